@@ -1,0 +1,29 @@
+"""The flags that watch the passes, which both tools take."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from fusewright.core.debug import Debug
+
+
+def add(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("debugging")
+    group.add_argument(
+        "--verify-each",
+        action="store_true",
+        help="verify and run the IR after each pass, and name the first that changes a result",
+    )
+    group.add_argument("--time-passes", action="store_true", help="print each pass's time")
+    group.add_argument(
+        "--dump-ir", type=Path, metavar="DIR", help="write the IR after each pass that changes it"
+    )
+
+
+def of(args: argparse.Namespace) -> Debug:
+    """The commands that run a model have `--input` and `--tolerance`, which serve both ends."""
+    if not args.verify_each:
+        return Debug(False, args.time_passes, args.dump_ir)
+    inputs, tolerance = getattr(args, "input", ()), getattr(args, "tolerance", None)
+    return Debug(True, args.time_passes, args.dump_ir, tuple(inputs), tolerance)

@@ -1,0 +1,22 @@
+"""What to watch while the passes run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Debug:
+    """None of this changes what is compiled. It is true if the passes must really run."""
+
+    verify_each: bool = False
+    time_passes: bool = False
+    dump_ir: Path | None = None
+    # For `verify_each`: inputs as `--input` spells them, and the largest error that is allowed.
+    inputs: Sequence[str] = ()
+    tolerance: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.verify_each or self.time_passes or self.dump_ir is not None
