@@ -1,28 +1,28 @@
-"""A short run of the differential tester, and proof that it can fail. `make fuzz` runs it long."""
+"""A short run of the differential tester. `make fuzz` runs it long."""
 
+import random
 from dataclasses import replace
 
-import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 from fusewright.dialects.graph import movement
 from support.fuzz.case import Case
 from support.fuzz.graph import Graph
 
 
-@pytest.mark.parametrize(
-    ("backend", "seed"),
-    [*(("interpreter", seed) for seed in range(24)), *(("c", seed) for seed in range(24, 30))],
-)
-def test_a_random_graph_agrees_with_onnx_runtime(backend, seed):
-    case = Case.draw(seed, backend)
+# A case shrinks itself, in far fewer compiles than Hypothesis would take.
+@settings(max_examples=40, phases=[Phase.generate])
+@given(st.randoms(use_true_random=True).map(Case.draw))
+def test_a_random_graph_agrees_with_onnx_runtime(case):
     assert not case.fault(), case.shrunk().report()
 
 
-def test_a_planted_fault_is_caught_and_shrunk_to_its_node(monkeypatch):
-    g = Graph(0)
+def test_a_fault_is_shrunk_to_its_node(monkeypatch):
+    g = Graph(random.Random(0))
     x = g.leaf([g.fixed(5), g.fixed(5)], constant_chance=0)
     turned = g.add("Transpose", g.add("Neg", x), perm=[1, 0])
-    case = replace(Case.draw(0, "interpreter"), outputs=(g.add("Abs", x), g.add("Abs", turned)))
+    case = replace(Case.of_seed(0), outputs=(g.add("Abs", x), g.add("Abs", turned)))
     assert not case.fault()
 
     def untransposed(op, at):

@@ -21,14 +21,19 @@ class Net(net.Net):
         return compiled
 
 
-def run_onnxruntime(model, feeds):
-    """The outputs by name, with no optimisations. `model` is a ModelProto or a path."""
+def onnxruntime_session(model):
+    """One with no optimisations. `model` is a ModelProto or a path."""
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     settings.intra_op_num_threads = 1
     settings.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, settings, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, settings, providers=["CPUExecutionProvider"])
+
+
+def run_onnxruntime(model, feeds):
+    """The outputs by name."""
+    session = onnxruntime_session(model)
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, map(np.asarray, session.run(names, feeds))))
 

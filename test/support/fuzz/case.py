@@ -7,18 +7,32 @@ from itertools import takewhile
 
 import numpy as np
 import onnx
+from xdsl.passes import PassPipeline
 
 import fusewright
-from fusewright import compiler, pipeline
+from fusewright import pipeline
 from fusewright.core import target as targets
 from fusewright.dialects import program
+from fusewright.frontends import reading
 from fusewright.options import Options
-from fusewright.progress import Progress
 from support.fuzz.graph import model_of
 from support.fuzz.steps import ancestors, grow
 
 # Of the largest magnitude that went into a value. Exact values get no tolerance.
 TOLERANCE = 1e-4
+BACKENDS = ("interpreter", "c")
+_TARGET_WEIGHTS = {"x86-64-v3": 10, "x86-64-v4": 3, "generic": 3, "aarch64": 1}
+
+
+def _draw_target(dice):
+    (name,) = dice.choices(list(_TARGET_WEIGHTS), list(_TARGET_WEIGHTS.values()))
+    target = targets.TARGETS[name]
+    if name.startswith("x86") and dice.random() < 0.3:
+        vnni = "avx512_vnni" if name == "x86-64-v4" else "avx_vnni"
+        target = replace(target, features=(*target.features, vnni))
+    # With small caches, a small graph is cut into tiles as a large model is.
+    divisor = dice.choice([1, 1, 4, 16])
+    return replace(target, l1=target.l1 // divisor, l2=target.l2 // divisor)
 
 
 @dataclass(frozen=True)
@@ -26,23 +40,25 @@ class Case:
     """The values in `cut` are fed, and not computed. The IR is verified at `level`."""
 
     outputs: tuple
-    backend: str
-    target: str
+    target: targets.Target
     threads: int
     disable: tuple
     level: str
+    backends: tuple = BACKENDS
     cut: frozenset = frozenset()
 
     @staticmethod
-    def draw(seed, backend):
-        dice = random.Random(seed)
-        runnable = [name for name, t in targets.TARGETS.items() if not targets.missing_features(t)]
-        target = dice.choice(["native", *(runnable if backend == "c" else targets.TARGETS)])
-        share = dice.choice([0, 0, 0.1, 0.4])
+    def draw(dice):
+        """Every choice comes from `dice`, a `random.Random`."""
+        outputs, target, threads = tuple(grow(dice)), _draw_target(dice), dice.randint(1, 4)
+        level, share = dice.choice(list(pipeline.LEVELS)), dice.choice([0, 0, 0.1, 0.4])
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
-        level = dice.choice(list(pipeline.LEVELS))
-        return Case(tuple(grow(seed)), backend, target, dice.randint(1, 4), disable, level)
+        return Case(outputs, target, threads, disable, level)
+
+    @staticmethod
+    def of_seed(seed):
+        return Case.draw(random.Random(seed))
 
     @property
     def values(self):
@@ -52,10 +68,6 @@ class Case:
     def inputs(self):
         return [x for x in self.values if x in self.cut or not (x.node or x.is_constant)]
 
-    @property
-    def options(self):
-        return {key: getattr(self, key) for key in ("backend", "target", "threads", "disable")}
-
     def model(self):
         nodes = {id(x.node): x.node for x in self.values if x.node and x not in self.cut}
         constants = [x for x in self.values if x.is_constant]
@@ -64,14 +76,30 @@ class Case:
     def feeds(self, run):
         return {x.name: x.arrays[run] for x in self.inputs}
 
+    def lowered(self):
+        """The loop IR. Where this CPU cannot run its target, it keeps only that one's vectors."""
+        module, context = reading.read(self.model(), {}, ()), program.new_context()
+        program.set_target(module, self.target)
+        for level in pipeline.LEVELS:
+            text = pipeline.pipeline_text([level], Options(disable=self.disable))
+            for step in PassPipeline.parse_spec(pipeline.registry(), text).passes:
+                step.apply(context, module)
+            if level == self.level:
+                program.verify(module)
+        if targets.missing_features(self.target):
+            stand_in = replace(targets.resolve("native"), vector_bytes=self.target.vector_bytes)
+            program.set_target(module, stand_in)
+        return module
+
     def check(self):
-        model = self.model()
-        program.verify(compiler.lower(model, Options(**self.options), self.level, Progress()))
-        compiled = fusewright.compile(model, **self.options)
-        for run in range(len(self.outputs[0].arrays)):
-            found = compiled.run(self.feeds(run))
-            for value in self.outputs:
-                _compare(found[value.name], value, run)
+        module = self.lowered()
+        for backend in self.backends:
+            compiled = fusewright.compile(module, backend=backend, threads=self.threads)
+            for run in range(len(self.outputs[0].arrays)):
+                found = compiled.run(self.feeds(run))
+                for value in self.outputs:
+                    where = f"{value.name} in run {run} of the backend {backend}"
+                    _compare(found[value.name], value, run, where)
 
     def fault(self):
         """What goes wrong, or None."""
@@ -83,8 +111,7 @@ class Case:
 
     def _simpler(self):
         made = [x for x in self.values if x.node and x not in self.cut]
-        if self.backend == "c":
-            yield replace(self, backend="interpreter")
+        yield from (replace(self, backends=(b,)) for b in self.backends if len(self.backends) > 1)
         yield from (replace(self, outputs=(x,)) for x in made if (x,) != self.outputs)
         for name in ("outputs", "disable"):
             items = getattr(self, name)
@@ -109,11 +136,12 @@ class Case:
         # A verifier adds all of the IR to its message.
         lines = "".join(traceback.format_exception(self.fault(), limit=-3)).splitlines()
         fault = "\n".join(takewhile(lambda line: "builtin.module" not in line, lines))
-        return f"{self.options}\n{onnx.printer.to_text(model.graph)}\n{fault}"
+        options = f"{self.target}, {self.threads} threads, without {self.disable}"
+        return f"{options}\n{onnx.printer.to_text(model.graph)}\n{fault}"
 
 
-def _compare(found, value, run):
-    expected, where = value.arrays[run], f"{value.name} in run {run}"
+def _compare(found, value, run, where):
+    expected = value.arrays[run]
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape), where
     if value.is_exact or expected.dtype.kind != "f":
         np.testing.assert_array_equal(found, expected, err_msg=where)

@@ -5,7 +5,6 @@ symbolic dimension where those differ.
 """
 
 import math
-import random
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
-from support.graphs import run_onnxruntime
+from support.graphs import onnxruntime_session
 
 OPSET = 18
 # Most are near the width of some vector or register tile.
@@ -86,8 +85,8 @@ def model_of(nodes, inputs, constants, output_names):
 class Graph:
     """`values` are those that later steps may use."""
 
-    def __init__(self, seed):
-        self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
+    def __init__(self, dice):
+        self.random, self.numbers = dice, np.random.default_rng(dice.getrandbits(32))
         self.runs = self.random.choice([1, 3])
         self.most_elements = self.random.choice([300, 3000, 3000, 40000])
         self.has_empties, self.has_specials = self.chance(0.2), self.chance(0.15)
@@ -162,14 +161,14 @@ class Graph:
         used = tuple(dict.fromkeys(filter(None, given)))
         model = model_of([node], used, [], names)
         try:
-            runs = [
-                run_onnxruntime(model, {x.name: x.arrays[run] for x in used})
-                for run in range(self.runs)
-            ]
+            session = onnxruntime_session(model)
+            feeds = ({x.name: x.arrays[run] for x in used} for run in range(self.runs))
+            runs = [session.run(names, feed) for feed in feeds]
         except _ORT_ERRORS as error:
             raise UnfitError from error
         results = [
-            self._result(name, [r[name] for r in runs], node, used, rounds) for name in names
+            self._result(name, [*map(np.asarray, arrays)], node, used, rounds)
+            for name, arrays in zip(names, zip(*runs))
         ]
         return results[0] if outputs == 1 else results
 

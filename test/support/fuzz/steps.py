@@ -23,9 +23,9 @@ def step(weight):
     return register
 
 
-def grow(seed):
+def grow(dice):
     """The outputs of a new graph."""
-    g = Graph(seed)
+    g = Graph(dice)
     for _ in range(g.random.randint(2, 14)):
         (chosen,) = g.random.choices(list(STEPS), list(STEPS.values()))
         while True:
