@@ -44,8 +44,7 @@ bench: $(PEERS)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 docs: $(DEV)
-	$(BIN)/python docs/generate_passes.py
-	cd test && $(BIN)/python -m support.operator_docs
+	$(BIN)/python -m docs.generators
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis

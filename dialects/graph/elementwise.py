@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from abc import ABC
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
@@ -61,12 +60,20 @@ class ElementwiseOp(IndexedOp, ABC):
 
 
 def define(
-    name: str, function: Callable[..., Term], takes: str = "floats", commutes: bool = False
+    name: str,
+    function: Callable[..., Term],
+    takes: str = "floats",
+    commutes: bool = False,
+    *,
+    doc: str | None = None,
 ) -> type[ElementwiseOp]:
-    """An op class for a scalar function. `name` includes the dialect."""
+    """An op class for a scalar function. `name` includes the dialect.
+
+    `doc` describes the op; by default the function's docstring does.
+    """
     fields = {
         "name": name,
-        "__doc__": inspect.getdoc(function) if inspect.isfunction(function) else None,
+        "__doc__": doc or (inspect.getdoc(function) if inspect.isfunction(function) else None),
         "__annotations__": dict.fromkeys(("FUNCTION", "ARITY", "TAKES", "COMMUTES"), ClassVar[Any]),
         "FUNCTION": staticmethod(function),
         "ARITY": len(inspect.signature(function).parameters),
@@ -96,50 +103,69 @@ def _mod(a: Term, b: Term) -> Term:
 
 
 def _abs(x: Term) -> Term:
+    """The magnitude."""
     return T.apply("math.absf", x) if dtypes.is_float(x.dtype) else T.select(x < 0, -x, x)
 
 
 def _pow(a: Term, b: Term) -> Term:
+    """a to the power of b."""
     return T.apply("math.powf" if dtypes.is_float(a.dtype) else "math.ipowi", a, b)
 
 
+def _div(a: Term, b: Term) -> Term:
+    """a / b. Integers round toward zero, and a divisor of 0 ends the run with an error."""
+    return a / _divisor(b)
+
+
+def _sigmoid(x: Term) -> Term:
+    """1 / (1 + exp(-x))."""
+    return 1 / (1 + T.apply("math.exp", -x))
+
+
+def _shift_left(a: Term, b: Term) -> Term:
+    """a << b."""
+    return T.apply("arith.shli", a, b)
+
+
 def _shift_right(a: Term, b: Term) -> Term:
+    """a >> b. Signed integers keep their sign."""
     return T.apply("arith.shrui" if a.dtype.kind == "u" else "arith.shrsi", a, b)
 
 
-def _unary(primitive: str, x: Term) -> Term:
-    return T.apply(primitive, x)
+def _math(name: str) -> type[ElementwiseOp]:
+    return define(f"graph.{name}", lambda x: T.apply(f"math.{name}", x), doc=f"`math.{name}`.")
 
 
+_BITS = "integers or booleans"
 _MATH = "sqrt exp log tanh erf sin cos tan asin acos atan sinh cosh asinh acosh atanh"
 _MATH += " floor ceil roundeven trunc log1p expm1"
 
 BY_NAME: dict[str, type[ElementwiseOp]] = {
     op.name.removeprefix("graph."): op
     for op in (
-        define("graph.add", lambda a, b: a + b, "numbers", commutes=True),
-        define("graph.sub", lambda a, b: a - b, "numbers"),
-        define("graph.mul", lambda a, b: a * b, "numbers", commutes=True),
-        define("graph.div", lambda a, b: a / _divisor(b), "numbers"),
+        define("graph.add", lambda a, b: a + b, "numbers", commutes=True, doc="a + b."),
+        define("graph.sub", lambda a, b: a - b, "numbers", doc="a - b."),
+        define("graph.mul", lambda a, b: a * b, "numbers", commutes=True, doc="a * b."),
+        define("graph.div", _div, "numbers"),
         define("graph.rem", _rem, "numbers"),
         define("graph.mod", _mod, "numbers"),
         define("graph.pow", _pow, "numbers"),
-        define("graph.max", T.maximum, "anything", commutes=True),
-        define("graph.min", T.minimum, "anything", commutes=True),
-        define("graph.neg", lambda x: -x, "numbers"),
+        define("graph.max", T.maximum, "anything", commutes=True, doc="The larger, or NaN."),
+        define("graph.min", T.minimum, "anything", commutes=True, doc="The smaller, or NaN."),
+        define("graph.neg", lambda x: -x, "numbers", doc="-x."),
         define("graph.abs", _abs, "numbers"),
-        define("graph.relu", lambda x: T.maximum(x, 0), "numbers"),
-        define("graph.sigmoid", lambda x: 1 / (1 + T.apply("math.exp", -x))),
-        define("graph.equal", lambda a, b: a.equals(b), "anything", commutes=True),
-        define("graph.less", lambda a, b: a < b, "numbers"),
-        define("graph.less_equal", lambda a, b: a <= b, "numbers"),
-        define("graph.and", lambda a, b: a & b, "integers or booleans", commutes=True),
-        define("graph.or", lambda a, b: a | b, "integers or booleans", commutes=True),
-        define("graph.xor", lambda a, b: a ^ b, "integers or booleans", commutes=True),
-        define("graph.not", lambda x: ~x, "integers or booleans"),
-        define("graph.shift_left", lambda a, b: T.apply("arith.shli", a, b), "integers"),
+        define("graph.relu", lambda x: T.maximum(x, 0), "numbers", doc="max(x, 0), or NaN."),
+        define("graph.sigmoid", _sigmoid),
+        define("graph.equal", lambda a, b: a.equals(b), "anything", commutes=True, doc="a == b."),
+        define("graph.less", lambda a, b: a < b, "numbers", doc="a < b."),
+        define("graph.less_equal", lambda a, b: a <= b, "numbers", doc="a <= b."),
+        define("graph.and", lambda a, b: a & b, _BITS, commutes=True, doc="a & b."),
+        define("graph.or", lambda a, b: a | b, _BITS, commutes=True, doc="a | b."),
+        define("graph.xor", lambda a, b: a ^ b, _BITS, commutes=True, doc="a ^ b."),
+        define("graph.not", lambda x: ~x, _BITS, doc="~x."),
+        define("graph.shift_left", _shift_left, "integers"),
         define("graph.shift_right", _shift_right, "integers"),
-        *(define(f"graph.{name}", partial(_unary, f"math.{name}")) for name in _MATH.split()),
+        *map(_math, _MATH.split()),
     )
 }
 

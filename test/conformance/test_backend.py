@@ -8,7 +8,7 @@ from onnx import helper
 
 import fusewright
 from fusewright import onnx_backend
-from support import conformance, operator_docs
+from support import conformance
 from support.conformance import Outcome
 from support.graphs import Net
 
@@ -57,7 +57,3 @@ def test_the_runner_tells_outcomes_apart(op_type, given, right, outcome):
     data = [([given], [right])]
     case = SimpleNamespace(name="case", model=one_node(op_type), data_sets=data, rtol=0, atol=0)
     assert conformance.run(case, "interpreter")[0] == outcome
-
-
-def test_the_page_of_operators_is_current():
-    assert operator_docs.PAGE.read_text() == operator_docs.page(), "run `make docs`"

@@ -1,5 +1,6 @@
-"""Writes docs/operators.md from the importer. From `test`: `python -m support.operator_docs`."""
+"""The page of operators, from the importer."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,14 +8,13 @@ import onnx
 
 from fusewright.frontends.onnx import ops, schemas  # noqa: F401 (ops registers the converters)
 from fusewright.frontends.onnx.node import CONVERTERS
-from support import conformance
 
-PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
+_REFUSED = Path(__file__).parents[2] / "test" / "conformance" / "expected_failures.txt"
 
-INTRODUCTION = """\
+_INTRODUCTION = """\
 # Operators
 
-`make docs` generates this page from the importer and onnx {version}.
+The lists on this page are those of onnx {version}.
 
 Opsets {oldest} to {newest} are read, each with its own semantics. Tensors hold bool, integers of 8
 to 64 bits, f16, bf16, f32 or f64. Halves are computed in f32. Strings and sequences go as far as
@@ -58,13 +58,13 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 """  # noqa: E501
 
 
-def _names(names):
+def _names(names: list[str]) -> str:
     return ", ".join(sorted(names, key=str.lower))
 
 
-def _by_domain():
+def _by_domain() -> dict[str, tuple[list[str], ...]]:
     """For each domain, the ops that have a converter, a function, and neither."""
-    kinds = defaultdict(lambda: ([], [], []))
+    kinds: dict[str, tuple[list[str], ...]] = defaultdict(lambda: ([], [], []))
     for domain, op_type in CONVERTERS:
         kinds[domain][0].append(op_type)
     for schema in onnx.defs.get_all_schemas():
@@ -73,12 +73,12 @@ def _by_domain():
     return kinds
 
 
-def page():
-    text = INTRODUCTION.format(
+def page() -> str:
+    text = _INTRODUCTION.format(
         version=".".join(onnx.__version__.split(".")[:2]),
         oldest=schemas.OLDEST_OPSET,
         newest=onnx.defs.onnx_opset_version(),
-        refused=len(conformance.expected_failures()),
+        refused=len(re.findall(r"^\w", _REFUSED.read_text(), re.MULTILINE)),
     )
     headings = ("Imported directly", "Imported through the standard's function", "Refused")
     for domain, lists in sorted(_by_domain().items()):
@@ -86,7 +86,3 @@ def page():
         for heading, names in zip(headings, lists):
             text += f"| {heading} | {len(names)} | {_names(names)} |\n" if names else ""
     return text
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page())

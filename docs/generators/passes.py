@@ -1,19 +1,15 @@
-"""Writes passes.md from the passes' own docstrings: `python docs/generate_passes.py`."""
+"""The page of passes, from their own docstrings."""
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import fields
-from pathlib import Path
 
+from docs.generators.markdown import paragraphs
 from fusewright import pipeline
 from fusewright.transforms.passes import FunctionPass
 
-PAGE = Path(__file__).with_name("passes.md")
-
 _INTRODUCTION = """\
-<!-- Generated from the passes' docstrings by `python docs/generate_passes.py`. -->
 # Passes
 
 A compile is the passes below, in order. Each has a short name for pipelines, and some also have
@@ -27,6 +23,7 @@ record.matched, record.applied  # places with the pattern's shape, and those rew
 ```
 
 ```sh
+fusewright compile model.onnx --emit graph --disable conv_bn_fuse -o model.mlir
 fusewright-opt model.mlir -p fold-conv-norm,fold-constants
 ```
 
@@ -36,18 +33,14 @@ fusewright-opt model.mlir -p fold-conv-norm,fold-constants
 |---|---|"""
 
 
-def _paragraphs(documented: object) -> list[str]:
-    return [" ".join(part.split()) for part in (inspect.getdoc(documented) or "").split("\n\n")]
-
-
 def _section(step: type[FunctionPass]) -> Iterator[str]:
     yield f"### {step.name}"
     facts = [f"Report name: `{step.report_name}`."] if step.report_name else []
     facts += [] if step.optional else ["It cannot be disabled."]
     facts += [f"Option `{field.name}`, by default `{field.default!r}`." for field in fields(step)]
-    yield from _paragraphs(step)
+    yield from paragraphs(step)
     if rules := getattr(step, "rules", ()):
-        lines = (" ".join(_paragraphs(rule.function)) for rule in rules)
+        lines = (" ".join(paragraphs(rule.function)) for rule in rules)
         yield "\n".join(("```", *lines, "```"))
     if facts:
         yield " ".join(facts)
@@ -65,7 +58,3 @@ def page() -> str:
     parts.append("## Parts of `fuse`")
     parts += [text for s in pipeline.all_passes() if s not in listed for text in _section(s)]
     return "\n\n".join(parts) + "\n"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")

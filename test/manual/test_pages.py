@@ -1,0 +1,94 @@
+"""Every command, snippet and printed result in the README and docs/ is real."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.manual import checkout, warm
+from support.manual.blocks import FENCE, PAGES, blocks_of
+
+
+def _cases(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@pytest.fixture(scope="module")
+def run_page(tmp_path_factory):
+    cache = {
+        "FUSEWRIGHT_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "FUSEWRIGHT_CACHE_SIZE": "99",
+    }
+    with warm.commands(tmp_path_factory.mktemp("bin")) as environment:
+        yield lambda *arguments: subprocess.run(
+            ["run-page", *arguments],
+            cwd=tmp_path_factory.mktemp("page"),
+            env=environment | cache,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+
+
+@_cases([page for page in PAGES if any(blocks_of(page))])
+def test_blocks_run(page, run_page):
+    done = run_page(page)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.slow
+@_cases([page for page in PAGES if any(block.slow for block in blocks_of(page))])
+def test_slow_blocks_run(page, run_page):
+    for block in blocks_of(page):
+        for program in filter(None, block.marks.get("needs", "").split(",")):
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed")
+    done = run_page(page, "--slow")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "```sh\nfusewright cache --no-such-flag | cat\ntrue\n```",
+        "```sh fails\ntrue\n```",
+        "```sh\nmake no-such-target\n```",
+        '```sh\nmake bench ARGS="--no-such-flag"\n```',
+        "```python\nfusewright.no_such_name\n```",
+        "```python\nprint(1, 2)\n```\n```text output\n2 ... 1\n```",
+        "```python from=README.md\nno_such_line()\n```",
+        "```mlir\ngraph.no_such_op\n```",
+        "```c\nint untested;\n```",
+        "```\nfusewright run untested.onnx\n```",
+    ],
+)
+def test_a_wrong_block_is_noticed(text, run_page, tmp_path):
+    (tmp_path / "page.md").write_text(text)
+    done = run_page(tmp_path / "page.md")
+    assert done.returncode == 1
+    assert "in the block at" in done.stderr
+
+
+def _prose(page):
+    return FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def test_commands_in_prose_exist():
+    spans = {span for page in PAGES for span in re.findall(r"`([^`\n]+)`", _prose(page))}
+    for command in sorted(filter(checkout.COMMAND.fullmatch, spans)):
+        checkout.check(command)
+
+
+def _anchors(page):
+    titles = re.findall(r"^#+ (.*)", _prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@_cases(PAGES)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]+`", "", _prose(page))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in _anchors(target), f"{name}#{anchor}"

@@ -1,0 +1,49 @@
+"""The only commands that are not run: they install packages, run the tests or take many minutes.
+
+`make` must know the target, and a Python module that it would start must accept its arguments.
+"""
+
+import argparse
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from unittest import mock
+
+from support.manual.blocks import ROOT
+
+COMMAND = re.compile(r"^(?:make [a-z]|python -m benchmarks|cd test && ).*", re.MULTILINE)
+_MODULE = re.compile(r"python -m ((?:benchmarks|docs|fusewright|support)\S*)(.*)")
+
+
+class _Parsed(BaseException):
+    pass
+
+
+def _parse_and_stop(parser, arguments=None):
+    _, unknown = parser.parse_known_args(arguments)
+    assert not unknown, f"unknown arguments: {unknown}"
+    raise _Parsed
+
+
+def check(command):
+    words = shlex.split(command, comments=True)
+    if words[0] == "make":
+        dry_run = ["make", "--dry-run", *words[1:]]
+        recipe = subprocess.check_output(dry_run, cwd=ROOT, text=True)
+    else:
+        recipe = command
+    for module, rest in _MODULE.findall(recipe):
+        arguments = shlex.split(rest, comments=True)
+        with (
+            mock.patch.object(argparse.ArgumentParser, "parse_args", _parse_and_stop),
+            mock.patch.object(sys, "argv", [module, *arguments]),
+            mock.patch.object(sys, "path", [str(ROOT), *sys.path]),
+            suppress(_Parsed),
+        ):
+            assert find_spec(module), f"there is no module {module}"
+            if arguments:
+                runpy.run_module(module, run_name="__main__")

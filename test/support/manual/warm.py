@@ -1,0 +1,88 @@
+"""Commands that skip the compiler's imports, by forking from a process that has done them.
+
+Each is still a process of its own, with its caller's streams, folder and environment.
+"""
+
+import json
+import os
+import runpy
+import socket
+import socketserver
+import subprocess
+import sys
+import traceback
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+_COMMANDS = {
+    "fusewright": "fusewright",
+    "fusewright-opt": "fusewright.cli.opt",
+    "run-page": "support.manual.page",
+}
+_IMPORTS = (
+    "fusewright.driver",
+    "fusewright.frontends.onnx.ops",
+    "xdsl.xdsl_opt_main",
+    "onnxruntime",
+)
+_CLIENT = """\
+#!{python} -IS
+import json, os, socket, sys
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect({address!r})
+    socket.send_fds(server, [b"."], [0, 1, 2])
+    server.sendall(json.dumps([{module!r}, sys.argv, os.getcwd(), dict(os.environ)]).encode())
+    server.shutdown(socket.SHUT_WR)
+    sys.exit(int(server.recv(8) or 1))
+"""
+
+
+class _Command(socketserver.StreamRequestHandler):
+    def handle(self):
+        for number, stream in enumerate(socket.recv_fds(self.request, 1, 3)[1]):
+            os.dup2(stream, number)
+        module, sys.argv, folder, environment = json.load(self.rfile)
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        status = 0
+        try:
+            runpy.run_module(module, run_name="__main__")
+        except SystemExit as end:
+            status = int(end.code or 0)
+        except Exception:
+            traceback.print_exc()
+            status = 1
+        sys.stdout.flush()
+        self.wfile.write(b"%d" % status)
+
+
+class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
+    pass
+
+
+@contextmanager
+def commands(folder):
+    """Put the commands in `folder`, and give an environment that finds them."""
+    address = str(folder / "socket")
+    for name, module in _COMMANDS.items():
+        script = folder / name
+        script.write_text(_CLIENT.format(python=sys.executable, address=address, module=module))
+        script.chmod(0o755)
+    path = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
+    start = [sys.executable, "-m", __name__, address]
+    with subprocess.Popen(start, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline() == b"ready\n"
+            yield os.environ | {"PATH": path}
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    for name in _IMPORTS:
+        import_module(name)
+    with _Server(sys.argv[1], _Command) as server:
+        print("ready", flush=True)
+        server.serve_forever()
