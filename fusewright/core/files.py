@@ -1,8 +1,8 @@
-"""Writing a file so that it is either whole or untouched, and glancing at files."""
+"""Writing files so that they are either whole or untouched, and glancing at files."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,23 +14,66 @@ _NAME_KEPT = 72
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once the block ends without an error."""
-    stem = path.name.encode("ascii", "ignore")[:_NAME_KEPT].decode()
-    partial = path.parent / f".{stem}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}"
+def _blaming(path: Path) -> Iterator[None]:
     try:
-        if path.is_char_device() or path.is_fifo():
-            with path.open("wb") as stream:
-                yield stream
-            return
-        try:
-            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                yield file
-            os.replace(partial, path)
-        finally:
-            partial.unlink(missing_ok=True)
+        yield
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror}") from error
+
+
+class _Draft:
+    """A file's next content, which waits beside it. A device or a pipe is written in place."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.real = path, Path(os.path.realpath(path))
+        self.in_place = os.path.exists(path) and not os.path.isfile(path)
+        stem = self.real.name.encode("ascii", "ignore")[:_NAME_KEPT].decode()
+        self.partial = self.real.parent / f".{stem}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}"
+
+    def __enter__(self) -> "_Draft":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(OSError):
+            self.partial.unlink()
+
+    def open(self, mode: int = 0o666) -> BinaryIO:
+        if self.in_place:
+            return self.path.open("wb")
+        with suppress(FileNotFoundError):
+            mode &= self.path.stat().st_mode  # A private file stays private.
+        return open(self.partial, "xb", opener=lambda name, flags: os.open(name, flags, mode))
+
+    def publish(self) -> None:
+        with _blaming(self.path):
+            if not self.in_place:
+                os.replace(self.partial, self.real)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` once the block ends without an error."""
+    with _Draft(path) as draft:
+        with _blaming(path), draft.open(mode) as file:
+            yield file
+        draft.publish()
+
+
+def replace_together(contents: Mapping[Path, bytes | Callable[[BinaryIO], object]]) -> None:
+    """For files that fit only each other: none takes an older one's place until all are written."""
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(_Draft(path)) for path in contents]
+        for draft, content in zip(drafts, contents.values()):
+            with _blaming(draft.path), draft.open() as file:
+                content(file) if callable(content) else file.write(content)
+        try:
+            for draft in drafts:
+                draft.publish()
+        except KeyboardInterrupt:
+            for draft in drafts:
+                if draft.partial.exists():
+                    draft.publish()
+            raise
 
 
 def start_of(path: Path) -> bytes:

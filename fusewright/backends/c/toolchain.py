@@ -5,10 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +14,7 @@ from typing import TYPE_CHECKING
 from fusewright import cache
 from fusewright.core import files
 from fusewright.core.errors import ToolchainError
-from fusewright.core.target import Target, host_machine, usable_cores
+from fusewright.core.target import Target, host_machine
 
 if TYPE_CHECKING:
     from fusewright.backends.c.printer import Function, Source
@@ -77,66 +75,32 @@ def _units(source: Source) -> list[list[Function]]:
     return [unit for start in range(count) if (unit := functions[start::count])]
 
 
-def _run(command: Sequence[str], folder: str) -> None:
-    try:
-        done = subprocess.run(
-            command,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env=os.environ | {"TMPDIR": folder},
-        )
-    except OSError as error:
-        raise ToolchainError(f"cannot run the C compiler {command[0]!r}: {error}") from error
-    if done.returncode:
-        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-        cause = next((line for line in lines if "error" in line), lines[0])
-        raise ToolchainError(
-            f"the C compiler {command[0]!r} failed: {cause}. Name a working gcc (11 or later) or "
-            'clang (12 or later) in CC, or use backend="interpreter".'
-        )
-
-
-def _object(command: list[str], source: Path, folder: str) -> str:
-    path = Path(folder, f"{source.stem}.o")
-    _run([*command, "-c", str(source), "-o", str(path)], folder)
-    return str(path)
-
-
-def _runtime_object(command: list[str], target: Target, folder: str) -> str:
-    """It is the same for every model, and takes longer to compile than a small model does."""
-    texts = [path.read_bytes() for path in sorted(SUPPORT.glob("fw_*.[ch]"))]
-    name, path = f"{cache.key(command, identity(target), texts)}.o", Path(folder, "fw_runtime.o")
-    if known := _runtimes.get(name) or cache.recall(name):
-        path.write_bytes(known)
-    else:
-        _object(command, SUPPORT / "fw_runtime.c", folder)
-        cache.remember(name, _runtimes.setdefault(name, path.read_bytes()))
-    return str(path)
-
-
 def build(source: Source, target: Target, on_progress: Callable[[int, int], None]) -> bytes:
     """The shared library. `on_progress` gets the units done, and how many there are."""
-    from concurrent.futures import ThreadPoolExecutor
+    from fusewright.backends.c.jobs import Jobs
 
     cc = compiler(target)
     cc += [*FLAGS, *_target_flags(cc, target)]
     command = [*cc, "-fPIC", "-fno-semantic-interposition", f"-I{SUPPORT}"]
+    # The runtime is the same for every model, and takes longer to compile than a small model does.
+    texts = [path.read_bytes() for path in sorted(SUPPORT.glob("fw_*.[ch]"))]
+    name = f"{cache.key(command, identity(target), texts)}.o"
+    known = _runtimes.get(name) or cache.recall(name)
     try:
-        with tempfile.TemporaryDirectory(prefix="fusewright-") as folder:
-            jobs = [partial(_runtime_object, command, target, folder)]
+        with tempfile.TemporaryDirectory(prefix="fusewright-") as folder, Jobs(folder) as jobs:
+            runtime, library = Path(folder, "fw_runtime.o"), Path(folder, "model.so")
+            units = {} if known else {SUPPORT / "fw_runtime.c": runtime}
+            objects = [runtime]
+            if known:
+                runtime.write_bytes(known)
             for number, unit in enumerate(_units(source)):
                 (file := Path(folder, f"model_{number}.c")).write_text(source.text(unit))
-                jobs.append(partial(_object, command, file, folder))
-            objects, pool = [], ThreadPoolExecutor(usable_cores())
-            try:
-                for made in pool.map(lambda job: job(), jobs):
-                    objects.append(made)
-                    on_progress(len(objects), len(jobs))
-            finally:
-                pool.shutdown(cancel_futures=True)
-            library = Path(folder, "model.so")
-            _run([*cc, "-shared", *objects, "-o", str(library), "-lm", "-pthread"], folder)
-            return library.read_bytes()
+                objects.append(units.setdefault(file, file.with_suffix(".o")))
+            jobs.run([[*command, "-c", c, "-o", o] for c, o in units.items()], on_progress)
+            jobs.run([[*cc, "-shared", *objects, "-o", library, "-lm", "-pthread"]])
+            built = library.read_bytes()
+            if not known:  # Only the link shows that the object is sound.
+                cache.remember(name, _runtimes.setdefault(name, runtime.read_bytes()))
+            return built
     except OSError as error:
         raise ToolchainError(f"cannot build the model in a temporary folder: {error}") from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections.abc import Iterable
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from string import Template
 
@@ -242,14 +242,10 @@ def write(module: ModuleOp, path: Path, name: str) -> None:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise Error(f"cannot make the folder {path}: {error.strerror}") from error
+    contents = {path / file_name: text.encode() for file_name, text in texts.items()}
+    write_weights = partial(weights.write_arrays, arrays=folder.source.arrays)
     try:
-        with ExitStack() as written:
-            for file_name, text in texts.items():
-                file = written.enter_context(files.replacing(path / file_name))
-                file.write(text.encode())
-                file.flush()
-            file = written.enter_context(files.replacing(path / f"{folder.name}.weights"))
-            weights.write_arrays(file, folder.source.arrays)
+        files.replace_together({**contents, path / f"{folder.name}.weights": write_weights})
     except BaseException:
         if is_new:
             shutil.rmtree(path, ignore_errors=True)
