@@ -72,7 +72,9 @@ _KINDS = {TensorType: "tensor", MemRefType: "buffer"}
 
 def _base(definition: Any) -> Any:
     """The one class that an operand, a result or a property must have, or None."""
-    constraint = getattr(definition.constr, "constr", definition.constr)
+    constraint = definition.constr
+    while hasattr(constraint, "constr") or hasattr(constraint, "constraint"):  # Ranges wrap one.
+        constraint = getattr(constraint, "constr", None) or constraint.constraint
     return next(iter(constraint.get_bases() or ()), None)
 
 
