@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
@@ -28,6 +28,7 @@ from fusewright.dialects.attributes import (
     GuardAttr,
     IndexAttr,
     TextAttr,
+    TextsAttr,
     WordAttr,
 )
 from fusewright.dialects.base import require
@@ -144,9 +145,13 @@ class BlockOp(ValueOp, ABC):
 
 @irdl_op_definition
 class KernelOp(BlockOp):
-    """The code of one kernel. It marks that code for reports and profiles, and does nothing."""
+    """The code of one kernel. It marks that code for reports and profiles, and does nothing.
+
+    `schedule` lists the passes that chose this kernel. The default schedule leaves it alone.
+    """
 
     name = "loop.kernel"
+    schedule = opt_prop_def(TextsAttr)
 
 
 @irdl_op_definition
@@ -174,18 +179,6 @@ class ForOp(BlockOp):
         if kind == "threads":
             inner = (op for op in self.body.walk() if isinstance(op, ForOp))
             require(all(op.kind.data != kind for op in inner), "threads loops do not nest")
-
-
-def loops_around(op: Operation) -> Iterator[ForOp]:
-    """Innermost first."""
-    while (parent := op.parent_op()) is not None:
-        if isinstance(op := parent, ForOp):
-            yield op
-
-
-def _require_serial(op: Operation) -> None:
-    kinds = sorted({around.kind.data for around in loops_around(op)} - {"serial"})
-    require(not kinds, f"expected only serial loops around it, found {' and '.join(kinds)}")
 
 
 @irdl_op_definition
@@ -240,6 +233,38 @@ class ReduceOp(ValueOp):
         require(kinds == expected, f"expected a body that yields {expected}, found {kinds}")
 
 
+AnyLoop: TypeAlias = ForOp | ReduceOp
+
+
+def kind_of(op: AnyLoop) -> str:
+    """serial, parallel, threads or reduce."""
+    return op.kind.data if isinstance(op, ForOp) else "reduce"
+
+
+def loops_around(op: Operation, *, directly: bool = False) -> Iterator[AnyLoop]:
+    """Innermost first. With `directly`, only as far as nothing but loops lies between."""
+    while (parent := op.parent_op()) is not None:
+        if isinstance(op := parent, AnyLoop):
+            yield op
+        elif directly:
+            return
+
+
+def extents_at(op: Operation) -> dict[str, sym.Index]:
+    """The variables of the loops around an op."""
+    return {name: extent for around in loops_around(op) for name, extent in around.axes.data}
+
+
+def unordered_around(op: Operation) -> list[str]:
+    """The kinds of the loops around an op whose iterations may run at the same time."""
+    return sorted({*map(kind_of, loops_around(op))} - {"serial"})
+
+
+def _require_serial(op: Operation) -> None:
+    kinds = unordered_around(op)
+    require(not kinds, f"expected only serial loops around it, found {' and '.join(kinds)}")
+
+
 def _verify_access(op: GuardedOp, buffer: SSAValue, value: SSAValue) -> None:
     op.verify_index(1, lanes_of(value.type))
     expected = value_type(dtype_of(buffer.type), lanes_of(value.type))
@@ -272,6 +297,15 @@ class StoreOp(GuardedOp):
 
     def verify_(self) -> None:
         _verify_access(self, self.buffer, self.value)
+
+
+@irdl_op_definition
+class PrefetchOp(ValueOp):
+    """A hint that the element `at` of a buffer is needed soon. It may lie outside the buffer."""
+
+    name = "loop.prefetch"
+    buffer = operand_def(MemRefType)
+    at = prop_def(IndexAttr)
 
 
 @irdl_op_definition
@@ -353,7 +387,7 @@ Loop = Dialect(
     "loop",
     [
         *(AllocOp, GrowOp, ViewOp, ChooseOp, ConstantOp, KernelOp, ForOp, BreakOp, IfOp, ReduceOp),
-        *(LoadOp, StoreOp, LetOp, CheckOp, ContractOp),
+        *(LoadOp, StoreOp, PrefetchOp, LetOp, CheckOp, ContractOp),
     ],
     [],
 )

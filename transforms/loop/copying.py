@@ -1,4 +1,4 @@
-"""Copying loop bodies with their index variables replaced. Vectorising and unrolling share it."""
+"""Copying loop bodies with their index variables replaced. The loop schedules share it."""
 
 from __future__ import annotations
 
@@ -12,18 +12,9 @@ from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents, Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
-from fusewright.dialects.attributes import AxesAttr, GuardAttr, IndicesAttr
+from fusewright.dialects.attributes import AxesAttr, GuardAttr, IndexAttr, IndicesAttr
+from fusewright.dialects.scalar import GuardedOp
 from fusewright.terms.term import Axis
-
-
-def extents_at(op: Operation) -> dict[str, Index]:
-    """The variables of the loops around an op."""
-    extents: dict[str, Index] = {}
-    while (parent := op.parent_op()) is not None:
-        if isinstance(parent, loop.ForOp | loop.ReduceOp):
-            extents.update(parent.axes.data)
-        op = parent
-    return extents
 
 
 def moved_properties(
@@ -38,16 +29,16 @@ def moved_properties(
     for name, value in op.properties.items():
         if isinstance(value, IndicesAttr):
             properties[name] = IndicesAttr(tuple(map(move, value.data)))
+        elif isinstance(value, IndexAttr):
+            properties[name] = IndexAttr(move(value.data))
         elif isinstance(value, AxesAttr):
             properties[name] = AxesAttr(tuple(Axis(n, move(size)) for n, size in value.data))
-    old = op.properties.get("guard")
-    conditions = map(move, old.data) if isinstance(old, GuardAttr) else ()
-    if (guard := ranges.simplify_guard([*conditions, *extra], extents)) or isinstance(
-        op, loop.IfOp
-    ):
-        properties["guard"] = GuardAttr(guard)
-    else:
+        elif isinstance(value, GuardAttr) and not isinstance(op, GuardedOp):
+            properties[name] = GuardAttr(ranges.simplify_guard(map(move, value.data), extents))
+    if isinstance(op, GuardedOp):
         properties.pop("guard", None)
+        if guard := ranges.simplify_guard([*map(move, op.conditions), *extra], extents):
+            properties["guard"] = GuardAttr(guard)
     return properties
 
 

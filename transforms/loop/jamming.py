@@ -15,7 +15,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program, scalar
 from fusewright.dialects.scalar import LANE, lanes_of
 from fusewright.terms.term import Axis
-from fusewright.transforms.loop.copying import extents_at, is_multiple, moved_properties, put_loop
+from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
 
 # The value of the unrolled variable in each of the iterations that run side by side.
 Places: TypeAlias = Sequence[dict[str, Index]]
@@ -23,12 +23,12 @@ Places: TypeAlias = Sequence[dict[str, Index]]
 Together: TypeAlias = Callable[[Operation, Places, Extents, Block], Sequence[SSAValue] | None]
 
 
-def can_jam(op: loop.ForOp, factor: int) -> bool:
+def can_jam(op: loop.AnyLoop, factor: int) -> bool:
     """Whether all iterations of the loop's last axis run the same inner loops, and it is long."""
     name, extent = op.axes.data[-1]
     inside = list(op.body.walk())
     return (
-        op.kind.data == "parallel"
+        loop.kind_of(op) == "parallel"
         and sym.estimate(extent) >= factor
         and all(name not in program.symbols_used(inner) for inner in inside if inner.regions)
         and not any(isinstance(x, loop.AllocOp | loop.LetOp | loop.ContractOp) for x in inside)
@@ -89,7 +89,7 @@ def jammed_parts(
 ) -> list[tuple[tuple[Axis, ...], Block]]:
     """The axes and the body of the unrolled iterations, then those of the ones left over."""
     *outer, (name, extent) = op.axes.data
-    extents, at = extents_at(op) | dict(outer), sym.symbol(name)
+    extents, at = loop.extents_at(op) | dict(outer), sym.symbol(name)
     whole = Axis(name, ranges.simplify(extent // factor, extents))
     rest = Axis(name, 0 if is_multiple(extent, factor) else extent % factor)
     jammers = [
@@ -103,7 +103,7 @@ def jammed_parts(
     ]
 
 
-def jam_loop(op: loop.ForOp, factor: int, together: Together | None = None) -> None:
+def jam_loop(op: loop.AnyLoop, factor: int, together: Together | None = None) -> None:
     for axes, body in jammed_parts(op, factor, together):
         put_loop(op, axes, body)
     Rewriter.erase_op(op)

@@ -105,7 +105,9 @@ def _buffers(function: FuncOp) -> Iterator[_Buffer]:
         if (parent := op.parent_op()) is not None:
             last.setdefault(parent, last.setdefault(op, first[op]))
     for op in first:
-        if not isinstance(op, loop.AllocOp) or op.grows or _is_private(op) or op.parent is None:
+        if not isinstance(op, loop.AllocOp) or op.grows or op.parent is None:
+            continue
+        if loop.unordered_around(op):  # Each iteration has a buffer of its own.
             continue
         users = list(_users(op.result))
         if any(isinstance(user, ReturnOp) for user in users) or sym.symbols(op.size.data) - given:
@@ -115,8 +117,3 @@ def _buffers(function: FuncOp) -> Iterator[_Buffer]:
         size = op.size.data * dtype_of(op.result.type).itemsize
         size = sym.ceil_div(sym.maximum(size, 0), ALIGNMENT) * ALIGNMENT
         yield _Buffer(op, size, min(first[span] for span in spans), max(last[s] for s in spans))
-
-
-def _is_private(op: Operation) -> bool:
-    """Whether it lies in a loop whose iterations may run at the same time."""
-    return any(around.kind.data != "serial" for around in loop.loops_around(op))

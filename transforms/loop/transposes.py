@@ -35,15 +35,10 @@ class TransposeLoads(FunctionPass):
             if isinstance(op, loop.LoadOp) and (host := _host(op)):
                 hosts[host] = lanes_of(op.result.type)
         # Unrolling a loop copies the loops inside it, so only the outermost of a nest is taken.
-        for host in [h for h in hosts if not any(x in hosts for x in _loops_around(h))]:
+        for host in [
+            h for h in hosts if hosts.keys().isdisjoint(loop.loops_around(h, directly=True))
+        ]:
             jam_loop(host, hosts[host], _transposed)
-
-
-def _loops_around(op: Operation) -> list[loop.ForOp]:
-    loops = []
-    while isinstance(parent := op.parent_op(), loop.ForOp) and parent.axes.data:
-        loops.append(op := parent)
-    return loops
 
 
 def _is_gather_along(op: Operation, name: str) -> bool:
@@ -57,7 +52,9 @@ def _is_gather_along(op: Operation, name: str) -> bool:
 
 
 def _host(op: loop.LoadOp) -> loop.ForOp | None:
-    for host in _loops_around(op):
+    for host in loop.loops_around(op, directly=True):
+        if not isinstance(host, loop.ForOp) or not host.axes.data:
+            break
         if _is_gather_along(op, host.axes.names[-1]):
             small = sum(1 for _ in host.walk()) <= _LARGEST_BODY
             return host if small and can_jam(host, lanes_of(op.result.type)) else None

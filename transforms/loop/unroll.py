@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
@@ -47,17 +48,14 @@ def _is_slow(op: loop.ReduceOp) -> bool:
     return small and len(op.results) == 1 and lanes_of(op.results[0].type) > 1
 
 
-def _host(op: loop.ReduceOp, factor: int) -> loop.ForOp | None:
+def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:
     """The loop whose iterations can share the reduction's loop, if its lanes are results."""
     if any(use.operation.name == "vector.reduction" for use in op.results[0].uses):
         return None
     if any(isinstance(other, loop.ReduceOp) and other is not op for other in op.parent.ops):  # type: ignore[union-attr]
         return None
-    loops: list[loop.ForOp] = []
-    parent = op.parent_op()
-    while isinstance(parent, loop.ForOp) and parent.kind.data == "parallel" and len(loops) < 2:
-        loops.append(parent)
-        parent = parent.parent_op()
+    around = islice(loop.loops_around(op, directly=True), 2)
+    loops = list(takewhile(lambda other: loop.kind_of(other) == "parallel", around))
     is_window = sym.estimate(sym.product(op.axes.indices())) <= _LONGEST_WINDOW
     hosts = loops[::-1] if is_window else loops
     return next((host for host in hosts if can_jam(host, factor)), None)

@@ -20,7 +20,7 @@ from fusewright.dialects.attributes import Bare
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
-from fusewright.transforms.loop.copying import extents_at, is_multiple, moved_properties, put_loop
+from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
 from fusewright.transforms.passes import FunctionPass
 
 _WIDENED = (loop.LoadOp, loop.StoreOp, loop.ReduceOp, arith.ConstantOp, scalar.YieldOp)
@@ -134,7 +134,7 @@ class _Widener:
 def _parts(op: loop.ForOp | loop.ReduceOp, lanes: int) -> list[tuple[Axis, _Widener]]:
     """The whole vectors of the op's last axis, then the partial one, which may run 0 times."""
     name, extent = op.axes.data[-1]
-    extents, lane = extents_at(op) | dict(op.axes.data[:-1]), sym.symbol(LANE)
+    extents, lane = loop.extents_at(op) | dict(op.axes.data[:-1]), sym.symbol(LANE)
     whole = Axis(name, ranges.simplify(extent // lanes, extents))
     main = _Widener({name: whole.at * lanes + lane}, extents | dict([whole]), (), lanes)
     if is_multiple(extent, lanes):
