@@ -301,11 +301,18 @@ class StoreOp(GuardedOp):
 
 @irdl_op_definition
 class PrefetchOp(ValueOp):
-    """A hint that the element `at` of a buffer is needed soon. It may lie outside the buffer."""
+    """A hint that the elements `at` each point of some axes are needed soon.
+
+    They may lie outside the buffer.
+    """
 
     name = "loop.prefetch"
     buffer = operand_def(MemRefType)
+    over = prop_def(AxesAttr)
     at = prop_def(IndexAttr)
+
+    def symbols_inside(self) -> Sequence[str]:
+        return self.over.names
 
 
 @irdl_op_definition
