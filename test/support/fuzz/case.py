@@ -15,8 +15,8 @@ from fusewright.core import target as targets
 from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.options import Options
-from support.fuzz.graph import model_of
-from support.fuzz.steps import ancestors, grow
+from support.fuzz.graph import ancestors, model_of
+from support.fuzz.growth import grow
 
 # Of the largest magnitude that went into a value. Exact values get no tolerance.
 TOLERANCE = 1e-4
@@ -44,6 +44,7 @@ class Case:
     threads: int
     disable: tuple
     level: str
+    schedules: tuple
     backends: tuple = BACKENDS
     cut: frozenset = frozenset()
 
@@ -54,7 +55,10 @@ class Case:
         level, share = dice.choice(list(pipeline.LEVELS)), dice.choice([0, 0, 0.1, 0.4])
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
-        return Case(outputs, target, threads, disable, level)
+        # The cost models would choose few of these for a small graph.
+        choices = [f"winograd={dice.choice([2, 4])}", f"block={dice.randint(1, 4) * target.lanes}"]
+        schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
+        return Case(outputs, target, threads, disable, level, schedules)
 
     @staticmethod
     def of_seed(seed):
@@ -80,8 +84,9 @@ class Case:
         """The loop IR. Where this CPU cannot run its target, it keeps only that one's vectors."""
         module, context = reading.read(self.model(), {}, ()), program.new_context()
         program.set_target(module, self.target)
+        options = Options(disable=self.disable, schedules=self.schedules)
         for level in pipeline.LEVELS:
-            text = pipeline.pipeline_text([level], Options(disable=self.disable))
+            text = pipeline.pipeline_text([level], options)
             for step in PassPipeline.parse_spec(pipeline.registry(), text).passes:
                 step.apply(context, module)
             if level == self.level:
@@ -113,9 +118,9 @@ class Case:
         made = [x for x in self.values if x.node and x not in self.cut]
         yield from (replace(self, backends=(b,)) for b in self.backends if len(self.backends) > 1)
         yield from (replace(self, outputs=(x,)) for x in made if (x,) != self.outputs)
-        for name in ("outputs", "disable"):
+        for name in ("outputs", "disable", "schedules"):
             items = getattr(self, name)
-            for n in range(len(items) if name == "disable" or len(items) > 1 else 0):
+            for n in range(len(items) if name != "outputs" or len(items) > 1 else 0):
                 yield replace(self, **{name: items[:n] + items[n + 1 :]})
         for x in reversed(made):
             if x not in self.outputs and len(x.node.output) == 1 and x.dtype != np.int64:
@@ -136,7 +141,7 @@ class Case:
         # A verifier adds all of the IR to its message.
         lines = "".join(traceback.format_exception(self.fault(), limit=-3)).splitlines()
         fault = "\n".join(takewhile(lambda line: "builtin.module" not in line, lines))
-        options = f"{self.target}, {self.threads} threads, without {self.disable}"
+        options = f"{self.target}, {self.threads} threads, without {self.disable}, {self.schedules}"
         return f"{options}\n{onnx.printer.to_text(model.graph)}\n{fault}"
 
 

@@ -63,6 +63,10 @@ class Value:
         return all(np.isfinite(array).all() for array in self.arrays)
 
     @property
+    def has_nan(self):
+        return any(np.isnan(array).any() for array in self.arrays)
+
+    @property
     def is_filled(self):
         return all(array.size for array in self.arrays)
 
@@ -73,6 +77,20 @@ class Value:
         dims = ["n" + "_".join(map(str, s)) if len(set(s)) > 1 else s[0] for s in self.shape]
         kind = helper.np_dtype_to_tensor_dtype(self.dtype)
         return helper.make_tensor_value_info(self.name, kind, dims)
+
+
+def number_of(value):
+    return int(value.name[1:])
+
+
+def ancestors(values, cut=()):
+    """These values and what they are made from, but for what only those in `cut` need."""
+    found, stack = {}, list(values)
+    while stack:
+        if (value := stack.pop()) not in found:
+            found[value] = None
+            stack += () if value in cut else value.operands
+    return sorted(found, key=number_of)
 
 
 def model_of(nodes, inputs, constants, output_names):
@@ -153,12 +171,15 @@ class Graph:
         need(found)
         return found[-1] if self.chance(0.55) else self.random.choice(found)
 
-    def add(self, op_type, *operands, outputs=1, rounds=False, **attributes):
-        """A node's results. Operands that are no `Value` become constants, and None is left out."""
+    def add(self, op_type, *operands, outputs=1, rounds=False, captured=(), **attributes):
+        """A node's results. Operands that are no `Value` become constants, and None is left out.
+
+        `captured` are the values that its bodies read.
+        """
         given = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         names = [self._name("t") for _ in range(outputs)]
         node = helper.make_node(op_type, [x.name if x else "" for x in given], names, **attributes)
-        used = tuple(dict.fromkeys(filter(None, given)))
+        used = tuple(dict.fromkeys(filter(None, (*given, *captured))))
         model = model_of([node], used, [], names)
         try:
             session = onnxruntime_session(model)
@@ -179,5 +200,7 @@ class Graph:
         largest = np.abs(finite).max(initial=0)
         need(largest <= LARGEST_VALUE or arrays[0].dtype.kind != "f")
         is_exact = not rounds and all(x.is_exact for x in operands) and not (finite % GRID).any()
-        scale = max(largest, *(x.scale for x in operands))
+        # An exact result forgets what went into it.
+        floats = [x for x in operands if x.dtype.kind == "f" and not is_exact]
+        scale = max(1, largest, *(x.scale for x in floats))
         return Value(name, arrays, node, operands, is_exact=is_exact, scale=scale)

@@ -5,49 +5,36 @@ values are compared, rounded or ranked. ONNX Runtime's maxima drop NaN at will, 
 """
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from onnx import helper
 
-from support.fuzz.graph import Graph, UnfitError, need
+from support.fuzz.graph import UnfitError, need
 
 STEPS = {}
 TYPES = [np.float32, np.float64, np.float16, np.int64, np.int32, np.int8, np.uint8, np.bool_]
 
 
-def step(weight):
+def step(weight, length=1):
+    """`length` is how many of a graph's steps this one counts for."""
+
     def register(function):
-        STEPS[function] = weight
+        STEPS[function], function.length = weight, length
         return function
 
     return register
 
 
-def grow(dice):
-    """The outputs of a new graph."""
-    g = Graph(dice)
-    for _ in range(g.random.randint(2, 14)):
-        (chosen,) = g.random.choices(list(STEPS), list(STEPS.values()))
-        while True:
-            try:
-                made = chosen(g) if g.values else new_input(g)
-                break
-            except UnfitError:
-                (chosen,) = g.random.choices(list(STEPS), list(STEPS.values()))
-        g.values += made if isinstance(made, list) else [made]
-    used = {x for value in g.values for x in ancestors(value.operands)}
-    outputs = [x for x in g.values if x.node and (x not in used or g.chance(0.15))]
-    return outputs or [g.add("Identity", g.values[0])]
-
-
-def ancestors(values, cut=()):
-    """These values and what they are made from, but for what only those in `cut` need."""
-    found, stack = {}, list(values)
-    while stack:
-        if (value := stack.pop()) not in found:
-            found[value] = None
-            stack += () if value in cut else value.operands
-    return sorted(found, key=lambda value: int(value.name[1:]))
+def take_step(g, steps=STEPS):
+    """Add the results of a step that fits to `g.values`, and give that step."""
+    while True:
+        (chosen,) = g.random.choices(list(steps), list(steps.values()))
+        with suppress(UnfitError):
+            made = chosen(g)
+            g.values += made if isinstance(made, list) else [made]
+            return chosen
 
 
 def is_real(x):
@@ -78,6 +65,32 @@ def integers(values):
     return np.array(values, np.int64)
 
 
+def multiplies_alike(*factors):
+    """The sign of a product with infinity hangs on the rounding of the other factor."""
+    return all(x.is_finite for x in factors) or all(x.is_exact for x in factors)
+
+
+def weights(g, shape, depth):
+    """A constant whose sums of `depth` products stay about as large as the other factor."""
+    divisor = 2 ** math.ceil(math.log2(4 * max(depth, 1) ** 0.5))
+    need(math.prod(shape) <= 200_000)
+    array = g.numbers.integers(-8, 9, shape) / (divisor + g.chance(0.5))
+    return replace(g.constant(array, np.float32), is_exact=False)
+
+
+def activation(g, x):
+    """One of those that follow a product in real models, or none."""
+    form = g.one_of("none", "Relu", "Relu", "Relu6", "HardSwish", "LeakyRelu", "Silu", "Gelu")
+    if form == "Silu":
+        return g.add("Mul", x, g.add("Sigmoid", x, rounds=True))
+    if form == "Gelu":
+        error = g.add("Erf", g.add("Div", x, np.float32(2**0.5), rounds=True))
+        return g.add("Mul", g.add("Mul", x, g.add("Add", error, np.float32(1))), np.float32(0.5))
+    if form == "Relu6":
+        return g.add("Clip", x, np.float32(0), np.float32(6))
+    return x if form == "none" else g.add(form, x, rounds=form != "Relu")
+
+
 def partner(g, x):
     """A value that broadcasts with `x`: an earlier one if there is one, or else a new one."""
 
@@ -104,7 +117,7 @@ def new_input(g):
 def unary(g):
     x = g.pick(is_number)
     op = g.one_of("Relu", "Relu", "Neg", "Abs", "Tanh", "Sigmoid", "Erf", "HardSigmoid", "Clip")
-    need(x.is_finite or op in ("Neg", "Abs"))
+    need(not x.has_nan or op in ("Neg", "Abs"))
     bounds = [np.array(n, x.dtype) for n in (-1, 2)] if op == "Clip" else []
     return g.add(op, x, *bounds, rounds=op not in ("Relu", "Neg", "Abs", "Clip"))
 
@@ -124,10 +137,28 @@ def steep(g):
 def binary(g):
     x = g.pick(is_number)
     operands, op = [x, partner(g, x)], g.one_of("Add", "Add", "Sub", "Mul", "Mul", "Max", "Min")
-    need(op not in ("Max", "Min") or all(y.is_finite for y in operands))
-    # The sign of a product with infinity hangs on the rounding of the other factor.
-    need(op != "Mul" or all(y.is_finite for y in operands) or all(y.is_exact for y in operands))
+    need(op != "Mul" or multiplies_alike(*operands))
     return g.add(op, *g.random.sample(operands, 2))
+
+
+@step(2)
+def with_number(g):
+    """Numbers that algebra may drop, or turn over."""
+    x = g.pick(is_real)
+    op, number = g.one_of("Add", "Sub", "Mul", "Div"), g.one_of(0, -0.0, 1, 1, -1, 3, 0.5)
+    need(number or op != "Div")
+    shape = [g.one_of(1, 1, s[0]) if len(set(s)) == 1 else 1 for s in x.shape[g.one_of(0, 9) :]]
+    operands = x, np.full([*[g.one_of(1, 2)] * g.chance(0.1), *shape], number, x.dtype)
+    turned = op != "Div" and g.chance(0.3)
+    return g.add(op, *operands[:: -1 if turned else 1], rounds=op == "Div" and number == 3)
+
+
+@step(2)
+def stepwise(g):
+    x = g.pick(lambda x: is_real(x) and x.is_exact)
+    op = g.one_of("Floor", "Ceil", "Round", "Sign", "IsNaN", "IsInf")
+    need(op != "Sign" or not x.has_nan)
+    return g.add(op, x)
 
 
 @step(1)
@@ -148,9 +179,13 @@ def choice(g):
 
 
 @step(4)
-def cast(g):
-    x = g.pick()
-    to = np.dtype(g.random.choice(TYPES) if x.dtype == np.float32 else np.float32)
+def casts(g):
+    x = _cast(g, g.pick())
+    return _cast(g, x) if g.chance(0.4) else x
+
+
+def _cast(g, x):
+    to = np.dtype(g.random.choice(TYPES) if x.dtype == np.float32 or g.chance(0.3) else np.float32)
     need(to == np.float64 or x.is_exact or (to == np.float32 and is_real(x)))
     if to.kind in "iu":
         limits = np.iinfo(to)
@@ -271,13 +306,34 @@ def gather(g):
     return g.add("ScatterElements", x, indices, updates, axis=axis, reduction="add")
 
 
+@step(2)
+def by_position(g):
+    """Ops whose results hang on where an element is."""
+    x = g.pick(lambda x: has_axes(x) and is_number(x))
+    op = g.one_of("Trilu", "Range", "GatherND", "ScatterND", "NonZero", "Flatten")
+    if op == "Trilu":
+        return g.add(op, x, integers(g.one_of(0, 1, -2)), upper=g.one_of(0, 1))
+    if op == "Range":
+        size = g.add("Gather", g.add("Shape", x), integers(-1))
+        places = g.add(op, g.add("Sub", size, integers(1)), integers(-1), integers(-1))
+        return [places, g.add("Gather", x, places, axis=-1)]
+    if op == "NonZero":
+        need(x.is_exact)
+        return g.add("GatherND", x, g.add("Transpose", g.add(op, x)))
+    if op == "Flatten":
+        return g.add(op, x, axis=any_axis(g, x))
+    indices = _indices(g, x, 0, [g.size(9), g.fixed(1)])
+    rows = g.add("GatherND", x, indices)
+    return rows if op == "GatherND" else g.add(op, x, indices, rows, reduction="add")
+
+
 @step(8)
 def reduce(g):
     x = g.pick(lambda x: has_axes(x) and is_number(x))
-    op = g.one_of("ReduceSum", "ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin")
-    need(op == "ReduceSum" or (x.is_filled and x.is_finite))
+    op = g.one_of("ReduceSum", "ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL2")
+    need(op == "ReduceSum" or (x.is_filled and x.is_finite and (op != "ReduceL2" or is_real(x))))
     axes, keep = integers(some_axes(g, x)[: g.one_of(1, 1, 2, 5)]), g.one_of(0, 1, 1)
-    result = g.add(op, x, axes, keepdims=keep, rounds=op == "ReduceMean")
+    result = g.add(op, x, axes, keepdims=keep, rounds=op in ("ReduceMean", "ReduceL2"))
     return [result, g.add("Sub", x, result)] if keep and g.chance(0.4) else result
 
 
@@ -288,8 +344,9 @@ def normalise(g):
     if op != "LayerNormalization":
         return g.add(op, x, axis=axis, rounds=True)
     need(x.is_filled and x.scale < 20)
-    weights = [g.leaf(x.shape[axis:], constant_chance=0.9) for _ in range(2)]
-    return g.add(op, x, *weights, axis=axis, epsilon=0.5, rounds=True)
+    affine = [g.leaf(x.shape[axis:], constant_chance=0.9) for _ in range(2)]
+    need(affine[0].is_finite)
+    return g.add(op, x, *affine, axis=axis, epsilon=0.5, rounds=True)
 
 
 @step(2)
@@ -307,7 +364,7 @@ def ranking(g):
 
 @step(10)
 def matmul(g):
-    x = g.pick(lambda x: has_axes(x) and is_number(x) and x.is_finite)
+    x = g.pick(lambda x: has_axes(x) and is_number(x))
     batch = [g.one_of(s, s, g.fixed(1)) for s in x.shape[:-2]] if g.chance(0.4) else []
     form = g.one_of("right", "right", "right", "left", "earlier", "gram", "vector", "gemm")
     if form == "earlier":
@@ -324,7 +381,7 @@ def matmul(g):
         return _gemm(g, x)
     else:
         operands = x, g.leaf([*batch, x.shape[-1], g.size()], x.dtype, 0.7)
-    need(all(y.is_finite for y in operands))
+    need(multiplies_alike(*operands))
     # ONNX Runtime leaves a product with a vector unwritten when there is nothing to sum.
     need(all(y.is_filled for y in operands) or all(y.rank > 1 for y in operands))
     return g.add("MatMul", *operands)
@@ -333,119 +390,7 @@ def matmul(g):
 def _gemm(g, x):
     need(x.rank == 2 and x.is_filled)
     flip_a, flip_b, columns = g.one_of(0, 1), g.one_of(0, 1), g.size()
-    weights = g.leaf([x.shape[1 - flip_a], columns][:: -1 if flip_b else 1], x.dtype, 0.7)
+    other = g.leaf([x.shape[1 - flip_a], columns][:: -1 if flip_b else 1], x.dtype, 0.7)
     bias = g.leaf(g.one_of([], [columns], [x.shape[flip_a], columns]), x.dtype)
-    need(weights.is_finite)
-    return g.add("Gemm", x, weights, bias, transA=flip_a, transB=flip_b, alpha=0.5, beta=2.0)
-
-
-def _image(g):
-    def fits(x):
-        is_image = 3 <= x.rank <= 5 and len(set(x.shape[1])) == 1
-        return is_image and x.dtype == np.float32 and x.is_filled and x.is_finite
-
-    if not any(map(fits, g.values)) or g.chance(0.15):
-        channels = g.size(65, may_vary=False)
-        side = (g.most_elements / max(channels[0], 1)) ** 0.5
-        g.values.append(g.leaf([g.size(2), channels, g.size(side), g.size(side)], np.float32, 0))
-    return g.pick(fits)
-
-
-def _window(g, x):
-    """The attributes of a window that fits its padded image in every run."""
-    count = x.rank - 2
-
-    def each(*choices):
-        same = [g.one_of(*choices)] * count
-        return same if g.chance(0.7) else [g.one_of(*choices) for _ in range(count)]
-
-    kernel, dilations = each(1, 1, 2, 3, 3, 3, 5), each(1, 1, 1, 1, 2)
-    pads = [g.one_of(0, k // 2, k // 2, k - 1) for k in kernel * 2]
-    pads = pads[:count] * 2 if g.chance(0.6) else pads
-    for n, (k, d) in enumerate(zip(kernel, dilations)):
-        need(x.least(n + 2) + pads[n] + pads[n + count] > (k - 1) * d)
-    return {"kernel_shape": kernel, "strides": each(1, 1, 2, 3), "pads": pads}, dilations
-
-
-@step(12)
-def convolution(g):
-    x = _image(g)
-    (window, dilations), channels = _window(g, x), x.shape[1][0]
-    groups = g.one_of(1, 1, 1, channels, math.gcd(channels, g.one_of(2, 3, 4)))
-    each = g.one_of(1, 1, 2) if groups == channels > 1 else max(g.size(65 // groups, False)[0], 1)
-    op = g.one_of("Conv", "Conv", "Conv", "Conv", "ConvTranspose")
-    lead = (groups * each, channels // groups) if op == "Conv" else (channels, each)
-    weights = g.leaf([*map(g.fixed, (*lead, *window["kernel_shape"]))], constant_chance=0.85)
-    bias = g.leaf([g.fixed(groups * each)], constant_chance=0.85) if g.chance(0.6) else None
-    need(weights.is_finite)
-    # Winograd's transforms round.
-    rounds = window["kernel_shape"] == [3, 3]
-    result = g.add(op, x, weights, bias, group=groups, dilations=dilations, rounds=rounds, **window)
-    return _batch_norm(g, result) if g.chance(0.25) else result
-
-
-@step(4)
-def branches(g):
-    """Convolutions side by side, wide enough for Winograd, on one image or on its parts."""
-    if g.chance(0.5):
-        g.most_elements = max(g.most_elements, 40000)
-        sides = [tuple(n + 7 for n in g.size(9)) for _ in range(2)]
-        shape = [g.size(2), g.fixed(g.one_of(16, 18, 32, 64)), *sides]
-        g.values.append(g.leaf(shape, np.float32, 0))
-    x = _image(g)
-    need(x.rank == 4)
-    is_split = x.shape[1][0] % 2 == 0 and g.chance(0.3)
-    parts = g.add("Split", x, axis=1, num_outputs=2, outputs=2) if is_split else [x, x]
-    results, count = [], g.one_of(3, 8, 16, 16, 20, 32)
-    for part in parts:
-        side = g.one_of(1, 3, 3)
-        weights = g.numbers.integers(-8, 9, (count, part.shape[1][0], side, side)) / 32
-        y = g.add("Conv", part, np.float32(weights), pads=[side // 2] * 4, rounds=True)
-        results.append(g.add("Relu", y) if g.chance(0.5) else y)
-    return [*results, g.add("Concat", *results, *[x] * g.chance(0.3), axis=1)]
-
-
-@step(4)
-def integer_product(g):
-    """ONNX Runtime's sums of u8 times i8 can saturate, unless the i8 are within 7 bits."""
-    is_convolution = g.chance(0.5)
-    x = _image(g) if is_convolution else g.pick(lambda x: x.dtype == np.float32 and x.rank > 1)
-    need(is_ranked(x) and x.is_filled)
-    zero = np.uint8(g.one_of(0, 128, 77))
-    x = g.add("QuantizeLinear", x, np.float32(1 / 32), zero)
-    kind, low, high = g.one_of((np.int8, -64, 64), (np.uint8, 0, 256))
-    count, offset = max(g.size(65, False)[0], 1), kind(g.one_of(0, 0, 5))
-    if is_convolution:
-        window, dilations = _window(g, x)
-        groups = g.one_of(1, 1, x.shape[1][0])
-        shape = (count if groups == 1 else groups, x.shape[1][0] // groups, *window["kernel_shape"])
-        op, attributes = "ConvInteger", {**window, "dilations": dilations, "group": groups}
-    else:
-        shape, op, attributes = (x.shape[-1][0], count), "MatMulInteger", {}
-    weights = g.numbers.integers(low, high, shape).astype(kind)
-    weights = g.constant(weights) if g.chance(0.8) else g.input([weights] * g.runs)
-    total = g.add(op, x, weights, zero, offset, **attributes)
-    return g.add("DequantizeLinear", total, np.float32(2**-12))
-
-
-def _batch_norm(g, x):
-    parameters = [g.leaf(x.shape[1:2], constant_chance=0.95) for _ in range(3)]
-    variance = g.numbers.uniform(1, 4, x.shape[1][0]).astype(np.float32)
-    need(all(y.is_finite for y in (x, *parameters)))
-    return g.add("BatchNormalization", x, *parameters, variance, rounds=True)
-
-
-@step(6)
-def pool(g):
-    x = _image(g)
-    op = g.one_of("MaxPool", "MaxPool", "AveragePool", "GlobalAveragePool", "Resize", "norm")
-    if op == "norm":
-        return _batch_norm(g, x)
-    if op == "GlobalAveragePool":
-        return g.add(op, x, rounds=True)
-    if op == "Resize":
-        scales = np.float32([1, 1, *(g.one_of(1, 2, 2, 4) for _ in x.shape[2:])])
-        return g.add(op, x, None, scales, mode=g.one_of("nearest", "linear"), rounds=True)
-    window, _ = _window(g, x)
-    counting = {"count_include_pad": g.one_of(0, 1)} if op == "AveragePool" else {}
-    return g.add(op, x, **window, **counting, rounds=op == "AveragePool")
+    need(multiplies_alike(x, other))
+    return g.add("Gemm", x, other, bias, transA=flip_a, transB=flip_b, alpha=0.5, beta=2.0)
