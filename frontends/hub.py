@@ -1,15 +1,25 @@
 """Models on the Hugging Face hub, named `hf:owner/repo/file.onnx`."""
 
 import mmap
+import os
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from fusewright.core.errors import ModelError
 
 _PREFIX = "hf:"
+Other = TypeVar("Other")
 
 
 def names(text: str) -> bool:
     return text.startswith(_PREFIX)
+
+
+def locate(source: str | os.PathLike[str] | Other) -> Path | Other:
+    """The local file behind a path or an `hf:` name. A model in memory stays as it is."""
+    if isinstance(source, str) and names(source):
+        return download(source)
+    return Path(source) if isinstance(source, str | os.PathLike) else source
 
 
 def download(name: str) -> Path:

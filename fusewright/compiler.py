@@ -7,18 +7,21 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from fusewright import cache, fingerprints
 from fusewright.backends.c import toolchain
 from fusewright.core import files
 from fusewright.core import target as targets
+from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError
+from fusewright.core.extensions import Insertion
+from fusewright.extending import loading
 from fusewright.frontends import hub
 from fusewright.options import Options, thread_count
 from fusewright.runtime import image as images
@@ -29,6 +32,7 @@ from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from fusewright.extending.loading import PluginSource
     from fusewright.frontends.reading import ModelSource, Shapes
     from fusewright.progress import Progress
 
@@ -46,6 +50,11 @@ def compile(
     precision: str = "f32",
     target: str = "native",
     tune: bool = False,
+    plugins: PluginSource | Sequence[PluginSource] = (),
+    pipeline: str | None = None,
+    insert_before: Mapping[str, str] | None = None,
+    insert_after: Mapping[str, str] | None = None,
+    schedule: str = "",
 ) -> Model:
     """Compile a model, or find it in the cache.
 
@@ -59,11 +68,24 @@ def compile(
         target: "native", "x86-64-v3", "x86-64-v4", "aarch64" or "generic". A model for a target
             that this CPU cannot run can be saved, but not run.
         tune: Whether to measure candidate schedules for each kernel, and keep the fastest.
+        plugins: Python files, or `fusewright.plugin.Plugin` objects, for this compile alone.
+        pipeline: The passes to run in the place of the default ones, as `fusewright-opt` takes them.
+        insert_before: Passes to run before the first run of another, by that one's name.
+        insert_after: Passes to run after the last run of another, by that one's name.
+        schedule: Loop passes that replace a kernel's default schedule.
     """
     is_one = disable is not None and (isinstance(disable, str) or not isinstance(disable, Iterable))
     names = [str(disable)] if is_one else list(disable or ())
     options = Options({} if shapes is None else shapes, threads, backend, names, precision, target)
-    return compile_with(model, replace(options, tune=tune))
+    insertions = (*_insertions("before", insert_before), *_insertions("after", insert_after))
+    options = replace(options, pipeline=pipeline, insertions=insertions, schedule=schedule)
+    return compile_with(model, replace(options, tune=tune, plugins=loading.located(plugins or ())))
+
+
+def _insertions(side: Literal["before", "after"], given: object) -> list[Insertion]:
+    if given is not None and not isinstance(given, Mapping):
+        raise OptionError(f'insert_{side} must be like {{"fuse": "my-pass"}}, not {given!r}')
+    return [Insertion(side, anchor, passes) for anchor, passes in (given or {}).items()]
 
 
 def load(
@@ -82,7 +104,11 @@ def load(
 
 
 def compile_with(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Model:
-    source = _locate(source)
+    with loading.activated(options.plugins):
+        return _compile(hub.locate(source), options, fed)
+
+
+def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
     if saved := _saved(source, options):
         if options.backend == "c" and options.target not in ("native", saved.target.name):
             return _model(_rebuilt(saved, options.target), options.threads, None)
@@ -109,7 +135,8 @@ def compile_with(source: ModelSource, options: Options, fed: Collection[str] = (
         return driver.build(source, _tuned(source, options, fed), fed)
 
     toolchain.compiler(targets.resolve(options.target))
-    built = _cached(partial(fingerprints.compile_key, source, options, fed), build)
+    key = partial(fingerprints.compile_key, source, options, fed)
+    built = build() if options.debug else _cached(key, build, options.plugins)
     return _model(built, options.threads, with_optional(built.signature.optional))
 
 
@@ -123,12 +150,25 @@ def lower(
     """The model's IR at the end of a level. IR text counts as being at the end of its own."""
     from fusewright import driver
 
-    found = _locate(source)
+    found = hub.locate(source)
     if not (saved := _saved(found, options)):
-        return driver.lower(found, _tuned(found, options, fed), level, progress, fed)
+        with loading.activated(options.plugins):
+            return driver.lower(found, _tuned(found, options, fed), level, progress, fed)
     if level != "loop":
         raise OptionError(f"a saved model is at the loop level, which is past {level}")
     return driver.module_of(saved, None if options.target == "native" else options.target)
+
+
+def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
+    """The passes that `lower` would run, as text."""
+    from fusewright import planning
+    from fusewright.frontends import reading
+
+    if _saved(found := hub.locate(source), options):
+        raise OptionError("a saved model is compiled already, so no pass runs on it")
+    with loading.activated(options.plugins):
+        module = reading.read(found, options.shapes)
+        return planning.text_for(module, _tuned(found, options, ()), level)
 
 
 def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Options:
@@ -138,16 +178,10 @@ def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Optio
     from fusewright import driver, tuning
 
     def build(schedules: tuple[str, ...]) -> Model:
-        image = driver.build(source, replace(options, schedules=schedules), fed)
+        image = driver.build(source, replace(options, schedules=schedules, debug=Debug()), fed)
         return _model(image, options.threads, None)
 
     return replace(options, schedules=tuning.best_schedules(build, targets.resolve(options.target)))
-
-
-def _locate(source: Any) -> Any:
-    if isinstance(source, str) and hub.names(source):
-        return hub.download(source)
-    return Path(source) if isinstance(source, str | os.PathLike) else source
 
 
 def _saved(source: Any, options: Options) -> Image | None:
@@ -155,7 +189,8 @@ def _saved(source: Any, options: Options) -> Image | None:
     if not isinstance(start, bytes) or not start.startswith(images.MAGIC):
         return None
     free = Options(threads=options.threads, backend=options.backend, target=options.target)
-    if replace(options, shapes=dict(options.shapes), disable=tuple(options.disable)) != free:
+    given = replace(options, shapes=dict(options.shapes), disable=tuple(options.disable))
+    if replace(given, plugins=()) != free:
         raise OptionError(
             "a saved model is compiled already, so no option but threads, backend and target can "
             "change it. Leave the others out, or compile the model that it was made from."
@@ -165,7 +200,7 @@ def _saved(source: Any, options: Options) -> Image | None:
     return images.from_bytes(source)
 
 
-def _cached(key: Callable[[], str | None], build: Callable[[], Image]) -> Image:
+def _cached(key: Callable[[], str | None], build: Callable[[], Image], plugins: Sequence[Path] = ()) -> Image:
     if not cache.limit() or not (before := key()):
         return build()
     name = before + cache.MODEL_SUFFIX
@@ -174,7 +209,7 @@ def _cached(key: Callable[[], str | None], build: Callable[[], Image]) -> Image:
             return images.from_file(path, mapped=path.stat().st_size > _MAPPED, verify=True)
     image = build()
     # A file that changed meanwhile may have been read in either state.
-    if key() == before and fingerprints.is_current():
+    if key() == before and fingerprints.is_current(plugins):
         cache.store(name, image.write, len(image.weights))
     return image
 

@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache as once
 from importlib.util import find_spec
@@ -21,6 +21,7 @@ from fusewright import cache
 from fusewright.backends.c import toolchain
 from fusewright.core import files
 from fusewright.core import target as targets
+from fusewright.extending.sources import Sources
 from fusewright.options import Options
 
 # An ONNX file opens with the tag of its IR version and a number that is no printable character.
@@ -40,12 +41,18 @@ def is_onnx(data: bytes) -> bool:
 
 
 def compile_key(source: Any, options: Options, fed: Collection[str]) -> str | None:
-    """None if the files that the model refers to are not known, as for formats other than ONNX."""
+    """None if the files that the compile reads are not all known.
+
+    That is so for formats other than ONNX, and for a plug-in that is given as an object.
+    """
+    if not all(isinstance(plugin, Path) for plugin in options.plugins):
+        return None
     try:
         content = _content(source)
     except (OSError, ValueError):
         return None  # The reader has a better message.
-    return None if content is None else build_key(content, options, sorted(fed))
+    plugins = Sources(options.plugins)
+    return None if content is None else build_key(content, options, sorted(fed), plugins.key())
 
 
 def build_key(content: object, options: Options, *more: object) -> str:
@@ -54,9 +61,9 @@ def build_key(content: object, options: Options, *more: object) -> str:
     return cache.key(content, settings, more, target, toolchain.identity(target), _own_code())
 
 
-def is_current() -> bool:
+def is_current(plugins: Sequence[Path] = ()) -> bool:
     """Whether the code that this process runs is the code that keys are made from."""
-    stamps = (os.stat(path).st_ctime for path in _own_files())
+    stamps = (os.stat(path).st_ctime for path in (*_own_files(), *Sources(plugins).imported_once))
     return max(stamps) < fusewright._IMPORTED
 
 

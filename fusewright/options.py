@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
+from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
+from fusewright.core.extensions import Insertion
 from fusewright.core.target import TARGETS, usable_cores
 
 BACKENDS = ("c", "interpreter")
@@ -38,6 +41,13 @@ class Options:
     tune: bool = False
     # `set-schedule` passes, as text, to run at the end of the fusion level.
     schedules: tuple[str, ...] = ()
+    # Loop passes, as text, to run first at the loop level.
+    schedule: str = ""
+    pipeline: str | None = None
+    insertions: tuple[Insertion, ...] = ()
+    # Full paths of files, and `Plugin` objects.
+    plugins: tuple[Any, ...] = ()
+    debug: Debug = field(default_factory=Debug)
 
     def __post_init__(self) -> None:
         thread_count(self.threads)
@@ -45,6 +55,10 @@ class Options:
             raise OptionError("tuning measures C code; leave out tune or the interpreter")
         if not isinstance(self.shapes, Mapping):
             raise OptionError(f"shapes must map input names to shapes, not be {self.shapes!r}")
+        texts = [self.schedule, *(text for insertion in self.insertions for text in insertion)]
+        for text in texts if self.pipeline is None else [self.pipeline, *texts]:
+            if not isinstance(text, str):
+                raise OptionError(f'passes are given as text, such as "a,b", not as {text!r}')
         for name, known in (
             ("backend", BACKENDS),
             ("precision", PRECISIONS),

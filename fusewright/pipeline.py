@@ -1,9 +1,7 @@
-"""The passes, in order. `compile` runs the string that `pipeline_text` makes, and nothing else."""
+"""The passes, in order, and by name. `planning.py` makes the text that a compile runs from these."""
 
 from __future__ import annotations
 
-import difflib
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,13 +10,14 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.passes import ModulePass
 
+from fusewright.core import extensions
 from fusewright.core import target as targets
 from fusewright.core.errors import OptionError
 from fusewright.dialects import program
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
-from fusewright.options import Options
+from fusewright.pipeline_syntax import nearest
 from fusewright.transforms.fusion.fuse import PARTS, Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.joins import JoinInPlace
@@ -110,34 +109,49 @@ class SetTarget(ModulePass):
         program.set_target(op, targets.resolve(self.target))
 
 
+# The passes that run only where an option, or a pipeline's text, asks for them.
+ON_REQUEST: list[type[ModulePass]] = [
+    SetTarget,
+    SetSchedule,
+    FuseAsListed,
+    CheckGroups,
+]
+
+
 def all_passes() -> list[type[FunctionPass]]:
-    return list(dict.fromkeys(step for steps in (*LEVELS.values(), PARTS) for step in steps))
+    """Those of the default pipeline, the parts of `fuse`, and the plug-ins' own."""
+    added = extensions.current().passes.values()
+    own = [step for step in added if issubclass(step, FunctionPass)]
+    return list(dict.fromkeys(step for steps in (*LEVELS.values(), PARTS, own) for step in steps))
 
 
-def _by_name() -> dict[str, type[FunctionPass]]:
-    return {name: step for step in all_passes() for name in (step.name, step.report_name) if name}
+def by_name() -> dict[str, type[ModulePass]]:
+    """Every pass, by its name and by its report name."""
+    known: dict[str, type[ModulePass]] = {}
+    for step in (*all_passes(), *ON_REQUEST, *extensions.current().passes.values()):
+        for name in filter(None, (step.name, getattr(step, "report_name", ""))):
+            if known.setdefault(name, step) is not step:
+                raise OptionError(f"a plug-in adds the pass {name!r}, which exists; rename it")
+    return known
 
 
 def registry() -> dict[str, Callable[[], type[ModulePass]]]:
-    """Every pass, by its name and by its report name."""
+    """`by_name`, in the form that xDSL takes."""
 
     def constant(step: type[ModulePass]) -> Callable[[], type[ModulePass]]:
         return lambda: step
 
-    return {name: constant(step) for name, step in _by_name().items()} | {
-        step.name: constant(step) for step in (SetTarget, SetSchedule, FuseAsListed, CheckGroups)
-    }
+    return {name: constant(step) for name, step in by_name().items()}
 
 
-def disabled_passes(names: Iterable[str]) -> set[type[FunctionPass]]:
-    known = _by_name()
+def disabled_passes(names: Iterable[str]) -> set[type[ModulePass]]:
+    known = {name: step for name, step in by_name().items() if step not in ON_REQUEST}
+    optional = [name for name, step in known.items() if getattr(step, "optional", True)]
     for name in (names := list(names)):
         if name not in known:
-            folded = {other.lower(): other for other in known if known[other].optional}
-            near = difflib.get_close_matches(str(name).lower(), folded, 3, 0.3) or folded
-            listed = ", ".join(folded[other] for other in near)
+            listed = nearest(str(name), optional)
             raise OptionError(f"there is no pass {name!r} to disable; the nearest are {listed}")
-        if not known[name].optional:
+        if name not in optional:
             raise OptionError(f"the pass {name!r} cannot be disabled: nothing runs without it")
     return {known[name] for name in names}
 
@@ -149,34 +163,3 @@ def level_of(module: ModuleOp) -> str:
     if "loop" in dialects or any(isinstance(kind, MemRefType) for kind in arguments):
         return "loop"
     return "fusion" if "fusion" in dialects else "graph"
-
-
-def pipeline_text(levels: Iterable[str], options: Options) -> str:
-    disabled = disabled_passes(options.disable)
-    without = ",".join(f'"{part.name}"' for part in PARTS if part in disabled)
-    plan = ";".join(" ".join(map(str, group)) for group in options.groups)
-    groups = plan and f'groups="{plan}"'
-    settings = " ".join(filter(None, (without and f"without={without}", groups)))
-    fuse = (FuseAsListed if groups else Fuse).name + (settings and f"{{{settings}}}")
-    texts = []
-    for level in levels:
-        steps = (step for step in LEVELS[level] if step not in disabled)
-        texts += [fuse if step is Fuse else step.spelled(options) for step in steps]
-        texts += options.schedules if level == "fusion" else ()
-        if groups and level == "fusion":
-            texts.append(f"{CheckGroups.name}{{{groups}}}")
-    return ",".join(filter(None, texts))
-
-
-def expand(text: str) -> str:
-    """Write out report names, and the named pipelines: `compile` and each `LEVEL-pipeline`."""
-    named = {f"{level}-pipeline": [level] for level in LEVELS} | {"compile": list(LEVELS)}
-    known = _by_name()
-
-    def spelled_out(part: str) -> str:
-        name, brace, settings = part.strip().partition("{")
-        if name in named and not brace:
-            return pipeline_text(named[name], Options())
-        return (known[name].name if name in known else name) + brace + settings
-
-    return ",".join(map(spelled_out, re.split(r",(?![^{]*})", text)))

@@ -9,11 +9,13 @@ from functools import singledispatch
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region
 
+from fusewright.core import extensions
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.origin import Origin
 from fusewright.dialects import loop, program
 from fusewright.dialects.base import set_origin
+from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering import tiles
 from fusewright.lowering.buffers import Buffers
 from fusewright.lowering.nests import write_phase
@@ -29,6 +31,10 @@ class Lowering:
         self.target = program.target_of(function)
         self.buffers = Buffers(function, block)
         self.writer = LoopWriter(block, self.buffers)
+
+    def write(self, op: Operation) -> None:
+        """Write an op's loops, in a plug-in's way if there is one."""
+        extensions.current().lowerings.get(op.name, lower)(op, self)
 
     @contextmanager
     def kernel(self, origin: Origin) -> Iterator[LoopWriter]:
@@ -57,6 +63,9 @@ class Lowering:
 @singledispatch
 def lower(op: Operation, lowering: Lowering) -> None:
     """Write an op's loops. Ops that are no indexed expression register their own way here."""
-    raise UnsupportedError(
-        f"{op.name} cannot be lowered to loops; run convert-graph-to-fusion first"
+    cure = (
+        "run convert-graph-to-fusion first"
+        if isinstance(op, IndexedOp)
+        else "a plug-in must give it a lowering, or run a pass that replaces it"
     )
+    raise UnsupportedError(f"{op.name} cannot be lowered to loops; {cure}")

@@ -83,7 +83,7 @@ class ConvertFusionToLoops(FunctionPass):
                 known[storage_of(homes[-1].key)] = next(arguments)
 
         for op in list(old.ops)[:-1]:
-            lower(op, lowering)
+            lowering.write(op)
         for value, home in zip(results, homes):
             if home.key is not value:
                 origin = origin_of(value.owner) if isinstance(value.owner, Operation) else ()

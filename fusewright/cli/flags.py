@@ -7,6 +7,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from fusewright.cli import debug_flags, pass_flags
+from fusewright.extending import loading
 from fusewright.options import BACKENDS, PRECISIONS, TARGET_NAMES, Options
 
 
@@ -56,6 +58,34 @@ def add_compile_flags(parser: argparse.ArgumentParser, metavar: str = "MODEL") -
         action="store_true",
         help="measure candidate schedules for each kernel, and keep the fastest",
     )
+    group = pass_flags.add(parser)
+    group.add_argument(
+        "-p", "--pipeline", metavar="PASSES", help="run these in the place of the default passes"
+    )
+    group.add_argument(
+        "--schedule",
+        action="append",
+        default=[],
+        metavar="PASSES",
+        help="loop passes that replace a kernel's default schedule",
+    )
+    group.add_argument(
+        "--print-pipeline",
+        action="store_const",
+        dest="command",
+        const=_print_pipeline,
+        help="print the passes that would run, and exit",
+    )
+    debug_flags.add(parser)
+
+
+def _print_pipeline(args: argparse.Namespace) -> int:
+    from fusewright import compiler
+
+    levels = {"graph": "graph", "onnx": "graph", "fusion": "fusion"}
+    level = levels.get(getattr(args, "emit", ""), "loop")
+    print(compiler.pipeline_of(args.model, options_of(args), level))
+    return 0
 
 
 def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
@@ -68,6 +98,11 @@ def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
         args.precision,
         args.target,
         tune=args.tune,
+        schedule=",".join(args.schedule),
+        pipeline=args.pipeline,
+        insertions=tuple(args.insertions),
+        plugins=loading.located(args.load),
+        debug=debug_flags.of(args),
     )
     if args.switch or args.groups:
         from fusewright.explaining import plans

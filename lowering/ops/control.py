@@ -58,7 +58,7 @@ def _lower_region(lowering: Lowering, block: Block, homes: Sequence[tuple[SSAVal
     for op in places:
         for tensor, home in direct[op].items():
             lowering.buffers.known[tensor] = home(_size(tensor))
-        lower(op, lowering)
+        lowering.write(op)
     owner = block.parent_op()
     assert owner is not None
     for value, home in copied:

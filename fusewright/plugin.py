@@ -1,0 +1,164 @@
+"""All that a plug-in imports. docs/plugins.md is the guide.
+
+A plug-in is a module with a `Plugin` in it. Adding to one changes nothing until a compile is
+given it, and then changes that compile alone.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from xdsl.ir import Dialect, Operation
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
+from xdsl.passes import ModulePass
+
+from fusewright.core.errors import OptionError
+from fusewright.core.extensions import Extensions, Insertion
+from fusewright.dialects import DIALECTS
+from fusewright.dialects.attributes import (
+    IndexAttr,
+    IndicesAttr,
+    TensorType,
+    TextAttr,
+    tensor_type,
+)
+from fusewright.dialects.base import require
+from fusewright.dialects.graph import elementwise
+from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.indexed import IndexedOp, element_of
+from fusewright.dialects.graph.sequential import SequentialOp as OpaqueOp
+from fusewright.terms.term import Axis, Term, maximum, minimum, reduce, select
+from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.rules import Constant, RulePass, match, rule
+
+if TYPE_CHECKING:
+    from fusewright.frontends.onnx.node import Converter
+
+__all__ = [
+    "Axis",
+    "Builder",
+    "Constant",
+    "FunctionPass",
+    "IndexAttr",
+    "IndexedOp",
+    "IndicesAttr",
+    "OpaqueOp",
+    "Plugin",
+    "Refusal",
+    "RulePass",
+    "Tensor",
+    "TensorType",
+    "Term",
+    "TextAttr",
+    "element_of",
+    "match",
+    "maximum",
+    "minimum",
+    "operand_def",
+    "prop_def",
+    "reduce",
+    "require",
+    "rule",
+    "select",
+    "tensor_type",
+]
+
+_Op = TypeVar("_Op", bound=IRDLOperation)
+_Pass = TypeVar("_Pass", bound=ModulePass)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _pass_name(name: object, owner: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
+        raise OptionError(f'{owner} needs a name such as "my-pass", not {name!r}')
+    return name
+
+
+class Plugin:
+    """What one plug-in adds. The methods that take a class or a function are decorators."""
+
+    def __init__(self) -> None:
+        self._extensions = Extensions()
+        self._ops: dict[str, list[type[Operation]]] = {}
+
+    def add_dialect(self, dialect: Dialect) -> None:
+        """Add an xDSL dialect as it is, with its attributes and types."""
+        if dialect.name in DIALECTS:
+            raise OptionError(f"the dialect {dialect.name!r} is built in; choose another name")
+        self._extensions.add("dialects", dialect.name, dialect)
+
+    def add_op(self, op: type[_Op]) -> type[_Op]:
+        """Define an op. Its name starts with that of its dialect, which this makes."""
+        dialect, dot, _ = getattr(op, "name", "").partition(".")
+        if not dot:
+            raise OptionError(f'{op.__name__} needs a name such as "my_dialect.my_op"')
+        if dialect not in self._ops:
+            self.add_dialect(Dialect(dialect, self._ops.setdefault(dialect, [])))
+        if any(other.name == op.name for other in self._ops[dialect]):
+            raise OptionError(f"the plug-in has the op {op.name!r} twice; rename one")
+        if "get_irdl_definition" not in vars(op):
+            op = irdl_op_definition(op)
+        self._ops[dialect].append(op)
+        return op
+
+    def elementwise(self, name: str) -> Callable[[Callable[..., Term]], type[IndexedOp]]:
+        """Define an op on floats by a function of one element of each operand."""
+        return lambda function: self.add_op(elementwise.define(name, function))
+
+    def converts(self, op_type: str, *, domain: str) -> Callable[[Converter], Converter]:
+        """Import an ONNX op. The standard domain is "", where this replaces our own way."""
+        return self._adder("converters", ("" if domain == "ai.onnx" else domain, op_type))
+
+    def lowers(self, op: type[OpaqueOp]) -> Callable[[_Function], _Function]:
+        """Write the loops of an op that no indexed expression states."""
+        from fusewright.lowering.ops.sequential import kernel_for
+
+        def add(function: _Function) -> _Function:
+            def lower(op: OpaqueOp, lowering: Any) -> None:
+                with kernel_for(op, lowering) as writer:
+                    function(op, writer)
+
+            self._extensions.add("lowerings", op.name, lower)
+            return function
+
+        return add
+
+    def add_pass(
+        self, *, before: str | None = None, after: str | None = None
+    ) -> Callable[[type[_Pass]], type[_Pass]]:
+        """Add a pass, whose annotated fields are its options. With a place, every compile runs it."""
+
+        def add(step: type[_Pass]) -> type[_Pass]:
+            name = _pass_name(getattr(step, "name", None), step.__name__)
+            if "__dataclass_fields__" not in vars(step):
+                step = dataclass(frozen=True)(step)
+            if issubclass(step, FunctionPass) and not step.report_name:
+                step.report_name = name
+            self._extensions.add("passes", name, step)
+            self._insert(name, before, after)
+            return step
+
+        return add
+
+    def add_pipeline(
+        self, name: str, passes: str, *, before: str | None = None, after: str | None = None
+    ) -> None:
+        """Name some pipeline text. With a place, every compile runs it."""
+        self._extensions.add("pipelines", _pass_name(name, "a pipeline"), passes)
+        self._insert(name, before, after)
+
+    def _insert(self, name: str, before: str | None, after: str | None) -> None:
+        if before is not None:
+            self._extensions.insertions.append(Insertion("before", before, name))
+        if after is not None:
+            self._extensions.insertions.append(Insertion("after", after, name))
+
+    def _adder(self, table: str, key: object) -> Callable[[_Function], _Function]:
+        def add(function: _Function) -> _Function:
+            self._extensions.add(table, key, function)
+            return function
+
+        return add
