@@ -1,0 +1,30 @@
+"""IR text that a release wrote still runs. Never write these files again: add a folder."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fusewright
+from fusewright.core import target
+from fusewright.dialects.program import FORMAT_VERSION
+from support.graphs import assert_agree
+
+DATA = Path(__file__).with_name("data")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(
+    ("level", "backend"),
+    [("graph", "interpreter"), ("fusion", "interpreter"), ("loop", "interpreter"), ("loop", "c")],
+)
+def test_stored_text_gives_the_results_of_onnxruntime(version, level, backend):
+    if backend == "c" and "avx2" not in target.resolve("native").features:
+        pytest.skip("the stored loops are for x86-64-v3")
+    folder = DATA / f"version_{version}"
+    model = fusewright.compile(folder / f"{level}.mlir", backend=backend)
+    assert [(port.name, port.shape[0]) for port in model.inputs] == [
+        (name, "batch") for name in ("image", "ids", "levels")
+    ]
+    with np.load(folder / "inputs.npz") as inputs, np.load(folder / "outputs.npz") as outputs:
+        assert_agree(model.run(dict(inputs)), dict(outputs))
