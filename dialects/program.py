@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from fusewright.core import files
+from fusewright.core import extensions, files
 from fusewright.core import symbolic as sym
 from fusewright.core import target as targets
 from fusewright.core import weights as weight_files
@@ -37,9 +38,15 @@ FORMAT_VERSION = 1
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
 
 
+def dialects() -> dict[str, Callable[[], Dialect]]:
+    """Ours and the plug-ins'."""
+    added = extensions.current().dialects
+    return DIALECTS | {name: partial(added.__getitem__, name) for name in added}
+
+
 def new_context() -> Context:
     context = Context()
-    for name, factory in DIALECTS.items():
+    for name, factory in dialects().items():
         context.register_dialect(name, factory)
     return context
 

@@ -12,15 +12,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import PassPipeline
 
-from fusewright import fingerprints, pipeline
+from fusewright import fingerprints, pipeline, planning
 from fusewright.backends.c import printer, toolchain
 from fusewright.backends.interpreter import Interpreter
 from fusewright.core import files, weights
 from fusewright.core import target as targets
 from fusewright.core.dtypes import U8, Array, DType
-from fusewright.core.errors import ModelError, OptionError
+from fusewright.core.errors import ModelError
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.signature import Signature
@@ -49,16 +48,7 @@ def lower(
     pipeline.disabled_passes(options.disable)
     progress.show("reading", 0)
     module = reading.read(source, options.shapes, fed)
-    levels = list(pipeline.LEVELS)
-    has_target = program.has_target(module)
-    reached = levels.index(pipeline.level_of(module))
-    if reached > levels.index(level):
-        raise OptionError(f"the IR is at the {levels[reached]} level, which is past {level}")
-    first = reached + 1 if has_target or reached else 0
-    parts = [pipeline.pipeline_text(levels[first : levels.index(level) + 1], options)]
-    if not has_target or (options.target != "native" and levels[reached] != "loop"):
-        parts.insert(0, f'{pipeline.SetTarget.name}{{target="{options.target}"}}')
-    steps = PassPipeline.parse_spec(pipeline.registry(), ",".join(filter(None, parts))).passes
+    steps = planning.parse(planning.text_for(module, options, level))
     context = program.new_context()
     for number, step in enumerate(steps):
         progress.show(step.name, _PASSES_SHARE * number / len(steps))

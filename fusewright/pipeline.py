@@ -1,4 +1,4 @@
-"""The passes, in order, and by name. `planning.py` makes the text that a compile runs from these."""
+"""The passes, in order, and by name. `planning.py` makes what a compile runs from these."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from fusewright.dialects import program
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
+from fusewright.options import Options
 from fusewright.pipeline_syntax import nearest
 from fusewright.transforms.fusion.fuse import PARTS, Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -163,3 +164,9 @@ def level_of(module: ModuleOp) -> str:
     if "loop" in dialects or any(isinstance(kind, MemRefType) for kind in arguments):
         return "loop"
     return "fusion" if "fusion" in dialects else "graph"
+
+
+def pipeline_text(levels: Iterable[str], options: Options) -> str:
+    from fusewright import planning
+
+    return planning.expand(",".join(f"{level}-pipeline" for level in levels), options)

@@ -12,6 +12,7 @@ from importlib import import_module
 
 import fusewright
 from fusewright.cli import commands
+from fusewright.extending import loading
 
 _INTERRUPTED = 130
 
@@ -42,7 +43,8 @@ def execute(command: Callable[[argparse.Namespace], int], args: argparse.Namespa
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may be outside its encoding.
     try:
-        status = command(args)
+        with loading.activated(getattr(args, "load", ())):
+            status = command(args)
         sys.stdout.flush()
         return status
     except fusewright.Error as error:

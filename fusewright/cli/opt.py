@@ -17,6 +17,10 @@ Parse and verify IR text, run passes on it, and print it. Without a file, it rea
 options:
   -p PASSES               our passes and xDSL's; graph-pipeline, fusion-pipeline and
                           loop-pipeline are the passes of one level, and compile is all three
+  --load FILE.py          load a plug-in
+  --insert-before A=B     run the passes B before the first run of A
+  --insert-after A=B      run the passes B after the last run of A
+  --print-pipeline        print the passes that would run, and exit
   -o OUT.mlir             write the text there, and its weights beside it
   --print-between-passes  print the IR after each pass
   --print-op-generic      print MLIR's generic form
@@ -44,7 +48,11 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return execute(_run, argparse.Namespace(words=sys.argv[1:] if arguments is None else arguments))
+    # Plug-ins come first: xDSL registers dialects before it reads its arguments.
+    parser = argparse.ArgumentParser("fusewright-opt", add_help=False, allow_abbrev=False)
+    parser.add_argument("--load", action="append", default=[], metavar="FILE.py")
+    args, words = parser.parse_known_args(arguments)
+    return execute(_run, argparse.Namespace(load=args.load, words=words))
 
 
 if __name__ == "__main__":

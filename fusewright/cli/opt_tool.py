@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import argparse
 import hashlib
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO
 
+from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
+from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from fusewright import pipeline
-from fusewright.core.errors import Error, OptionError
-from fusewright.dialects import DIALECTS, program
+from fusewright.cli import pass_flags
+from fusewright.core import extensions
+from fusewright.core.errors import Error
+from fusewright.dialects import program
 from fusewright.frontends import ir_text
 
 
@@ -23,20 +27,30 @@ class OptMain(xDSLOptMain):
     """Beyond xDSL's tool, it checks scopes, and keeps a module's weights file with its text."""
 
     def register_all_dialects(self) -> None:
-        super().register_all_dialects()
-        for name in DIALECTS.keys() - set(self.ctx.registered_dialect_names):
-            self.ctx.register_dialect(name, DIALECTS[name])
+        for name, factory in (get_all_dialects() | program.dialects()).items():
+            self.ctx.register_dialect(name, factory)
 
-    def register_all_passes(self) -> None:
-        super().register_all_passes()
-        self.available_passes.update(pipeline.registry())
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        pass_flags.add(arg_parser)
+        arg_parser.add_argument("--pipeline", dest="passes", help="the same as -p")
+        arg_parser.add_argument("--print-pipeline", action="store_true", help="print it, and exit")
 
     def setup_pipeline(self) -> None:
-        self.args.passes = pipeline.expand(self.args.passes)
-        try:
-            super().setup_pipeline()
-        except (ValueError, TypeError, ArgSpecParseError) as error:
-            raise OptionError(f"the pipeline is not valid: {error}") from error
+        text, self.args.passes = self.args.passes, ""
+        super().setup_pipeline()
+        if text or self.args.insertions:
+            from fusewright import planning
+            from fusewright.options import Options
+
+            self.args.passes = planning.expand(text, Options(insertions=self.args.insertions))
+            self.pipeline = replace(self.pipeline, passes=tuple(planning.parse(self.args.passes)))
+
+    def run(self) -> None:
+        if self.args.print_pipeline:
+            print(self.args.passes)
+        else:
+            super().run()
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         if self.args.input_file == "-":
@@ -77,7 +91,10 @@ class OptMain(xDSLOptMain):
 
 def list_passes() -> str:
     """Each pass, with the first line of its description."""
-    summaries = {s.name: (s.__doc__ or "").partition("\n")[0] for s in pipeline.all_passes()}
+    from fusewright import pipeline
+
+    steps = pipeline.by_name().values()
+    summaries = {step.name: (step.__doc__ or "").partition("\n")[0] for step in steps}
     return "\n".join(f"{name:<26} {summary}" for name, summary in summaries.items())
 
 
@@ -85,6 +102,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         OptMain("Run fusewright's passes on IR text.", arguments).run()
     except (Error, ParseError, DiagnosticException, OSError) as error:
+        if isinstance(error, OSError) and extensions.caused(error):
+            raise
         notes = "".join(f"\n{note}" for note in getattr(error, "__notes__", ()))
         print(f"fusewright-opt: error: {error}{notes}", file=sys.stderr)
         return 1

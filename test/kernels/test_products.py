@@ -4,10 +4,9 @@ import dataclasses
 
 import numpy as np
 import pytest
-from xdsl.passes import PassPipeline
 
 import fusewright
-from fusewright import pipeline
+from fusewright import planning
 from fusewright.backends.interpreter import Interpreter
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
@@ -19,9 +18,8 @@ from support.graphs import Net, assert_agree, run_onnxruntime
 def lowered(model, target, **options):
     module = reading.read(model, {})
     program.set_target(module, target)
-    text = pipeline.pipeline_text(pipeline.LEVELS, Options(**options))
-    passes = PassPipeline.parse_spec(pipeline.registry(), text)
-    passes.apply(program.new_context(), module)
+    for step in planning.parse(planning.expand("compile", Options(**options))):
+        step.apply(program.new_context(), module)
     program.verify(module)
     return module
 
