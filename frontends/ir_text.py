@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
+from fusewright.core import text as texts
 from fusewright.core.errors import ModelError, OptionError
 from fusewright.dialects import program
 
@@ -37,6 +38,7 @@ def decode(data: bytes, name: object) -> str:
                 f"{name}:{line}: a string has no closing quote, or has a lone backslash. Close it, "
                 "and double each backslash."
             )
+    texts.require_shallow(text, name)
     return text
 
 

@@ -13,16 +13,19 @@ from xdsl.dialects.builtin import ModuleOp
 from fusewright.core import text as texts
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import InputError, ModelError
+from fusewright.core.origin import one_line
 from fusewright.core.text import contents as contents
 from fusewright.frontends import hub, ir_text, outline
 from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
 from fusewright.frontends.onnx import loading
-from fusewright.frontends.onnx.importer import defaults_of, import_model
+from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.outline import Outline
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
+
+_FORMATS = "Give binary ONNX, TBE JSON, a GE text graph or IR text."
 
 
 def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
@@ -42,23 +45,29 @@ def _opened(
     """A model in the form of its frontend, which is bytes for IR text, and its file."""
     found = locate(source)
     if isinstance(found, onnx.ModelProto):
-        return found, None
+        return admitted(found), None
     data, path = (found, None) if isinstance(found, bytes) else (contents(found), found)
     name = str(path or "the model")
     if ir_text.looks_like_ir(data):
         return data, path
     match texts.format_of(data):
+        case None if data.startswith(b"version https://git-lfs"):
+            raise ModelError(f"{name} is a Git LFS pointer, not a model. Run `git lfs pull`.")
+        case None if texts.is_text(data):
+            start = one_line(texts.decode(data).strip().partition("\n")[0][:60])
+            raise ModelError(
+                f"{name} is text in no format that fusewright reads: it starts with {start!r}. "
+                f"{_FORMATS}"
+            )
         case None:
-            return loading.parse(data, name), path
+            return admitted(loading.parse(data, name)), path
         case "tbe":
             return TbeModel(texts.decode(data), name), path
         case "ge":
             return GeModel(texts.decode(data), name), path
         case kind:
-            raise ModelError(
-                f"{name} is {texts.FORMATS[kind].description}, which holds no model. Give ONNX, "
-                "TBE JSON, a GE text graph or IR text."
-            )
+            description = texts.FORMATS[kind].description
+            raise ModelError(f"{name} is {description}, which holds no model. {_FORMATS}")
 
 
 def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = ()) -> ModuleOp:
@@ -67,7 +76,7 @@ def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = 
         return source
     model, path = _opened(source)
     if isinstance(model, onnx.ModelProto):
-        return import_model(model, path and path.parent, shapes, fed)
+        return import_model(model, path, shapes, fed)
     if fed:
         raise InputError(
             f"the optional input {min(fed)!r} is a constant in {path}; to feed it, compile "
@@ -82,7 +91,7 @@ def optional_inputs(source: ModelSource) -> dict[str, Array]:
     """The default value of each optional input."""
     model, path = _opened(source)
     tensors = defaults_of(model) if isinstance(model, onnx.ModelProto) else []
-    return {tensor.name: loading.tensor_array(tensor, path and path.parent) for tensor in tensors}
+    return {tensor.name: loading.tensor_array(tensor, path) for tensor in tensors}
 
 
 def outline_of(source: ModelSource) -> Outline:

@@ -14,7 +14,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.core import dtypes, ranges
+from fusewright.core import dtypes, limits, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64, Array, DType
 from fusewright.core.origin import Origin
@@ -139,6 +139,8 @@ class Builder:
 
         With `signed` false, the caller has made sure that none is negative.
         """
+        if isinstance(x.size, int):
+            limits.LIST.require(x.size, "a list of sizes, axes or bounds")
         if (array := x.array) is not None:
             numbers = tuple(int(element) for element in array.flat)
             self.insert(ExpectOp.make([x.value], equals=numbers))

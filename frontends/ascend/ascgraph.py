@@ -19,6 +19,7 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.ascend.elementwise import ELEMENTWISE
 from fusewright.frontends.ascend.ge_text import dtype_of
+from fusewright.frontends.sizes import require_bounded
 
 OP_TYPES = {"Data", "Load", "Broadcast", "Cast", "Store", "Output", *ELEMENTWISE}
 _OPERATORS: dict[type, Callable[[Any, Any], Index]] = {
@@ -34,6 +35,11 @@ def size_of(text: str, symbols: Mapping[str, Index]) -> Index:
     """A size such as "10", "s0" or "(10 * s1)"."""
 
     def value(node: ast.expr) -> Index:
+        size = unbounded(node)
+        require_bounded([size], 1, "a tensor")
+        return size
+
+    def unbounded(node: ast.expr) -> Index:
         match node:
             case ast.Constant(int(number)):
                 return number
@@ -51,7 +57,7 @@ def size_of(text: str, symbols: Mapping[str, Index]) -> Index:
 
     try:
         return value(ast.parse(text.strip(), mode="eval").body)
-    except (SyntaxError, RecursionError):
+    except (SyntaxError, RecursionError, MemoryError):
         raise UnsupportedError(
             f"cannot read the size {text!r}; sizes have numbers, symbols, + - * // **, Max and Min"
         ) from None

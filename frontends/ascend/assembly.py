@@ -15,15 +15,17 @@ from xdsl.ir import Block, Region
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
+from fusewright.core import limits
 from fusewright.core.dtypes import DType
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.origin import Node
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
-from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.ports import InputReader, Size
 from fusewright.frontends.outline import Outline, Wired
+from fusewright.frontends.sizes import BoundedBuilder, check_in_run, require_bounded
 
 # What reading a field raises when it is missing, or has the wrong type or length.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -40,6 +42,10 @@ class Assembly:
 
     def __init__(self, inputs: Sequence[Input], shapes: Mapping[str, Sequence[Size]]) -> None:
         self._reader = InputReader(shapes)
+        for name, _, sizes in inputs:
+            require_bounded(
+                [s if isinstance(s, int) else 1 for s in sizes], 1, f"the input {name!r}"
+            )
         self._ports = self._reader.ports(
             [
                 helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), sizes)
@@ -49,7 +55,7 @@ class Assembly:
         block = Block(arg_types=[TensorType.of(port.dtype, port.shape) for port in self._ports])
         self._function = FuncOp("main", (block.arg_types, ()), Region(block))
         self._module = program.new_module(self._function)
-        self.b = Builder(InsertPoint.at_end(block))
+        self.b = BoundedBuilder(InsertPoint.at_end(block))
         self.inputs = [self.b.tensor(arg) for arg in block.args]
 
     @contextmanager
@@ -71,6 +77,7 @@ class Assembly:
             raise ModelError("the model has no outputs. Copy the whole file.")
         self._function.body.block.add_op(ReturnOp(*(x.value for x in outputs.values())))
         self._function.update_function_type()
+        check_in_run(self._function)
         ports = tuple(Port(name, x.dtype, x.shape) for name, x in outputs.items())
         signature = Signature(tuple(self._ports), ports, (), self._reader.labels)
         program.set_signature(self._function, signature)
@@ -85,6 +92,7 @@ def refuse_unsupported(op_types: Iterable[str], known: Collection[str]) -> None:
 
 def in_order(outline: Outline) -> list[Wired]:
     """The nodes, each after those that feed it."""
+    limits.NODES.require(len(outline.nodes), "the model")
     makers = {name: wired for wired in outline.nodes for name in wired.outputs}
     given = Counter([*outline.inputs, *(n for wired in outline.nodes for n in wired.outputs)])
     if twice := [name for name, count in given.items() if count > 1]:

@@ -63,7 +63,9 @@ class GeModel:
 
     def _tensor(self, name: str) -> str:
         for _ in self._aliases:
-            name = self._aliases.get(name, name)
+            if name not in self._aliases:
+                break
+            name = self._aliases[name]
         return name
 
     def _read_bare(self, graph: Any) -> tuple[list[str], list[str]]:

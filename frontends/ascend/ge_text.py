@@ -81,6 +81,7 @@ def dtype_of(message: Any) -> DType | None:
 
 def parse_message(text: str, name: str) -> Any:
     """An outer graph or an ascgraph. One message has the fields of both."""
+    texts.require_shallow(text, name)
     try:
         return text_format.Parse(text, _graph_class()(), allow_unknown_field=True)
     except (text_format.ParseError, RecursionError) as error:

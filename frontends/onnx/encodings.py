@@ -43,12 +43,12 @@ class Vocabulary:
 
 
 def constant(
-    b: Builder, tensor: TensorProto, name: str, folder: Path | None, vocabulary: Vocabulary
+    b: Builder, tensor: TensorProto, name: str, path: Path | None, vocabulary: Vocabulary
 ) -> Tensor:
     if (wide := loading.WIDENED.get(tensor.data_type)) is not None:
-        array = loading.stored_array(tensor, folder).astype(wide)
+        array = loading.stored_array(tensor, path).astype(wide)
         return encoded(b.constant(array, name=name), tensor.data_type)
-    array = loading.tensor_array(tensor, folder)
+    array = loading.tensor_array(tensor, path)
     if tensor.data_type == TensorProto.STRING:
         return vocabulary.constant(b, array, name)
     return b.constant(array, name=name)

@@ -15,14 +15,21 @@ from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
-from fusewright.dialects.graph.builder import Builder, Tensor
-from fusewright.frontends.onnx import schemas, values
+from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends import sizes
+from fusewright.frontends.onnx import census, loading, schemas, values
 from fusewright.frontends.onnx.ports import InputReader, Size, port_type
-from fusewright.frontends.onnx.scope import Scope
+from fusewright.frontends.onnx.scope import Scope, functions_of
 
 # From this IR version on, an initializer that is also an input is a default for that input.
 _DEFAULTS_SINCE = 4
 _STRING = onnx.TensorProto.STRING
+
+
+def admitted(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A model that is safe to walk: it is within the limits, and all of its names are text."""
+    census.require_within_limits(model.graph, functions_of(model))
+    return loading.decoded(model)
 
 
 def defaults_of(model: onnx.ModelProto) -> list[onnx.TensorProto]:
@@ -34,21 +41,25 @@ def defaults_of(model: onnx.ModelProto) -> list[onnx.TensorProto]:
 
 def import_model(
     model: onnx.ModelProto,
-    folder: Path | None,
+    path: Path | None,
     shapes: Mapping[str, Sequence[Size]],
     fed: Collection[str] = (),
 ) -> ModuleOp:
     """The model in the graph dialect. Optional inputs are constants, but for those in `fed`."""
     _require_opset(model)
     graph, block = model.graph, Block()
-    scope = Scope.of(model, Builder(InsertPoint.at_end(block)), folder)
+    scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), path)
     scope.require_supported(graph.node)
     if not graph.output:
         raise ModelError("the model has no outputs. Export it again.")
     constant = {tensor.name for tensor in graph.initializer}
     constant.update(sparse.values.name for sparse in graph.sparse_initializer)
-    reader = InputReader(shapes)
-    inputs = reader.ports([v for v in graph.input if v.name not in constant or v.name in fed])
+    constant.difference_update(fed)
+    # The shape of an optional input matters only once it is fed, but a wrong one is wrong now.
+    unfed = {tensor.name for tensor in defaults_of(model)} & constant & shapes.keys()
+    InputReader({n: shapes[n] for n in unfed}).ports([v for v in graph.input if v.name in unfed])
+    reader = InputReader({name: shape for name, shape in shapes.items() if name not in unfed})
+    inputs = reader.ports([v for v in graph.input if v.name not in constant])
     optional = [
         Port(tensor.name, port_type(tensor.data_type), tuple(tensor.dims))
         for tensor in defaults_of(model)
@@ -66,6 +77,7 @@ def import_model(
     results = [*map(_as_output, graph.output, scope.graph(graph, given, "main"))]
     block.add_op(ReturnOp(*(result.value for result in results)))
     function.update_function_type()
+    sizes.check_in_run(function)
     strings += [v.name for v, x in zip(graph.output, results) if values.is_string(x)]
     signature = Signature(
         tuple(inputs),

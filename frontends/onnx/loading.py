@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import copy
+import math
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
-from fusewright.core import dtypes
+from fusewright.core import dtypes, limits
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import ModelError, UnsupportedError
+from fusewright.frontends import sizes
 
 # Integers of less than a byte, and the types that hold them.
 WIDENED: dict[int, DType] = {
@@ -22,16 +29,61 @@ WIDENED: dict[int, DType] = {
 
 def parse(data: bytes, name: str) -> onnx.ModelProto:
     cure = "Export or download the model again."
-    if data.startswith(b"version https://git-lfs"):
-        raise ModelError(f"{name} is a Git LFS pointer, not a model. Run `git lfs pull`.")
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(data)
     except DecodeError as error:
+        if "MaxDepth" in str(error):
+            raise UnsupportedError(
+                f"{name} nests deeper than protobuf can read; the limit is {limits.NESTING.most} "
+                f"{limits.NESTING.unit}. {limits.NESTING.cure}."
+            ) from error
         raise ModelError(f"{name} is truncated, damaged or not an ONNX model. {cure}") from error
     if not model.HasField("graph") or not model.opset_import:
         raise ModelError(
             f"{name} is truncated or not an ONNX model: it lacks a graph or an opset. {cure}"
         )
+    return model
+
+
+def text_of(field: str | bytes) -> str:
+    """Protobuf gives bytes for a string that is not UTF-8. Escapes keep such names distinct."""
+    return field.decode(errors="backslashreplace") if isinstance(field, bytes) else field
+
+
+@cache
+def _nested_or_textual(kind: Any) -> list[tuple[str, bool, bool]]:
+    """The names of such fields, whether each repeats, and whether it is a message."""
+    return [
+        (field.name, not field.has_presence, field.type == field.TYPE_MESSAGE)
+        for field in kind.fields
+        if field.type in (field.TYPE_MESSAGE, field.TYPE_STRING)
+    ]
+
+
+def _undecoded(model: onnx.ModelProto) -> Iterator[tuple[Any, str]]:
+    """Each message and field that holds a string which is not UTF-8."""
+    waiting: list[Any] = [model]
+    while waiting:
+        message = waiting.pop()
+        for name, repeats, is_message in _nested_or_textual(message.DESCRIPTOR):
+            if repeats or message.HasField(name):
+                values = getattr(message, name) if repeats else [getattr(message, name)]
+                if is_message:
+                    waiting += values
+                elif bytes in map(type, values):
+                    yield message, name
+
+
+def decoded(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model itself or, if it has names in another encoding, a copy with those escaped."""
+    if not any(_undecoded(model)):
+        return model
+    model = copy.deepcopy(model)
+    for message, name in _undecoded(model):
+        if isinstance(value := getattr(message, name), bytes):
+            setattr(message, name, text_of(value))
+        else:
+            value[:] = map(text_of, [*value])
     return model
 
 
@@ -46,37 +98,68 @@ def element_type(code: int) -> DType:
     return dtype
 
 
-def tensor_array(tensor: onnx.TensorProto, folder: Path | None) -> Array:
+def tensor_array(tensor: onnx.TensorProto, path: Path | None) -> Array:
     """The value of a tensor of strings, or of a type that the dialect has."""
     if tensor.data_type != onnx.TensorProto.STRING:
         element_type(tensor.data_type)
-    return stored_array(tensor, folder)
+    return stored_array(tensor, path)
 
 
-def stored_array(tensor: onnx.TensorProto, folder: Path | None) -> Array:
-    """External data is looked for in `folder`, and nowhere outside it."""
-    external = external_data_helper.uses_external_data(tensor)
-    if external and folder is None:
+def stored_array(tensor: onnx.TensorProto, path: Path | None) -> Array:
+    """`path` is the model's file."""
+    name, external = tensor.name, external_data_helper.uses_external_data(tensor)
+    _require_sizes(tensor.dims, name)
+    try:
+        return numpy_helper.to_array(*_located(tensor, path) if external else [tensor])
+    except (ValueError, TypeError, OSError, onnx.checker.ValidationError) as error:
+        cure = "Keep its data file, whole, in the model's folder" if external else "Export it again"
+        raise ModelError(f"cannot read the tensor {name!r}: {error}. {cure}.") from error
+
+
+def _require_sizes(dims: Sequence[int], name: str) -> None:
+    sizes.require_bounded(dims, 1, f"the tensor {name!r}")
+    if min(dims, default=0) < 0:
+        raise ModelError(f"the tensor {name!r} has the shape {list(dims)}. Export it again.")
+
+
+def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorProto, str]:
+    """An external tensor that names its data file with no link on the way, and that file's folder.
+
+    Links may lead anywhere in the model's folder. If the model is a link itself, as in Hugging
+    Face's cache, they may also lead to the folder of the file that it stands for.
+    """
+    if path is None:
         raise ModelError(
             f"the tensor {tensor.name!r} is in an external file. Pass the model's path, or load "
             "the model with its external data."
         )
-    try:
-        return numpy_helper.to_array(tensor, str(folder))
-    except (ValueError, TypeError, OSError, onnx.checker.ValidationError) as error:
-        cure = "Keep its data file, whole, in the model's folder" if external else "Export it again"
-        raise ModelError(f"cannot read the tensor {tensor.name!r}: {error}. {cure}.") from error
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries.get("location", ""))
+    real = Path(os.path.realpath(path.parent / location))
+    is_inside = any(map(real.is_relative_to, (path.parent.resolve(), path.resolve().parent)))
+    if location.is_absolute() or ".." in location.parts or not is_inside:
+        raise ValueError(f"{str(location)!r} leads outside the model's folder")
+    plain = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+    plain.data_location = plain.EXTERNAL
+    plain.external_data.add(key="location", value=real.name)
+    for key in entries.keys() & {"offset", "length"}:
+        plain.external_data.add(key=key, value=entries[key])
+    return plain, str(real.parent)
 
 
-def sparse_array(sparse: onnx.SparseTensorProto, folder: Path | None) -> Array:
+def sparse_array(sparse: onnx.SparseTensorProto, path: Path | None) -> Array:
     """Its indices are offsets, or one row of coordinates for each value."""
-    values, indices = tensor_array(sparse.values, folder), tensor_array(sparse.indices, folder)
+    values, indices = tensor_array(sparse.values, path), tensor_array(sparse.indices, path)
+    name = sparse.values.name
+    _require_sizes(sparse.dims, name)
+    limits.SPARSE_BYTES.require(math.prod(sparse.dims) * values.itemsize, f"the tensor {name!r}")
+    if values.dtype not in dtypes.NAME:
+        raise UnsupportedError(f"the sparse tensor {name!r} holds strings. Store it dense.")
     try:
         dense = np.zeros(sparse.dims, values.dtype)
         if indices.ndim == 2:
             indices = np.ravel_multi_index(tuple(indices.T), dense.shape)
         dense.reshape(-1)[indices] = values
-    except (ValueError, IndexError, TypeError, MemoryError) as error:
-        name = sparse.values.name
+    except (ValueError, IndexError, TypeError) as error:
         raise ModelError(f"cannot read the tensor {name!r}: {error}. Export it again.") from error
     return dense

@@ -5,6 +5,7 @@ from __future__ import annotations
 import onnx
 
 from fusewright.core.metadata import ModelMetadata
+from fusewright.frontends.onnx.loading import text_of
 
 # What ONNX Runtime reports for a model that has no version.
 _NO_VERSION = (1 << 63) - 1
@@ -15,18 +16,13 @@ def _size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
 
 
 def _name(dim: onnx.TensorShapeProto.Dimension) -> str | None:
-    return _text(dim.dim_param) or None
-
-
-def _text(field: str | bytes) -> str:
-    """Protobuf gives bytes for a string that is not UTF-8."""
-    return field.decode(errors="replace") if isinstance(field, bytes) else field
+    return text_of(dim.dim_param) or None
 
 
 def metadata_of(model: onnx.ModelProto) -> ModelMetadata:
     graph = model.graph
     texts = (model.producer_name, graph.name, graph.doc_string, model.domain, model.doc_string)
-    producer, name, graph_description, domain, description = map(_text, texts)
+    producer, name, graph_description, domain, description = map(text_of, texts)
     return ModelMetadata(
         producer,
         name,
@@ -34,9 +30,9 @@ def metadata_of(model: onnx.ModelProto) -> ModelMetadata:
         domain,
         description,
         model.model_version if model.HasField("model_version") else _NO_VERSION,
-        {_text(entry.key): _text(entry.value) for entry in model.metadata_props},
+        {text_of(entry.key): text_of(entry.value) for entry in model.metadata_props},
         {
-            _text(value.name): tuple(map(_size, value.type.tensor_type.shape.dim))
+            text_of(value.name): tuple(map(_size, value.type.tensor_type.shape.dim))
             for value in (*graph.output, *graph.input)
             if value.type.tensor_type.HasField("shape")
         },

@@ -14,6 +14,7 @@ from fusewright.core.errors import ModelError, OptionError, UnsupportedError
 from fusewright.core.signature import Port
 from fusewright.core.symbolic import Index
 from fusewright.frontends.onnx.loading import element_type
+from fusewright.frontends.sizes import require_bounded
 
 Size = int | str | None
 
@@ -43,7 +44,7 @@ class InputReader:
             for old, new in zip(_declared(value) or (), sizes[value.name]):
                 if isinstance(old, str) and isinstance(new, int):
                     self._symbols.setdefault(old, new)
-        return [
+        ports = [
             Port(
                 value.name,
                 port_type(value.type.tensor_type.elem_type),
@@ -51,6 +52,9 @@ class InputReader:
             )
             for value in inputs
         ]
+        for name, dtype, shape in ports:
+            require_bounded(shape, dtype.itemsize, f"the input {name!r}")
+        return ports
 
     def _sizes(self, value: onnx.ValueInfoProto) -> list[Size]:
         name, declared = value.name, _declared(value)

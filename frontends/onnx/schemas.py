@@ -17,9 +17,16 @@ OLDEST_OPSET = 7
 # ONNX Runtime had these before the standard did, and its tools write them at any opset.
 _EARLY = {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"}
 
+# A domain, a name and an overload.
+FunctionKey = tuple[str, str, str]
+
 
 def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
+
+
+def callee(node: onnx.NodeProto) -> FunctionKey:
+    return domain_of(node.domain), node.op_type, node.overload
 
 
 def opsets_of(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:

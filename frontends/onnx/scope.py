@@ -6,27 +6,38 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from traceback import walk_tb
 
 import onnx
 from xdsl.utils.exceptions import VerifyException
 
+from fusewright.core import limits
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.origin import Node
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
-from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: F401 (ops registers)
+from fusewright.frontends.onnx import encodings, loading, ops, schemas
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode
 from fusewright.frontends.onnx.ordering import in_order
-from fusewright.frontends.onnx.values import Encoded, Value, spell, type_of
+from fusewright.frontends.onnx.schemas import FunctionKey
+from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of
 
-FunctionKey = tuple[str, str, str]
 Values = Sequence[Value | None]
 # What a converter raises when a list has the wrong length, or a number or a word is out of range.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
-def _callee(node: onnx.NodeProto) -> FunctionKey:
-    return schemas.domain_of(node.domain), node.op_type, node.overload
+def functions_of(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
+    """Those that are inlined: a function cannot take the place of a standard op that we convert."""
+    listed = {(schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions}
+    return {key: f for key, f in listed.items() if key[0] or key[:2] not in CONVERTERS}
+
+
+def _is_from_a_plugin(error: Exception) -> bool:
+    """Whether it came through a converter that is not ours, whose author needs the traceback."""
+    homes = {converter.__module__ for converter in CONVERTERS.values()}
+    passed = {frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)}
+    return any(not name.startswith(ops.__name__) for name in homes & passed)
 
 
 @dataclass(frozen=True)
@@ -34,7 +45,8 @@ class Scope:
     """The values that nodes may read by name, and the opsets that give the nodes their meaning."""
 
     b: Builder
-    folder: Path | None
+    # The model's file, beside which its external data lies.
+    path: Path | None
     opsets: Mapping[str, int]
     functions: Mapping[FunctionKey, onnx.FunctionProto]
     values: ChainMap[str, Value] = field(default_factory=ChainMap)
@@ -46,11 +58,12 @@ class Scope:
     is_definition: bool = False
     # The places of each graph's nodes, by the place of its owner and its role there.
     places: dict[tuple[int, str], range] = field(default_factory=dict)
+    # How often each of those graphs has been imported.
+    imports: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     @staticmethod
-    def of(model: onnx.ModelProto, b: Builder, folder: Path | None) -> Scope:
-        functions = {(schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions}
-        return Scope(b, folder, schemas.opsets_of(model), functions)
+    def of(model: onnx.ModelProto, b: Builder, path: Path | None) -> Scope:
+        return Scope(b, path, schemas.opsets_of(model), functions_of(model))
 
     def require_supported(self, nodes: Iterable[onnx.NodeProto]) -> None:
         """One error for all the ops that we lack, in subgraphs and functions too."""
@@ -69,7 +82,7 @@ class Scope:
         self, nodes: Iterable[onnx.NodeProto], seen: set[FunctionKey]
     ) -> Iterator[str]:
         for node in nodes:
-            domain, op_type, _ = key = _callee(node)
+            domain, op_type, _ = key = schemas.callee(node)
             for graph in schemas.subgraphs(node):
                 yield from self._unsupported(graph.node, seen)
             opset = self.opsets.get(domain, schemas.OLDEST_OPSET)
@@ -90,7 +103,7 @@ class Scope:
             if tensor.name not in given:
                 inner.values[tensor.name] = self._constant(tensor, tensor.name)
         for sparse in graph.sparse_initializer:
-            array = loading.sparse_array(sparse, self.folder)
+            array = loading.sparse_array(sparse, self.path)
             inner.values[sparse.values.name] = self.b.constant(array, name=sparse.values.name)
         origin = self.b.origin
         try:
@@ -106,6 +119,8 @@ class Scope:
         if self.is_definition:
             return [(self.b.origin[-1], node) for node in graph.node]
         key = (self.b.origin[-1].place if self.b.origin else -1, role)
+        self.imports[key] += 1
+        limits.IMPORTS.require(self.imports[key], f"its {role}")
         first = next(reversed(self.places.values()), range(0)).stop
         places = self.places.setdefault(key, range(first, first + len(graph.node)))
         return [
@@ -123,6 +138,8 @@ class Scope:
         except ModelError as error:
             raise type(error)(f"{where}: {error}") from error
         except _MALFORMED as error:
+            if _is_from_a_plugin(error):
+                raise
             raise ModelError(
                 f"{where}: its attributes do not fit its inputs ({error!r})"
             ) from error
@@ -132,9 +149,9 @@ class Scope:
         self.values.update(named)
 
     def _convert(self, node: onnx.NodeProto, inputs: Values) -> Values:
-        domain, op_type, _ = key = _callee(node)
+        domain, op_type, _ = key = schemas.callee(node)
         converter = CONVERTERS.get((domain, op_type))
-        if key in self.functions and (domain or not converter):
+        if key in self.functions:
             require(key not in self.calls, "the function calls itself")
             prefix = f"{self.b.origin[-1].label}/"
             caller = replace(self, calls=(*self.calls, key), prefix=prefix)
@@ -154,12 +171,14 @@ class Scope:
         except VerifyException as error:
             raise MisfitError(str(error)) from error
         results = [made] if isinstance(made, Value) else list(made)
+        for sequence in (x for x in results if isinstance(x, TensorList)):
+            limits.LIST.require(len(sequence.items), "its sequence")
         schema = schemas.schema_of(domain, op_type, opset)
         is_encoded = any(isinstance(x, Encoded) for x in inputs)
         return encodings.pass_on(schema, inputs, results) if schema and is_encoded else results
 
     def _constant(self, tensor: onnx.TensorProto, name: str) -> Tensor:
-        return encodings.constant(self.b, tensor, name, self.folder, self.vocabulary)
+        return encodings.constant(self.b, tensor, name, self.path, self.vocabulary)
 
     def expand(self, node: onnx.NodeProto, inputs: Values) -> list[Value | None]:
         """Import a standard op as the function that the onnx package defines it by."""

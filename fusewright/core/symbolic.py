@@ -15,6 +15,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fusewright.core import limits
+
 
 class Atom:
     """A factor that arithmetic cannot see into. Atoms with the same `key` are equal."""
@@ -49,18 +51,22 @@ class Symbol(Atom):
 class Call(Atom):
     """`div` (rounding down), `mod`, `min`, `max` or `broadcast` of expressions."""
 
-    __slots__ = ("args", "function")
+    __slots__ = ("args", "depth", "function")
 
     def __init__(self, function: str, args: Iterable[Index]) -> None:
         self.function = function
         self.args = tuple(args)
         self.key = f"{function}({', '.join(map(str, self.args))})"
         self.symbols = symbols(*self.args)
+        inner = (atom for arg in self.args for monomial in terms(arg) for atom in monomial)
+        self.depth: int = 1 + max((a.depth for a in inner if isinstance(a, Call)), default=0)
+        limits.SIZE_DEPTH.require(self.depth, _SUBJECT)
 
 
 # The key of an atom whose value is read from a tensor starts with this.
 DATA_MARK = "$"
 _key = attrgetter("key")
+_SUBJECT = "the expression for a size or an index"
 
 Monomial: TypeAlias = tuple[Atom, ...]
 
@@ -76,6 +82,7 @@ class Expr:
         self.terms: dict[Monomial, int] = {entry[3]: entry[4] for entry in order}
         self.symbols: frozenset[str] = frozenset().union(*[a.symbols for m in terms for a in m])
         self.text = spell(self, _key)
+        limits.SIZE_LENGTH.require(len(self.text), _SUBJECT)
 
     @property
     def has_data(self) -> bool:
@@ -92,6 +99,7 @@ class Expr:
             for right, b in terms(other).items():
                 monomial = tuple(sorted(left + right)) if right else left
                 product[monomial] = product.get(monomial, 0) + a * b
+            limits.SIZE_TERMS.require(len(product), _SUBJECT)
         return from_terms(product)
 
     def __radd__(self, other: int) -> Index:

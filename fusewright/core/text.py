@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fusewright.core import limits
 from fusewright.core.errors import ModelError
 
 # Bytes. A binary file shows a control character within this many.
 _HEAD = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_NOT_BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//.*|[^()\[\]{}"/]+|/')
 _JSON_START = re.compile(r'^(\[\s*)?\{\s*"', re.MULTILINE)
 _EMPTY_REPORT = re.compile(r"^(null|\[\s*\])$", re.MULTILINE)
 _JSON_NEXT = re.compile(r'\s*((\[\s*)?\{\s*("|\Z))')
@@ -58,9 +61,19 @@ def decode(data: bytes) -> str:
     return "\n".join(line.strip() for line in re.split(r"\r\n?|\n", _characters(data)))
 
 
+def is_text(data: bytes) -> bool:
+    return not _CONTROL.search(_characters(data[:_HEAD]))
+
+
+def require_shallow(text: str, name: object) -> None:
+    """Refuse brackets that nest past the limit, before a parser recurses into them."""
+    steps = (1 if bracket in "([{" else -1 for bracket in _NOT_BRACKETS.sub("", text))
+    limits.BRACKETS.require(max(accumulate(steps), default=0), name)
+
+
 def format_of(data: bytes) -> str | None:
     """A key of `FORMATS`, or None for binary data and for other text."""
-    if _CONTROL.search(_characters(data[:_HEAD])):
+    if not is_text(data):
         return None
     text = decode(data)
     found = (name for name, kind in FORMATS.items() if re.search(kind.sign, text, re.MULTILINE))
@@ -73,11 +86,12 @@ def json_values(text: str, name: str) -> list[Any]:
     start = _JSON_START.search(text)
     if start is None:
         raise ModelError(f"{name} has no line that starts a JSON object. Copy the whole file.")
+    require_shallow(text[start.start() :], name)
     values, place = [], start.start()
     while following := _JSON_NEXT.match(text, place):
         try:
             value, place = json.JSONDecoder().raw_decode(text, following.start(1))
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise ModelError(f"{name} is not valid JSON: {error}. Copy the whole file.") from error
         values.append(value)
     if re.match(r"\s*[,\]}]", text[place:]) or _JSON_START.search(text, place):

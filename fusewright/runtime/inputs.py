@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusewright.core import limits
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import InputError
@@ -72,6 +74,8 @@ def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[st
                 f"the input {port.name!r} must have the shape {expected}, not {list(shape)}; "
                 "reshape it, or compile the model for that shape"
             )
+        if math.prod(filter(None, shape)) > limits.TENSOR_BYTES.most:
+            raise InputError(f"the shape of the input {port.name!r} is too large: {list(shape)}")
         for name, found in zip(map(sym.as_name, port.shape), shape):
             if name and values.setdefault(name, found) != found:
                 raise InputError(

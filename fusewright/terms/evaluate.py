@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,12 +27,15 @@ def evaluate(body: Term, axes: Sequence[Axis], array_of: Callable[[Source], Arra
     grid = dict(zip((axis.name for axis in axes), np.indices(shape, sparse=True)))
     if not result.size:
         return result
-    along = int(np.argmax([size > 1 for size in shape])) if shape else None
+    reductions = (term.data[1] for term in T.walk(body) if term.op == "reduce")
+    depth = max((math.prod(n for _, n in reduced) for reduced in reductions), default=1)
+    # Pieces of the first axis are whole in memory, and those of the longest are smallest.
+    along = int(np.argmax(shape if depth > 1 else [n > 1 for n in shape])) if shape else None
     with np.errstate(all="ignore"):
         if along is None:
             result[...] = _value(body, grid, 0, array_of).view(body.dtype)
             return result
-        step = max(1, _CHUNK * shape[along] // result.size)
+        step = max(1, _CHUNK * shape[along] // (result.size * depth))
         for start in range(0, shape[along], step):
             part = (slice(None),) * along + (slice(start, start + step),)
             chunk = grid | {axes[along].name: grid[axes[along].name][part]}

@@ -7,52 +7,66 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation
-from xdsl.rewriter import Rewriter
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
+from fusewright.core import limits
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import Array
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of, set_origin
 from fusewright.dialects.graph import folding
-from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import CheckOp, ConstantOp
 from fusewright.transforms.passes import FunctionPass
-from fusewright.transforms.rules import RulePass, match, rule
 
 # Elements. A folded result may be this large, or twice as large as its operands together.
 _SMALL_RESULT = 4096
-# Evaluations of an op's body. NumPy takes about a second over this many.
-_MOST_WORK = 1 << 28
 
 
-@rule(match(IndexedOp).named("op"))
-def fold(b: Builder, op: IndexedOp) -> Tensor | None:
-    """op(constants) -> constant. It changes rounding only."""
-    work = folding.work(op)
-    if work is None or work > _MOST_WORK:
-        return None
+def _is_worth_folding(op: IndexedOp) -> bool:
+    if not op.result.uses or (work := folding.work(op)) is None:
+        return False
+    longest = max(map(sym.estimate, (1, *op.result.type.shape)))
     size, *operands = (
         sym.estimate(sym.product(tensor_type(value).shape)) for value in (op.result, *op.operands)
     )
-    if size > max(_SMALL_RESULT, 2 * sum(operands)):
-        return None
-    array = folding.fold_to_array(op)
+    is_quick = work <= min(limits.FOLDED_WORK, limits.FOLDED_AT_ONCE * longest)
+    return is_quick and size <= max(_SMALL_RESULT, 2 * sum(operands))
+
+
+def _bytes_of(value: SSAValue) -> int:
+    dtype, shape = tensor_type(value).data
+    return sym.estimate(sym.product(shape)) * dtype.itemsize
+
+
+def _replace_by_constant(op: IndexedOp, array: Array) -> None:
     owners = (value.owner for value in op.operands)
-    names = [
-        owner.weight.data for owner in owners if isinstance(owner, ConstantOp) and owner.weight
-    ]
-    return None if array is None else b.constant(array, name=(names or ["folded"])[0])
+    names = (o.weight.data for o in owners if isinstance(o, ConstantOp) and o.weight)
+    b = Builder(InsertPoint.before(op), origin_of(op))
+    constant = b.constant(array, name=next(names, "folded")).value
+    Rewriter.replace_op(op, [], [constant])
 
 
 @dataclass(frozen=True)
-class FoldConstants(RulePass):
+class FoldConstants(FunctionPass):
     """Computes ops on constants at compile time, unless the result is much larger than they are."""
 
     name = "fold-constants"
-    rules = (fold,)
+
+    def run(self, function: FuncOp) -> None:
+        ops = list(function.walk())
+        weights = sum(_bytes_of(op.result) for op in ops if isinstance(op, ConstantOp))
+        room = limits.FOLDED_BYTES + limits.FOLDED_PER_WEIGHT * weights
+        for op in (op for op in ops if isinstance(op, IndexedOp)):
+            fits = _is_worth_folding(op) and _bytes_of(op.result) <= room
+            if fits and (array := folding.fold_to_array(op)) is not None:
+                room -= array.nbytes
+                _replace_by_constant(op, array)
+        remove_dead_ops(function)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,117 @@
+"""Holding a model's tensors within the limits: now where sizes are known, and else in the run."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from fusewright.core import limits
+from fusewright.core import symbolic as sym
+from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects.attributes import TensorType, tensor_type
+from fusewright.dialects.base import Op, origin_of, set_origin
+from fusewright.dialects.graph.builder import AnyOp, Builder
+from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.movement import ReshapeOp, SliceOp, TransposeOp
+from fusewright.dialects.graph.values import CheckOp
+
+# Bytes. An input's elements times this many fit 64 bits, so that product needs no check.
+_HARMLESS_FACTOR = (1 << 62) // limits.TENSOR_BYTES.most
+
+
+def require_bounded(shape: Sequence[Index], itemsize: int, what: str) -> None:
+    """An empty axis counts as one of size 1, since the others still have strides."""
+    limits.RANK.require(len(shape), what)
+    fixed = math.prod(max(size, 1) for size in shape if isinstance(size, int))
+    steepest = max((n for size in shape for n in sym.terms(size).values()), default=0)
+    if (found := max(fixed, steepest) * itemsize) > limits.TENSOR_BYTES.most:
+        limits.TENSOR_BYTES.require(found, f"{what} of shape {list(shape)}")
+
+
+def require_bounded_results(op: Operation) -> None:
+    for kind in op.result_types:
+        if isinstance(kind, TensorType):
+            require_bounded(kind.shape, kind.dtype.itemsize, "a tensor")
+
+
+class BoundedBuilder(Builder):
+    """The builder of the frontends. It refuses an op before anything is computed from it."""
+
+    def insert(self, op: AnyOp) -> AnyOp:
+        require_bounded_results(op)
+        return super().insert(op)
+
+
+class _Product(NamedTuple):
+    """The bytes of an op's result: a number, times factors that only the run knows."""
+
+    fixed: int
+    factors: Shape
+    op: Operation
+
+
+def _products(op: IndexedOp) -> Iterator[_Product]:
+    """A size that is a sum may have products of its own, which come first."""
+    dtype, shape = op.result.type.data
+    fixed, factors = dtype.itemsize, list[Index]()
+    for size in filter(None, shape):
+        (monomial, scale), *others = sym.terms(size).items()
+        if others or scale < 0:
+            factors.append(size)
+            inner = (tuple(map(sym.from_atom, m)) for m in sym.terms(size) if len(m) > 1)
+            yield from (_Product(1, atoms, op) for atoms in inner)
+        else:
+            fixed *= scale
+            factors += map(sym.from_atom, monomial)
+    yield _Product(fixed, tuple(sorted(factors, key=str)), op)
+
+
+def _checks(product: _Product) -> Iterator[CheckOp]:
+    """One for each factor, so that nothing is multiplied before the product is known to fit."""
+    origin, most = origin_of(product.op), limits.TENSOR_BYTES.most
+    message = f"{origin[-1] if origin else product.op.name}: a tensor is too large: the limit is "
+    before: Index = 1
+    for factor in product.factors:
+        room = sym.div(most // product.fixed, before)
+        check = CheckOp.make(guard=(room - factor,), message=f"{message}{most:,} bytes")
+        set_origin(check, origin)
+        yield check
+        before = before * sym.maximum(factor, 1)
+
+
+def check_in_run(function: FuncOp) -> None:
+    """Make the run fail where symbolic sizes multiply past the limit, before they can overflow."""
+    given = [Counter(map(sym.as_name, tensor_type(arg).shape)) for arg in function.args]
+
+    def is_harmless(product: _Product) -> bool:
+        names = Counter(name for factor in product.factors for name in sym.symbols(factor))
+        is_like_input = any(names <= sizes for sizes in given)
+        return not names or (is_like_input and product.fixed <= _HARMLESS_FACTOR)
+
+    for block in [block for op in function.walk() for r in op.regions for block in r.blocks]:
+        largest: dict[Shape, _Product] = {}
+        for op in block.ops:
+            if isinstance(op, IndexedOp) and not isinstance(op, ReshapeOp | SliceOp | TransposeOp):
+                for product in _products(op):
+                    if product.fixed > largest.setdefault(product.factors, product).fixed:
+                        largest[product.factors] = product
+        _insert_early(block, [p for p in largest.values() if not is_harmless(p)])
+
+
+def _insert_early(block: Block, products: Sequence[_Product]) -> None:
+    """Right where their symbols are defined: among other ops, checks would hinder fusion."""
+    ops = list(block.ops)
+    defined = {
+        name: place + 1
+        for place, op in enumerate(ops)
+        for name in (op.symbols_after() if isinstance(op, Op) else ())
+    }
+    for product in products:
+        place = max(defined.get(name, 0) for name in sym.symbols(*product.factors))
+        Rewriter.insert_op([*_checks(product)], InsertPoint.before(ops[place]))
