@@ -9,15 +9,19 @@ from typing import NamedTuple
 import onnx
 
 from fusewright.core.dtypes import Array
+from fusewright.core.target import Target
 from fusewright.measure.net import Net
 
 
 class Case(NamedTuple):
-    """Without `feeds`, the inputs are seeded. `floors` are other work to time beside the model."""
+    """Without `feeds`, the inputs are seeded.
+
+    `floors` make, for a target and a number of threads, other work to time beside the model.
+    """
 
     model: onnx.ModelProto | Path
     feeds: Mapping[str, Array] | None = None
-    floors: Mapping[str, Callable[[], object]] = {}
+    floors: Mapping[str, Callable[[Target, int], Callable[[], object]]] = {}
 
     @staticmethod
     def of(net: Net, *outputs: str) -> Case:

@@ -86,7 +86,7 @@ def six_abs() -> Case:
     y = net.input((1024, 1025, 10), name="x")
     for _ in range(6):
         y = net.Abs(y)
-    return Case.of(net, y)._replace(floors={"NumPy copy": net.feeds["x"].copy})
+    return Case.of(net, y)._replace(floors={"NumPy copy": lambda *_: net.feeds["x"].copy})
 
 
 GRAPHS = (

@@ -87,7 +87,9 @@ def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[tuple[int
                 contenders[peer] = peers.PEERS[peer](replace(job, threads=threads))
             except peers.PeerError as error:
                 _note(f"{name}: {error}")
-        contenders |= {label: peers.Contender(label, f, None) for label, f in case.floors.items()}
+        for label, floor in case.floors.items():
+            call = floor(target.resolve(args.target), threads)
+            contenders[label] = peers.Contender(label, call, None)
         tolerance = agreement.tolerance_for(model, args.precision)
         results = race.race(contenders, expected, tolerance, args.seconds)
         if args.profile:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BF16, F16, F32, I8, I16, I32, U8, DType
+from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8, DType
 from fusewright.core.target import Target
 from fusewright.dialects.graph.values import constant_array, is_constant
 from fusewright.terms import term as T
@@ -74,7 +74,7 @@ def _as_bf16(term: Term) -> Term | None:
     if term.op == "select" and term.args[2] is T.constant(0, F32):
         inner = _as_bf16(term.args[1])
         return inner and T.select(term.args[0], inner, 0)
-    return term.args[0] if term.op == "cast" and term.data == (BF16, F32) else None
+    return term.args[0] if term.op == "cast" and term.data == (dtypes.BF16, F32) else None
 
 
 def operands(product: Contraction, a: Term, target: Target) -> Operands:
@@ -87,7 +87,7 @@ def operands(product: Contraction, a: Term, target: Target) -> Operands:
         return Operands(halves, other, 2)
     if b.dtype == F32 and b.op == "cast" and is_weight:
         # Every u8 is a bf16, and the loop dialect's integers have no sign to tell it from i8.
-        narrow = {F16: F16, BF16: BF16, I8: I8, U8: BF16}.get(b.data[0])
+        narrow = {F16: F16, dtypes.BF16: dtypes.BF16, I8: I8, U8: dtypes.BF16}.get(b.data[0])
         return Operands(a, b.to(narrow) if narrow else b)
     if dtypes.signed(b.dtype) != I32 or not (_fits(product.a, I16) and _fits(b, I16)):
         return Operands(a, b)

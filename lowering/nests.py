@@ -11,8 +11,9 @@ from xdsl.ir import SSAValue
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
+from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop
-from fusewright.lowering.plan import Local, Nest, Packed, Phase, Product, Tiled
+from fusewright.lowering.plan import Local, Nest, Packed, Phase, Product, Stream, Tiled
 from fusewright.lowering.segments import segments
 from fusewright.lowering.writer import LoopWriter
 from fusewright.terms import term as T
@@ -179,8 +180,10 @@ def _write_product(product: Product, tile: _Tile, writer: LoopWriter) -> None:
 
     writer, panel = writer.counter("parallel", "p0", sym.ceil_div(columns.length, width))
     writer, strip = writer.counter("parallel", "s0", sym.ceil_div(rows.length, height))
-    at[columns.name] = columns.start + panel * width + sym.symbol(loop.COLUMN)
-    first = rows.start + strip * height
+    first, corner = rows.start + strip * height, columns.start + panel * width
+    for stream in product.streams:
+        _write_stream(stream, at | {columns.name: corner}, rows.name, first, height, writer)
+    at[columns.name] = corner + sym.symbol(loop.COLUMN)
     left = writer.simplify(rows.length - strip * height)
     for size, guard, last in _heights(height, left, writer):
         if not (body := writer.when(guard)):
@@ -209,6 +212,18 @@ def _write_product(product: Product, tile: _Tile, writer: LoopWriter) -> None:
                 prefetch=_prefetch(product, rhs, rows, strip, columns),
             )
         )
+
+
+def _write_stream(
+    stream: Stream, at: dict[str, Index], name: str, first: Index, height: int, writer: LoopWriter
+) -> None:
+    """`name` is the row axis, of which the register tile has `height` rows from `first` on."""
+    per_line = ALIGNMENT // stream.start.dtype.itemsize
+    row, line = Axis("r0", height), Axis("l0", -(-stream.length // per_line))
+    start = sym.substitute(stream.start.index[0], at | {name: first + row.at})
+    place = ranges.simplify(start + line.at * per_line, writer.extents | dict([row, line]))
+    over = [axis for axis in (row, line) if axis.extent != 1]
+    writer.add(loop.PrefetchOp.make([writer.buffer_of(stream.start.data)], over=over, at=place))
 
 
 def _heights(

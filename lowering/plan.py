@@ -63,6 +63,13 @@ class RegisterTile(NamedTuple):
     columns: int
 
 
+class Stream(NamedTuple):
+    """Elements that are needed soon. `start` is a read, by a register tile's row and corner."""
+
+    start: Term
+    length: int
+
+
 @dataclass(frozen=True)
 class Product:
     """`place` = the sum over `depth` of the reads `a` and `b`, by register tiles.
@@ -80,6 +87,8 @@ class Product:
     registers: RegisterTile
     # The part of the outermost depth axis that is summed at a time; None for all of it.
     depth_block: int | None = None
+    # What is fetched into the cache while it runs.
+    streams: tuple[Stream, ...] = ()
 
     def terms(self) -> Iterator[Term]:
         return iter((self.place, self.a, self.b))

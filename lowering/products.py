@@ -16,7 +16,7 @@ from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.lowering import axes as axis_tools
-from fusewright.lowering import blocking, narrowing, packing, tiles
+from fusewright.lowering import blocking, narrowing, packing, streams, tiles
 from fusewright.lowering.plan import (
     COLUMN,
     ROW,
@@ -38,6 +38,8 @@ from fusewright.transforms.fusion.flow import Kernel
 
 # Rows that a tile has when its b has to come from beyond L2 for each tile anew.
 _DEEP_ROWS = 48
+# Columns. The sums of a tile that deep and this wide stay in L1 for their epilogue.
+_DEEP_COLUMNS = 128
 
 
 def products_of(kernel: Kernel) -> dict[Stage, Contraction]:
@@ -67,6 +69,8 @@ class _Shape:
     registers: dict[Stage, RegisterTile]
     row_block: int = 1
     column_block: int = 1
+    # Whether a band of rows meets all columns before the next band starts.
+    by_bands: bool = False
 
 
 def _size(axes: Collection[Axis]) -> Index:
@@ -101,6 +105,12 @@ def _choose_shape(kernel: Kernel, products: dict[Stage, Contraction], target: Ta
         shape.column_block = block
         if isinstance(total := _size(columns), int) and block >= total:
             shape.columns = []
+    if shape.columns and access.count(rows) >= max(shape.column_block, 4 * _DEEP_ROWS):
+        # Each block of columns would fetch all of a anew. A band of it stays in L2 instead.
+        shape.by_bands = True
+        shape.row_block = even_block(_size(rows), _DEEP_ROWS, height)
+        shape.column_block = even_block(_size(columns), _DEEP_COLUMNS, width)
+        return shape
     resident = sum(
         access.count(p.depth)
         * p.b.dtype.itemsize
@@ -145,7 +155,8 @@ class _Planner:
         steps = [self._merged(step, rows_at | columns_at, tile) for step in self.steps]
         outer = [*(Tiled(axis, 1) for axis in shape.batch), Tiled(row, shape.row_block)]
         inner = Tiled(column, shape.column_block) if shape.columns else None
-        return [*self.packer.phases, Phase(outer, inner, steps, inner_place=len(shape.batch))]
+        phase = Phase(outer, inner, steps, None if shape.by_bands else len(shape.batch))
+        return [*self.packer.phases, streams.with_streams(phase, self.target)]
 
     @staticmethod
     def _merged(step: Step, at: dict[str, Index], tile: dict[str, Index]) -> Step:

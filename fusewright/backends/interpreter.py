@@ -173,7 +173,7 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
         case loop.CheckOp():
             if np.any(scope.active & ~scope.holds(op.guard.data)):
                 raise RunError(op.message.data)
-        case scalar.YieldOp() | ReturnOp():
+        case scalar.YieldOp() | loop.PrefetchOp() | ReturnOp():
             pass
         case _:
             raise UnsupportedError(f"{op.name} cannot be interpreted; lower it to loops first")

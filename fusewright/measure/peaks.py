@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from fusewright.runtime.native import NativeCode, NativeEngine
 
 # Independent sums: more than two FMA units with a latency of five cycles need.
 _CHAINS = 12
-_STEPS = 1 << 20
+# For each thread. They take a few milliseconds.
+_OPERATIONS = 1 << 28
 # Bytes. Several times the last-level cache of most machines.
 _MEMORY = 256 << 20
 
@@ -54,20 +57,34 @@ class Peaks(NamedTuple):
     traffic: float
 
 
+class Probe:
+    """Does a given amount of one kind of work and nothing else, shared among the threads."""
+
+    def __init__(self, target: Target, threads: int) -> None:
+        text = _PROBE.replace("MAIN", printer.MAIN).replace("CHAINS", str(_CHAINS))
+        source = printer.Source(target.lanes, [printer.Function(printer.MAIN, text)])
+        library = toolchain.build(source, target, lambda done, count: None)
+        code = NativeCode(library, np.empty(0, U8), ())
+        self._engine = NativeEngine(code, Signature((), ()), threads)
+        self._target, self._threads = target, threads
+
+    def multiplying(self, operations: int) -> Callable[[], object]:
+        """A call that makes this many f32 operations, of which a multiply-add is two."""
+        steps = operations // (2 * self._target.lanes * _CHAINS * self._threads)
+        return self._call(_CHAINS * self._target.vector_bytes, steps, 0)
+
+    def reading(self, size: int) -> Callable[[], object]:
+        """A call that reads this many bytes."""
+        return self._call(size, 0, size // self._target.vector_bytes // self._threads)
+
+    def _call(self, size: int, steps: int, vectors: int) -> Callable[[], object]:
+        memory = aligned_empty((size // F32.itemsize,), F32)
+        memory[:] = np.float32(0.5)
+        return partial(self._engine.run, [memory], (self._threads, steps, vectors))
+
+
 def measure(target: Target, threads: int, seconds: float = 0.3) -> Peaks:
-    text = _PROBE.replace("MAIN", printer.MAIN).replace("CHAINS", str(_CHAINS))
-    source = printer.Source(target.lanes, [printer.Function(printer.MAIN, text)])
-    library = toolchain.build(source, target, lambda done, count: None)
-    engine = NativeEngine(NativeCode(library, np.empty(0, U8), ()), Signature((), ()), threads)
-    memory = aligned_empty((_MEMORY // F32.itemsize,), F32)
-    memory[:] = np.float32(0.5)
-    vectors = _MEMORY // target.vector_bytes // threads
-    arithmetic, reading = timing.interleave(
-        [
-            lambda: engine.run([memory], (threads, _STEPS, 0)),
-            lambda: engine.run([memory], (threads, 0, vectors)),
-        ],
-        seconds,
-    )
-    operations = 2 * target.lanes * _CHAINS * _STEPS * threads
+    probe, operations = Probe(target, threads), _OPERATIONS * threads
+    calls = [probe.multiplying(operations), probe.reading(_MEMORY)]
+    arithmetic, reading = timing.interleave(calls, seconds)
     return Peaks(operations / arithmetic.fastest, _MEMORY / reading.fastest)

@@ -179,6 +179,8 @@ class _BlockPrinter:
                 call = tile_call(op, self.names, self.module.source.lanes)
                 name = self.module.function("tile", call.parameters, call.body)
                 out.add(f"{name}({', '.join(call.arguments)});")
+            case loop.PrefetchOp():
+                self._prefetch(op)
             case loop.LetOp():
                 value = syntax.index(op.at[0], self.values.operands(op))
                 out.add(f"const int64_t {syntax.symbol(op.be.data)} = {value};")
@@ -194,6 +196,14 @@ class _BlockPrinter:
         kind, name = _pointer_type(buffer), self.values.name(buffer, "buffer")
         self.out.add(f"{kind}{qualifier}{name} = ({kind})({address});")
         return name
+
+    def _prefetch(self, op: loop.PrefetchOp) -> None:
+        with ExitStack() as loops:
+            for name, extent in op.over.data:
+                count = syntax.index(extent)
+                loops.enter_context(self.out.loop(syntax.symbol(name), count, _UNROLLED_STEPS))
+            offset = syntax.index(op.at.data * dtype_of(op.buffer.type).itemsize)
+            self.out.add(f"FW_PREFETCH((uintptr_t){self.names[op.buffer]} + {offset});")
 
     def _reduce(self, op: loop.ReduceOp) -> None:
         for total in op.results:

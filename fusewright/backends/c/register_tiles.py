@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
 from fusewright.backends.c.syntax import Lines
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import BF16
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
@@ -140,7 +140,7 @@ class _Tile:
         op = self.op
         if op.group == 1:
             return "{0} += {1} * b_{2};"
-        macro = "FW_DOT_BF16" if dtype_of(op.a.type) == BF16 else f"FW_DOT{op.group}"
+        macro = "FW_DOT_BF16" if dtype_of(op.a.type) == dtypes.BF16 else f"FW_DOT{op.group}"
         if op.group == 4 and isinstance(op.b.owner, ConstantOp):
             weights = op.b.owner.array()
             if weights.min(initial=0) >= -SMALL_WEIGHT and weights.max(initial=0) <= SMALL_WEIGHT:
