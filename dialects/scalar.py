@@ -10,7 +10,6 @@ from abc import ABC
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Attribute, Dialect, SSAValue
@@ -46,28 +45,25 @@ from fusewright.terms import primitives
 # In the indices of an op on vectors, the number of the lane.
 LANE = "lane"
 
-_TYPES: dict[DType, Any] = {
-    dtypes.BOOL: builtin.i1,
-    **{np.dtype(f"int{bits}"): builtin.IntegerType(bits) for bits in (8, 16, 32, 64)},
-    dtypes.F16: builtin.f16,
-    dtypes.BF16: builtin.bf16,
-    dtypes.F32: builtin.f32,
-    dtypes.F64: builtin.f64,
+_TYPES: dict[str, Any] = {
+    "bool": builtin.i1,
+    **{f"i{bits}": builtin.IntegerType(bits) for bits in (8, 16, 32, 64)},
+    **{name: getattr(builtin, name) for name in ("f16", "bf16", "f32", "f64")},
 }
-_DTYPES = {kind: dtype for dtype, kind in _TYPES.items()}
+_NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
 def value_type(dtype: DType, lanes: int = 1) -> Any:
     """The signless builtin type of a scalar, or of a vector of them."""
-    element = _TYPES[dtypes.signed(dtype)]
+    element = _TYPES[dtypes.NAME[dtypes.signed(dtype)]]
     return element if lanes == 1 else VectorType(element, [lanes])
 
 
 def dtype_of(kind: Attribute) -> DType:
     """The element type of a scalar, vector or buffer type. Integers come out signed."""
     element = kind.get_element_type() if isinstance(kind, builtin.ContainerType) else kind
-    require(element in _DTYPES, f"expected a float or a signless integer, found {element}")
-    return _DTYPES[element]
+    require(element in _NAMES, f"expected a float or a signless integer, found {element}")
+    return dtypes.BY_NAME[_NAMES[element]]
 
 
 def lanes_of(kind: Attribute) -> int:

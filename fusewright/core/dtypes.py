@@ -1,5 +1,7 @@
 """Element types. They are NumPy's, with short names for IR text."""
 
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -11,28 +13,57 @@ BOOL: DType = np.dtype(np.bool_)
 I8, I16, I32, I64 = (np.dtype(f"int{bits}") for bits in (8, 16, 32, 64))
 U8, U16, U32, U64 = (np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64))
 F16, F32, F64 = (np.dtype(f"float{bits}") for bits in (16, 32, 64))
-# These three are made on first use: importing ml_dtypes takes longer than loading a model does.
+# Made on first use: importing ml_dtypes takes longer than loading a model does.
 BF16: DType
-BY_NAME: dict[str, DType]
-NAME: dict[DType, str]
+
+
+@cache
+def _bf16() -> DType:
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in ("BF16", "BY_NAME", "NAME"):
+        if name != "BF16":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        import ml_dtypes
+        return _bf16()
 
-        bf16 = np.dtype(ml_dtypes.bfloat16)
-        by_name = {
-            "bool": BOOL,
-            **{"i8": I8, "i16": I16, "i32": I32, "i64": I64},
-            **{"u8": U8, "u16": U16, "u32": U32, "u64": U64},
-            **{"f16": F16, "bf16": bf16, "f32": F32, "f64": F64},
-        }
-        names = {dtype: short for short, dtype in by_name.items()}
-        globals().update(BF16=bf16, BY_NAME=by_name, NAME=names)
-        return globals()[name]
+
+_TYPES = {
+    "bool": BOOL,
+    **{"i8": I8, "i16": I16, "i32": I32, "i64": I64},
+    **{"u8": U8, "u16": U16, "u32": U32, "u64": U64},
+    **{"f16": F16, "f32": F32, "f64": F64},
+}
+_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+
+
+class _ByName(Mapping[str, DType]):
+    def __getitem__(self, name: str) -> DType:
+        return _bf16() if name == "bf16" else _TYPES[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*_TYPES, "bf16"))
+
+    def __len__(self) -> int:
+        return len(_TYPES) + 1
+
+
+class _Name(Mapping[DType, str]):
+    def __getitem__(self, dtype: DType) -> str:
+        return "bf16" if _is_bf16(dtype) else _NAMES[dtype]
+
+    def __iter__(self) -> Iterator[DType]:
+        return iter(BY_NAME.values())
+
+    def __len__(self) -> int:
+        return len(BY_NAME)
+
+
+BY_NAME, NAME = _ByName(), _Name()
 
 
 def _is_bf16(dtype: DType) -> bool:

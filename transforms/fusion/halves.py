@@ -25,7 +25,7 @@ from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
 from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import FunctionPass, Refusal
 
-_HALVES = {"fp16": dtypes.F16, "bf16": dtypes.BF16}
+_HALVES = {"fp16": "f16", "bf16": "bf16"}
 # Elements. Smaller constants, such as biases, stay in the cache and so keep their precision.
 _LARGE_CONSTANT = 1 << 14
 
@@ -52,7 +52,7 @@ class StoreHalves(FunctionPass):
             raise OptionError(f"unknown precision {self.precision!r}; choose fp16 or bf16")
         for block in blocks(function):
             flow = Flow.read(block)
-            halver = _Halver(flow, _HALVES[self.precision])
+            halver = _Halver(flow, dtypes.BY_NAME[_HALVES[self.precision]])
             for kernel in flow.kernels:
                 halver.convert(kernel)
             flow.write()

@@ -24,7 +24,7 @@ from fusewright.transforms.graph.filters import NARROW_GROUP
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 # The narrowest come first.
-_STORAGE = (dtypes.I8, dtypes.U8, dtypes.F16, dtypes.BF16)
+_STORAGE = ("i8", "u8", "f16", "bf16")
 # Elements. Trained weights fail on the first few, which spares converting the rest.
 _SAMPLE = 256
 
@@ -33,7 +33,7 @@ def _narrowed(array: Array) -> Array | None:
     """The array in the narrowest type that gives back the same bits."""
     flat = array.reshape(-1)
     with np.errstate(all="ignore"):
-        for dtype in _STORAGE:
+        for dtype in (dtypes.BY_NAME[name] for name in _STORAGE):
             trips = ((x, x.astype(dtype).astype(x.dtype)) for x in (flat[:_SAMPLE], flat))
             if all(before.tobytes() == after.tobytes() for before, after in trips):
                 return array.astype(dtype)
