@@ -26,6 +26,7 @@ _FORK = multiprocessing.get_context("fork")
 
 
 def is_clean(seed, args):
+    start = sum(os.times()[:4])
     case = replace(Case.of_seed(seed), backends=(args.backend,) if args.backend else BACKENDS)
     if fault := case.fault():
         case = case if args.brief else case.shrunk()
@@ -38,8 +39,9 @@ def is_clean(seed, args):
             np.savez(args.keep / f"{seed}_{run}.npz", **case.feeds(run))
     if args.log:
         digest = zlib.crc32(case.model().SerializeToString())
+        outcome, seconds = "failed" if fault else "clean", sum(os.times()[:4]) - start
         with args.log.open("a") as log:
-            print(seed, f"{digest:08x}", "failed" if fault else "clean", file=log)
+            print(f"{seed} {digest:08x} {outcome} {seconds:.2f}", file=log)
     return not fault
 
 
@@ -96,7 +98,9 @@ def main(argv=None):
     parser.add_argument("--jobs", type=int, default=usable_cores())
     parser.add_argument("--brief", action="store_true", help="one line a fault, and no shrinking")
     parser.add_argument("--keep", type=Path, help="a folder for failing models and their inputs")
-    parser.add_argument("--log", type=Path, help="a file that gets a line for every graph")
+    parser.add_argument(
+        "--log", type=Path, help="a file that gets each seed, checksum, outcome and CPU time"
+    )
     args = parser.parse_args(argv)
     os.environ["FUSEWRIGHT_CACHE_SIZE"] = "0"
     failed = sorted(failures(range(args.first, args.first + args.count), args))

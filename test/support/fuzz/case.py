@@ -1,16 +1,18 @@
 """One trial: a graph and a way to compile it. A failing one shrinks itself."""
 
+import os
 import random
+import shutil
 import traceback
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from unittest.mock import patch
 
 import numpy as np
 import onnx
-from xdsl.passes import PassPipeline
 
 import fusewright
-from fusewright import pipeline
+from fusewright import pipeline, planning
 from fusewright.core import target as targets
 from fusewright.dialects import program
 from fusewright.frontends import reading
@@ -22,6 +24,8 @@ from support.fuzz.growth import grow
 TOLERANCE = 1e-4
 BACKENDS = ("interpreter", "c")
 _TARGET_WEIGHTS = {"x86-64-v3": 10, "x86-64-v4": 3, "generic": 3, "aarch64": 1}
+# gcc takes many times longer over vectors that are wider than the CPU's.
+_STAND_IN_CC = {"CC": "clang"} if shutil.which("clang") else {}
 
 
 def _draw_target(dice):
@@ -37,13 +41,13 @@ def _draw_target(dice):
 
 @dataclass(frozen=True)
 class Case:
-    """The values in `cut` are fed, and not computed. The IR is verified at `level`."""
+    """The values in `cut` are fed, and not computed. One pass's result is `verified`."""
 
     outputs: tuple
     target: targets.Target
     threads: int
     disable: tuple
-    level: str
+    verified: int
     schedules: tuple
     backends: tuple = BACKENDS
     cut: frozenset = frozenset()
@@ -52,13 +56,13 @@ class Case:
     def draw(dice):
         """Every choice comes from `dice`, a `random.Random`."""
         outputs, target, threads = tuple(grow(dice)), _draw_target(dice), dice.randint(1, 4)
-        level, share = dice.choice(list(pipeline.LEVELS)), dice.choice([0, 0, 0.1, 0.4])
+        verified, share = dice.randint(-20, 5), dice.choice([0, 0, 0.1, 0.4])
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
         # The cost models would choose few of these for a small graph.
         choices = [f"winograd={dice.choice([2, 4])}", f"block={dice.randint(1, 4) * target.lanes}"]
         schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
-        return Case(outputs, target, threads, disable, level, schedules)
+        return Case(outputs, target, threads, disable, verified, schedules)
 
     @staticmethod
     def of_seed(seed):
@@ -71,6 +75,10 @@ class Case:
     @property
     def inputs(self):
         return [x for x in self.values if x in self.cut or not (x.node or x.is_constant)]
+
+    @property
+    def has_stand_in(self):
+        return bool(targets.missing_features(self.target))
 
     def model(self):
         nodes = {id(x.node): x.node for x in self.values if x.node and x not in self.cut}
@@ -85,13 +93,12 @@ class Case:
         module, context = reading.read(self.model(), {}, ()), program.new_context()
         program.set_target(module, self.target)
         options = Options(disable=self.disable, schedules=self.schedules)
-        for level in pipeline.LEVELS:
-            text = pipeline.pipeline_text([level], options)
-            for step in PassPipeline.parse_spec(pipeline.registry(), text).passes:
-                step.apply(context, module)
-            if level == self.level:
+        passes = planning.parse(planning.expand("compile", options))
+        for number, step in enumerate(passes):
+            step.apply(context, module)
+            if number == self.verified % len(passes):
                 program.verify(module)
-        if targets.missing_features(self.target):
+        if self.has_stand_in:
             stand_in = replace(targets.resolve("native"), vector_bytes=self.target.vector_bytes)
             program.set_target(module, stand_in)
         return module
@@ -99,7 +106,8 @@ class Case:
     def check(self):
         module = self.lowered()
         for backend in self.backends:
-            compiled = fusewright.compile(module, backend=backend, threads=self.threads)
+            with patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}):
+                compiled = fusewright.compile(module, backend=backend, threads=self.threads)
             for run in range(len(self.outputs[0].arrays)):
                 found = compiled.run(self.feeds(run))
                 for value in self.outputs:
