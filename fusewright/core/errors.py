@@ -1,4 +1,6 @@
-"""The errors that a user can cause."""
+"""The errors that a user can cause, and warnings."""
+
+from collections.abc import Iterable
 
 
 class Error(Exception):
@@ -27,3 +29,19 @@ class RunError(Error):
 
 class ToolchainError(Error):
     """The C compiler is missing or failed."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """For a message: the known names that hold a wrong one, or else those most like it."""
+    import difflib
+
+    folded, wanted = {other.lower(): other for other in known}, name.lower()
+    near = [other for other in folded if wanted in other][:3]
+    return ", ".join(folded[x] for x in near or difflib.get_close_matches(wanted, folded, 3, 0))
+
+
+def warn(message: str) -> None:
+    """Through the logger "fusewright", which prints to stderr unless it is set up otherwise."""
+    import logging
+
+    logging.getLogger("fusewright").warning("fusewright: warning: %s", message)

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 from fusewright import pipeline
 from fusewright.core import text as texts
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest, warn
 from fusewright.explaining.sources import Sources
 from fusewright.formats import group_listing, switches
 from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.transforms.fusion.fuse import Fuse
-
-
-def _warn(message: str) -> None:
-    logging.getLogger(__name__).warning("fusewright: warning: %s", message)
 
 
 def switched_off(path: Path) -> list[str]:
@@ -32,7 +26,7 @@ def switched_off(path: Path) -> list[str]:
     found = switches.parse(texts.decode(texts.contents(path)), str(path))
     off, unknown = switches.resolve(found, names, sections)
     if unknown:
-        _warn(f"{path} names passes that fusewright lacks: {', '.join(map(repr, unknown))}")
+        warn(f"{path} names passes that fusewright lacks: {', '.join(map(repr, unknown))}")
     return off
 
 
@@ -47,8 +41,8 @@ def with_groups(options: Options, path: Path, source: reading.ModelSource) -> Op
         where = f"{path}, group {number}"
         for op_type, name in group:
             if name not in nodes:
-                near = ", ".join(difflib.get_close_matches(name, nodes, 3))
-                hint = f"the nearest are {near}" if near else "`explain --format groups` lists them"
+                near = nearest(name, nodes)
+                hint = f"the nearest are {near}" if near else "it has none"
                 raise OptionError(f"{where}: the model has no node {name!r}; {hint}")
             if op_type != nodes[name].op_type:
                 raise OptionError(
@@ -58,6 +52,6 @@ def with_groups(options: Options, path: Path, source: reading.ModelSource) -> Op
                 raise OptionError(f"{where}: {name!r} is in group {homes[name]} too; list it once")
             homes[name] = number
     if missing := [name for name in nodes if name not in homes]:
-        _warn(f"{path} lacks {len(missing)} node(s), such as {missing[0]!r}; each stands alone")
+        warn(f"{path} lacks {len(missing)} node(s), such as {missing[0]!r}; each stands alone")
     groups = tuple(tuple(nodes[member.name].place for member in group) for group in listing)
     return replace(options, groups=groups)

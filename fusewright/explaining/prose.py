@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest
+from fusewright.core.origin import one_line
 from fusewright.explaining.explanation import (
     FATES,
     Explanation,
@@ -15,8 +16,7 @@ from fusewright.explaining.explanation import (
     UnfusedEdge,
 )
 from fusewright.formats.fusion_result import UB
-
-_FATE_WORDS = {"kernel": "in kernels", "view": "views"}
+from fusewright.measure.tables import duration
 
 
 def counted(number: int, noun: str) -> str:
@@ -42,9 +42,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[s
     return ("  ".join(["", *cells]).rstrip() for cells in zip(*columns))
 
 
+def _with_fate(number: int, fate: str) -> str:
+    if fate == "kernel":
+        return "1 in a kernel" if number == 1 else f"{number:,} in kernels"
+    return counted(number, fate) if fate == "view" else f"{number:,} {fate}"
+
+
 def headline(found: Explanation) -> list[str]:
     fates = Counter(node.fate for node in found.nodes)
-    parts = ", ".join(f"{fates[f]:,} {_FATE_WORDS.get(f, f)}" for f in FATES if fates[f])
+    parts = ", ".join(_with_fate(fates[fate], fate) for fate in FATES if fates[fate])
     traffic = f"{size(found.bytes_after)} in these kernels"
     if found.bytes_before is not None:
         traffic = f"{size(found.bytes_before)} node by node, {traffic}"
@@ -62,7 +68,7 @@ def _names(found: Explanation, nodes: Iterable[int]) -> str:
 
 
 def _kernel(found: Explanation, kernel: KernelEntry) -> Iterator[str]:
-    time = "" if kernel.seconds is None else f", {kernel.seconds * 1e6:,.1f} us"
+    time = "" if kernel.seconds is None else f", {duration(kernel.seconds)}"
     yield f"Kernel {kernel.id}: {size(kernel.bytes)}{time}"
     for node in map(found.nodes.__getitem__, kernel.nodes):
         others = ", ".join(str(other) for other in node.kernels if other != kernel.id)
@@ -86,10 +92,8 @@ def report(found: Explanation) -> Iterator[str]:
         yield from ("", "Edges left unfused")
         for edge in found.unfused:
             yield from _edge(found, edge)
-    yield from ("", "Passes")
-    yield from table(
-        ("pass", "matched", "applied"), ((p.name, p.matched, p.applied) for p in found.passes)
-    )
+    if rows := [(p.name, p.matched, p.applied) for p in found.passes if p.matched]:
+        yield from ("", "Passes that matched", *table(("pass", "matched", "applied"), rows))
     # What `fuse` declined is the edges above.
     for entry in (entry for entry in found.passes if entry.section != UB):
         for reason in dict.fromkeys(m.reason for m in entry.matches if m.reason is not None):
@@ -105,12 +109,13 @@ def report(found: Explanation) -> Iterator[str]:
 
 def story(found: Explanation, name: str) -> Iterator[str]:
     """What happened to one node, or to each of those that share a name."""
-    nodes = [node for node in found.nodes if node.name == name]
-    nodes = nodes or [node for node in found.nodes if node.name.rpartition("#")[0] == name != ""]
+    shown = one_line(name)
+    numbered = re.compile(rf"{re.escape(shown)}(#\d+)+")
+    nodes = [node for node in found.nodes if node.name == shown]
+    nodes = nodes or [node for node in found.nodes if numbered.fullmatch(node.name)]
     if not nodes:
-        names = [node.name for node in found.nodes]
-        near = [n for n in names if name in n][:3] or difflib.get_close_matches(name, names, 3, 0.3)
-        hint = f"the nearest are {', '.join(near)}" if near else "--format groups lists them all"
+        near = nearest(shown, (node.name for node in found.nodes))
+        hint = f"the nearest are {near}" if near else "it has none"
         raise OptionError(f"{found.model} has no node {name!r}; {hint}")
     for number, node in enumerate(nodes):
         yield from [""] if number else []

@@ -47,10 +47,12 @@ class Sources:
 
         labels = [one_line(node.label) or node._replace(name="").label for node in self.nodes]
         counts = Counter(labels)
-        self.names = {
-            node: label if counts[label] == 1 else f"{label}#{node.place}"
-            for node, label in zip(self.nodes, labels)
-        }
+        self.names: dict[Node, str] = {}
+        for node, label in zip(self.nodes, labels):
+            is_shared = counts[label] > 1
+            while is_shared and label in counts:  # Another node may be called "add#7".
+                label += f"#{node.place}"
+            self.names[node] = label
         self._makers = {name: wired.node for wired in outline.nodes for name in wired.outputs}
         self.feeders = {wired.node: self._makers_of(wired.inputs) for wired in outline.nodes}
 

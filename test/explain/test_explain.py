@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -118,6 +119,31 @@ def test_text_stories_and_reports_agree(explain, save):
         line.split()[:1] == ["conv_bn_fuse"] and "only in A" in line
         for line in compared.split("\n")
     )
+
+
+def test_the_text_counts_in_english_and_lists_only_the_passes_that_matched(explain, save):
+    net = Net()
+    text = explain(save(net.model(net.Exp(net.Flatten(net.input((2, 3, 4)))))), "--disable", "fuse")
+    assert "Nodes: 1 in a kernel, 1 view\n" in text
+    assert "conv_bn_fuse" not in text
+    assert re.search(r"conv_bn_fuse +1 +1\n", explain(save(varied())))
+
+
+def test_each_node_has_a_name_of_its_own_however_awkward(explain, save):
+    net = Net()
+    x = net.input((4,))
+    for name in ("add", "add", "add#1", "a#b", " two\nlines ", "-x", "(.*)", " "):
+        x = net.Sin(x, name=name)
+    saved = save(explain(save(net.model(x)), "--format", "json"))
+
+    def told(name):
+        return re.findall(r"^(\S.*) \(Sin\): in kernel", explain(saved, f"--node={name}"), re.M)
+
+    assert told("add") == ["add#0", "add#1#1", "add#1"]
+    assert told(" two\nlines ") == [r"two\nlines"]
+    for name in ("add#0", "add#1", "add#1#1", "a#b", r"two\nlines", "-x", "(.*)", "Sin_7"):
+        assert told(name) == [name]
+    assert "the nearest are add#0" in explain(saved, "--node", "a", fails=True)
 
 
 def shared():
