@@ -25,6 +25,7 @@ from xdsl.irdl import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
@@ -62,8 +63,9 @@ def value_type(dtype: DType, lanes: int = 1) -> Any:
 def dtype_of(kind: Attribute) -> DType:
     """The element type of a scalar, vector or buffer type. Integers come out signed."""
     element = kind.get_element_type() if isinstance(kind, builtin.ContainerType) else kind
-    require(element in _NAMES, f"expected a float or a signless integer, found {element}")
-    return dtypes.BY_NAME[_NAMES[element]]
+    if (name := _NAMES.get(element)) is None:
+        raise VerifyException(f"expected a float or a signless integer, found {element}")
+    return dtypes.BY_NAME[name]
 
 
 def lanes_of(kind: Attribute) -> int:
