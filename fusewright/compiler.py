@@ -200,7 +200,9 @@ def _saved(source: Any, options: Options) -> Image | None:
     return images.from_bytes(source)
 
 
-def _cached(key: Callable[[], str | None], build: Callable[[], Image], plugins: Sequence[Path] = ()) -> Image:
+def _cached(
+    key: Callable[[], str | None], build: Callable[[], Image], plugins: Sequence[Path] = ()
+) -> Image:
     if not cache.limit() or not (before := key()):
         return build()
     name = before + cache.MODEL_SUFFIX

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,17 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop
-from fusewright.lowering.plan import Local, Nest, Packed, Phase, Product, Stream, Tiled
+from fusewright.lowering.plan import (
+    Local,
+    Nest,
+    Packed,
+    Phase,
+    Product,
+    Step,
+    Stream,
+    Strips,
+    Tiled,
+)
 from fusewright.lowering.segments import segments
 from fusewright.lowering.writer import LoopWriter
 from fusewright.terms import term as T
@@ -41,8 +51,6 @@ class _Span(NamedTuple):
 class _Tile:
     outer: list[_Span]
     inner: list[_Span]
-    # The number of the tile along each axis.
-    numbers: dict[str, Index]
 
     def with_offsets(self, term: Term) -> Term:
         """Give reads of tile-local tensors their place in the tile."""
@@ -79,7 +87,7 @@ def write_phase(phase: Phase, writer: LoopWriter) -> None:
         count = block if block == 1 else body.simplify(sym.minimum(block, extent - start))
         return _Span(name, start, count, block, extent)
 
-    tile = _Tile([*map(span, phase.outer)], [span(phase.inner)] if phase.inner else [], numbers)
+    tile = _Tile([*map(span, phase.outer)], [span(phase.inner)] if phase.inner else [])
     steps = [step.map(tile.with_offsets) for step in phase.steps]
     buffers: dict[object, SSAValue] = {}
     for read in T.reads(*(term for step in steps for term in step.terms())):
@@ -90,12 +98,25 @@ def write_phase(phase: Phase, writer: LoopWriter) -> None:
         return buffers.get(tensor.key) or writer.buffer_of(tensor)
 
     body.buffer_of = buffer_of
+    _write_steps(steps, tile, body)
+
+
+def _write_steps(steps: Iterable[Step], tile: _Tile, writer: LoopWriter) -> None:
     for step in steps:
-        if isinstance(step, Product):
-            _write_product(step, tile, body)
-        else:
-            spans = [*tile.outer, *map(_Span.whole, step.axes), *tile.inner]
-            _write_nest(step, spans, {}, body.fresh(), True)
+        match step:
+            case Product():
+                _write_product(step, tile, writer)
+            case Nest():
+                spans = [*tile.outer, *map(_Span.whole, step.axes), *tile.inner]
+                _write_nest(step, spans, {}, writer.fresh(), True)
+            case Strips(rows):
+                *others, whole = tile.outer
+                body, strip = writer.counter("parallel", "s1", sym.ceil_div(whole.length, rows))
+                left = body.simplify(sym.minimum(rows, whole.length - strip * rows))
+                part = whole._replace(
+                    start=whole.start + strip * rows, length=left if rows > 1 else 1
+                )
+                _write_steps(step.steps, _Tile([*others, part], tile.inner), body)
 
 
 def _write_nest(

@@ -97,7 +97,21 @@ class Product:
         return replace(self, place=change(self.place), a=change(self.a), b=change(self.b))
 
 
-Step: TypeAlias = Nest | Product
+@dataclass(frozen=True)
+class Strips:
+    """Steps that all run on some `rows` of the tile's last outer axis, and then on the next."""
+
+    rows: int
+    steps: tuple[Step, ...]
+
+    def terms(self) -> Iterator[Term]:
+        return (term for step in self.steps for term in step.terms())
+
+    def map(self, change: Callable[[Term], Term]) -> Strips:
+        return replace(self, steps=tuple(step.map(change) for step in self.steps))
+
+
+Step: TypeAlias = Nest | Product | Strips
 
 
 class Tiled(NamedTuple):

@@ -16,7 +16,7 @@ from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.lowering import axes as axis_tools
-from fusewright.lowering import blocking, narrowing, packing, streams, tiles
+from fusewright.lowering import blocking, locality, narrowing, packing, streams, tiles
 from fusewright.lowering.plan import (
     COLUMN,
     ROW,
@@ -156,7 +156,8 @@ class _Planner:
         outer = [*(Tiled(axis, 1) for axis in shape.batch), Tiled(row, shape.row_block)]
         inner = Tiled(column, shape.column_block) if shape.columns else None
         phase = Phase(outer, inner, steps, None if shape.by_bands else len(shape.batch))
-        return [*self.packer.phases, streams.with_streams(phase, self.target)]
+        phase = streams.with_streams(locality.in_place(phase), self.target)
+        return [*self.packer.phases, locality.in_strips(phase, self.target)]
 
     @staticmethod
     def _merged(step: Step, at: dict[str, Index], tile: dict[str, Index]) -> Step:

@@ -8,6 +8,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.lowering import axes as axis_tools
+from fusewright.lowering import locality
 from fusewright.lowering.plan import Local, Nest, Phase, Store, Tiled, even_block, flat
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
@@ -103,7 +104,7 @@ def plan(kernel: Kernel, stored: Collection[Hashable], target: Target) -> Phase:
     has_inner = bool(shared) and shared[-1] == live[-1]
     tiled = _blocks(tile, nests, has_inner, target)
     inner = tiled.pop() if has_inner else None
-    return Phase(tiled, inner, list(nests))
+    return locality.in_place(Phase(tiled, inner, list(nests)))
 
 
 def plan_store(tensor: Source, axes: Sequence[Axis], value: Term, target: Target) -> Phase:

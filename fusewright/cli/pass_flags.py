@@ -12,7 +12,9 @@ from fusewright.core.extensions import Insertion
 def _insertion(side: Literal["before", "after"], text: str) -> Insertion:
     anchor, equals, passes = text.partition("=")
     if not equals or not passes.strip() or "{" in anchor:
-        raise argparse.ArgumentTypeError(f"expected PASS=PASSES, as in fuse=my-pass, found {text!r}")
+        raise argparse.ArgumentTypeError(
+            f"expected PASS=PASSES, as in fuse=my-pass, found {text!r}"
+        )
     return Insertion(side, anchor.strip(), passes)
 
 

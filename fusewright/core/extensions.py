@@ -73,5 +73,7 @@ def provided(provider: Callable[[], Extensions]) -> Iterator[None]:
 
 def caused(error: BaseException) -> bool:
     """Whether an error that was just caught came through a plug-in's code, and so is its bug."""
-    modules = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__))
+    modules = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
     return any(str(name).partition(".")[0] not in OWN_PACKAGES for name in modules)

@@ -14,17 +14,16 @@ FW_INLINE vf32 fw_exp_slope(vf32 r) {
 }
 
 /* exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2. 2^n is applied in two halves, so that the result
-   overflows and underflows as it should. Where it is zero, as under a mask, the lane is zeroed
-   before that, since underflowing takes some processors a hundred cycles. */
+   overflows and underflows as it should. The low bits of `shifted` are the sum of their biased
+   exponents. At the lowest x, as under a mask, both halves are zero: underflowing would take some
+   processors a hundred cycles. */
 FW_INLINE vf32 fw_exp(vf32 x) {
-    const float rounder = 0x1.8p23f;
-    const vi32 is_zero = x < -104.0f;
-    x = fw_at_most(x, FW_SPLAT(vf32, 89.0f));
+    const float rounder = 0x1.8p23f + 2 * 127;
+    x = fw_clamp(x, -176.0f, 89.0f);
     const vf32 shifted = x * 1.44269504f + rounder, n = shifted - rounder;
     const vf32 r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    const vf32 p = (vf32)((vi32)(fw_exp_slope(r) * r + 1.0f) & ~is_zero);
-    const vi32 power = ((vi32)shifted - 0x4b400000) & ~is_zero, half = power >> 1;
-    return p * (vf32)((vu32)(half + 127) << 23) * (vf32)((vu32)(power - half + 127) << 23);
+    const vu32 half = (vu32)shifted >> 1, rest = (vu32)shifted - half;
+    return (fw_exp_slope(r) * r + 1.0f) * (vf32)(half << 23) * (vf32)(rest << 23);
 }
 
 /* log(x) = n * ln(2) + log(1 + f), with 1 + f between sqrt(1/2) and sqrt(2). */
