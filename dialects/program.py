@@ -168,16 +168,20 @@ def adopt(module: ModuleOp, folder: Path) -> None:
         weights_of(module).folder = folder
 
 
+def _weights_file(module: ModuleOp, path: Path, shown_as: str) -> dict[Path, files.Content]:
+    """What to write of the weights in use, which the module's header now calls `shown_as`."""
+    if not (names := weight_names(module)):
+        module.attributes.pop(_WEIGHTS, None)
+        return {}
+    weights = weights_of(module)
+    arrays = {name: weights[name] for name in names}
+    weights.file = shown_as
+    return {path: lambda file: weight_files.write(file, arrays)}
+
+
 def save_weights(module: ModuleOp, path: Path, shown_as: str) -> None:
     """Write the weights in use to `path`, and name them `shown_as` in the module's header."""
-    if names := weight_names(module):
-        weights = weights_of(module)
-        arrays = {name: weights[name] for name in names}
-        with files.replacing(path) as file:
-            weight_files.write(file, arrays)
-        weights.file = shown_as
-    else:
-        module.attributes.pop(_WEIGHTS, None)
+    files.replace_together(_weights_file(module, path, shown_as))
 
 
 def weights_path(text: Path) -> Path:
@@ -186,9 +190,8 @@ def weights_path(text: Path) -> Path:
 
 def save(module: ModuleOp, path: Path) -> None:
     """Write IR text, and its weights beside it."""
-    with files.replacing(path) as file:
-        save_weights(module, weights_path(path), weights_path(path).name)
-        file.write(f"{to_text(module)}\n".encode())
+    weights = _weights_file(module, weights_path(path), weights_path(path).name)
+    files.replace_together({path: f"{to_text(module)}\n".encode(), **weights})
 
 
 def symbols_used(op: Operation) -> frozenset[str]:

@@ -4,9 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from fusewright.core.errors import Error
+
+# A file's bytes, or a function that writes them.
+Content: TypeAlias = bytes | Callable[[BinaryIO], object]
 
 PARTIAL_SUFFIX = ".partial"
 # Characters of a file's name that its partial file's name repeats. Names have at most 255 bytes.
@@ -59,7 +62,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         draft.publish()
 
 
-def replace_together(contents: Mapping[Path, bytes | Callable[[BinaryIO], object]]) -> None:
+def replace_together(contents: Mapping[Path, Content]) -> None:
     """For files that fit only each other: none takes an older one's place until all are written."""
     with ExitStack() as stack:
         drafts = [stack.enter_context(_Draft(path)) for path in contents]
