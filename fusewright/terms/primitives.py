@@ -131,10 +131,25 @@ def fold(combiner: str, values: Array, axes: tuple[int, ...]) -> Array:
     return signless(entry.ufunc.reduce(values, axes, values.dtype, keepdims=True, initial=start))
 
 
+def truncated_to(target: DType) -> DType:
+    """The integer type that a float passes through on its way to `target`."""
+    if target == dtypes.U32:
+        return dtypes.I64
+    return target if target.itemsize == 8 else dtypes.I32
+
+
+def _truncate(value: Array, dtype: DType) -> Array:
+    """NaN, and what the type cannot hold, give its sign bit alone, whatever the processor."""
+    value, half = value.astype(np.float64), 2.0 ** (8 * dtype.itemsize - 1)
+    if dtype.kind == "u":
+        value = np.where((half <= value) & (value < 2 * half), value - 2 * half, value)
+    return np.where(np.abs(value) < half, value, -half).astype(dtypes.signed(dtype))
+
+
 def cast(value: Array, source: DType, target: DType) -> Array:
     value = value.view(source)
-    if dtypes.is_float(source) and dtypes.is_integer(target) and target.itemsize < 4:
-        value = value.astype(np.int32)
+    if dtypes.is_float(source) and dtypes.is_integer(target):
+        value = _truncate(value, truncated_to(target))
     return signless(value.astype(target))
 
 

@@ -9,6 +9,7 @@ from fusewright.backends.c.syntax import scalar_type, vector_type
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, DType
 from fusewright.core.errors import UnsupportedError
+from fusewright.terms import primitives
 
 # Valid on scalars and vectors alike. Signed arithmetic wraps, under -fwrapv.
 _OPERATORS = {
@@ -84,9 +85,10 @@ def _scalar_cast(value: str, source: DType, target: DType) -> str:
         return f"fw_from_{dtypes.NAME[source]}({value})"
     if dtypes.is_half(target):
         return f"fw_to_{dtypes.NAME[target]}({value})"
-    middle = "(int32_t)" if dtypes.is_float(source) and target.itemsize < 4 else ""
+    if dtypes.is_float(source) and dtypes.is_integer(target):
+        value = f"fw_to_{dtypes.NAME[primitives.truncated_to(target)]}({value})"
     exact = f"({scalar_type(source)})" if source.kind == "u" else ""
-    return f"({scalar_type(target)}){middle}{exact}{value}"
+    return f"({scalar_type(target)}){exact}{value}"
 
 
 def _bits_type(dtype: DType) -> str:
@@ -132,7 +134,11 @@ def _vector_cast(value: str, source: DType, target: DType) -> str | None:
         return f"fw_{'widen' if source == dtypes.F16 else 'narrow'}_f16({value})"
     if target == dtypes.BF16:
         return None
-    if source == BOOL:
+    if dtypes.is_float(source) and dtypes.is_integer(target):
+        if (source, primitives.truncated_to(target)) != (F32, I32):
+            return None
+        value, source = f"fw_truncate({value})", I32
+    elif source == BOOL:
         value, source = f"(-{value})", I32
     elif source.itemsize < 4:
         value, source = f"fw_widen_{dtypes.NAME[source]}({value})", I32

@@ -60,6 +60,13 @@ FW_INLINE uint16_t fw_to_f16(float x) {
     return (uint16_t)(sign | (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
 }
 
+/* C leaves a float that its integer type cannot hold undefined. It gives what x86 gives. */
+FW_INLINE int32_t fw_to_i32(double x) { return fabs(x) < 0x1p31 ? (int32_t)x : INT32_MIN; }
+FW_INLINE int64_t fw_to_i64(double x) { return fabs(x) < 0x1p63 ? (int64_t)x : INT64_MIN; }
+FW_INLINE int64_t fw_to_u64(double x) {
+    return x >= 0x1p63 && x < 0x1p64 ? (int64_t)(uint64_t)x : fw_to_i64(x);
+}
+
 /* A negative exponent rounds toward zero. */
 FW_INLINE int64_t fw_ipow(int64_t base, int64_t exponent) {
     if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;

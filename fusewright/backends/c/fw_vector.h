@@ -25,6 +25,7 @@ FW_VECTOR(vu64, uint64_t)
 #define FW_AVX2 (FW_LANES == 8 && __AVX2__)
 
 #define FW_EACH_LANE _Pragma("GCC unroll 16") for (int64_t lane = 0; lane < FW_LANES; lane++)
+#define FW_LANE_BY_LANE _Pragma("GCC unroll 1") for (int64_t lane = 0; lane < FW_LANES; lane++)
 #define FW_LOAD(type, address) ((type)(*(const type##_anywhere *)(address)))
 #define FW_STORE(type, address, value) (*(type##_anywhere *)(address) = (value))
 /* Subtracting zero keeps the sign of a zero, which adding it would not. */
@@ -201,6 +202,17 @@ FW_WIDEN(fw_widen_i8, vi8, vi8, vi32, "vpmovsxbd", fw_in_register(x))
 FW_WIDEN(fw_widen_u8, vi8, vu8, vi32, "vpmovzxbd", fw_in_register(x))
 FW_WIDEN(fw_widen_i16, vi16, vi16, vi32, "vpmovsxwd", x)
 FW_WIDEN(fw_widen_u16, vi16, vu16, vi32, "vpmovzxwd", x)
+
+/* As fw_to_i32. */
+FW_INLINE vi32 fw_truncate(vf32 x) {
+#if FW_X86
+    vi32 result;
+    __asm__("vcvttps2dq %1, %0" : "=v"(result) : "vm"(x));
+    return result;
+#else
+    return FW_CONVERT(vi32, fw_select(fw_abs(x) < 0x1p31f, x, FW_SPLAT(vf32, -0x1p31f)));
+#endif
+}
 
 FW_INLINE vi16 fw_narrow_i16(vi32 x) { return FW_CONVERT(vi16, x); }
 FW_INLINE vi8 fw_narrow_i8(vi32 x) { return FW_CONVERT(vi8, fw_narrow_i16(x)); }

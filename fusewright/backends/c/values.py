@@ -38,14 +38,23 @@ class ValuePrinter:
         self.out.add(f"{qualifier}{kind} {self.name(value)} = {expression};")
         return self.names[value]
 
-    def define_lanes(self, value: SSAValue, element: str, condition: str = "1") -> None:
-        """A vector from C for one lane's scalar. Lanes where `condition` fails are zero."""
+    def define_lanes(self, value: SSAValue, element: str, guarded: GuardedOp | None = None) -> None:
+        """A vector from C for one lane's scalar. Lanes where the guard fails are zero."""
         name = self.define(value, "{0}", "")
         element = f"-({element})" if dtype_of(value.type) == BOOL else element
-        self._each_lane(condition, f"{name}[lane] = {element};")
+        statement = f"{name}[lane] = {element};"
+        self._guarded_lanes(guarded, statement) if guarded else self._each_lane("1", statement)
+
+    def _guarded_lanes(self, op: GuardedOp, statement: str) -> None:
+        """A test that only the run decides stays in a loop: unrolled, it can cost cc minutes."""
+        own = [condition for condition in op.conditions if self._step(op, condition) != 0]
+        shared = syntax.guard((c for c in op.conditions if c not in own), self.operands(op))
+        each = "FW_EACH_LANE" if sym.symbols(*own) <= {LANE} else "FW_LANE_BY_LANE"
+        test = syntax.guard(own, self.operands(op))
+        self.out.add(f"{_when(shared)}{{ {each} {_when(test)}{statement} }}")
 
     def _each_lane(self, condition: str, statement: str) -> None:
-        self.out.add(f"FW_EACH_LANE {'' if condition == '1' else f'if ({condition}) '}{statement}")
+        self.out.add(f"FW_EACH_LANE {_when(condition)}{statement}")
 
     def element(self, value: SSAValue) -> str:
         """A scalar, or the element of a vector in the lane at hand."""
@@ -181,7 +190,6 @@ class ValuePrinter:
             dense = (mask and f"({kind})fw_load_masked({buffer}, {start}, {mask})") or ""
         if dense and shared != "1":
             dense = f"{shared} ? {dense} : ({kind}){{0}}"
-        lane_guard = syntax.guard(op.conditions, self.operands(op))
         if step == 1 and dense:
             self.define(op.result, dense)
         elif isinstance(step, sym.Expr) and dense:
@@ -189,14 +197,14 @@ class ValuePrinter:
             name = self.define(op.result, "{0}", "")
             self.out.add(f"if ({syntax.index(step, self.operands(op))} == 1) {name} = {dense};")
             with self.out.braces("else"):
-                self._each_lane(lane_guard, f"{name}[lane] = {'-' * (dtype == BOOL)}({element});")
+                self._guarded_lanes(op, f"{name}[lane] = {'-' * (dtype == BOOL)}({element});")
         else:
-            self.define_lanes(op.result, element, lane_guard)
+            self.define_lanes(op.result, element, op)
 
     def _store(self, op: loop.StoreOp) -> None:
         dtype, buffer, value = dtype_of(op.value.type), self.names[op.buffer], self.names[op.value]
         element, shared, own = self._parts(op)
-        when = "" if shared == "1" else f"if ({shared}) "
+        when = _when(shared)
         if lanes_of(op.value.type) == 1:
             self.out.add(f"{when}{element} = {value};")
             return
@@ -208,8 +216,11 @@ class ValuePrinter:
         elif dense and dtype.itemsize == 4 and (mask := self._mask(op, own)):
             self.out.add(f"{when}fw_store_masked({buffer}, {start}, {mask}, (vf32){value});")
         else:
-            guard = syntax.guard(op.conditions, self.operands(op))
-            self._each_lane(guard, f"{element} = {self.element(op.value)};")
+            self._guarded_lanes(op, f"{element} = {self.element(op.value)};")
+
+
+def _when(condition: str) -> str:
+    return "" if condition == "1" else f"if ({condition}) "
 
 
 def splat(value: str, dtype: DType) -> str:
