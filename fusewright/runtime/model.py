@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
@@ -98,6 +99,9 @@ class Model:
         plan = self._plan(tuple([array.shape for array in arrays]))
         try:
             made = [np.empty(shape, dtype) for shape, dtype in plan.outputs if shape is not None]
+        except (MemoryError, ValueError):
+            raise RunError(f"{self._no_room(plan)}{self._sizes_note(plan)}") from None
+        try:
             found = self._engine.run(arrays + made, plan.sizes)
         except (RunError, MemoryError, ValueError) as error:
             raise RunError(f"{error}{self._sizes_note(plan)}") from None
@@ -128,6 +132,14 @@ class Model:
                 "compile the ONNX model itself"
             )
         return self._with_optional(fed)
+
+    def _no_room(self, plan: _Plan) -> str:
+        _, name, shape = max(
+            (math.prod(shape) * dtype.itemsize, port.name, list(shape))
+            for port, (shape, dtype) in zip(self._signature.outputs, plan.outputs)
+            if shape is not None
+        )
+        return f"out of memory for the output {name!r}, of shape {shape}; run smaller inputs"
 
     def _sizes_note(self, plan: _Plan) -> str:
         pairs = zip(self._signature.given, plan.sizes)

@@ -9,8 +9,11 @@ from __future__ import annotations
 import math
 import os
 import tempfile
+import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import _cffi_backend  # type: ignore[import-untyped]
@@ -24,6 +27,18 @@ from fusewright.core.target import Target, missing_features
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
+# As in fw_runtime.h.
+_INTERRUPTED = -3
+# What a signal's handler raised inside a run, until that run has ended.
+_raised: list[BaseException] = []
+
+
+@cache
+def _poll() -> Any:
+    """Python runs the handlers of pending signals on entering any function, such as this one."""
+    return _ffi.callback(
+        "int(void)", lambda: 0, error=1, onerror=lambda kind, error, trace: _raised.append(error)
+    )
 
 
 class NativeCode(NamedTuple):
@@ -55,6 +70,15 @@ class _Library:
 
     def _function(self, name: str, kind: str) -> Any:
         return self._handle.load_function(_ffi.typeof(kind), name)
+
+    def new_run(self, pool: Any) -> Any:
+        if not (run := self.run_new(pool)):
+            raise RunError("out of memory")
+        # Older saved models cannot be interrupted, nor can any where the system forbids callbacks.
+        with suppress(AttributeError, MemoryError):
+            watch = self._function("fw_run_watch", "void (*)(void *, int (*)(void), uintptr_t)")
+            watch(run, _poll(), threading.main_thread().ident)
+        return run
 
     def close(self, pool: Any, runs: list[Any]) -> None:
         for run in runs:
@@ -93,18 +117,22 @@ class NativeEngine:
         try:
             run = self._idle.pop()
         except IndexError:
-            if not (run := library.run_new(self._pool)):
-                raise RunError("out of memory") from None
+            run = library.new_run(self._pool)
         try:
             if seconds is not None:
                 library.run_profile(run, _ffi.from_buffer("double[]", seconds))
             if status := library.main(run, self._weights, ports, known):
-                raise RunError(self.code.messages[status - 1] if status > 0 else "out of memory")
+                raise self._error(status)
             return self._copy_out(list(ports)[len(arrays) :], known) if self._sized_by_run else []
         finally:
             if seconds is not None:
                 library.run_profile(run, _ffi.NULL)
             self._idle.append(run)
+
+    def _error(self, status: int) -> BaseException:
+        if status == _INTERRUPTED:
+            return _raised.pop() if _raised else KeyboardInterrupt()
+        return RunError(self.code.messages[status - 1] if status > 0 else "out of memory")
 
     def _copy_out(self, pointers: list[Any], known: Any) -> list[Array]:
         values = dict(zip(self.signature.given + self.signature.found, known))

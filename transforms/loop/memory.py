@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes
@@ -15,6 +15,8 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop, program
+from fusewright.dialects.base import set_origin
+from fusewright.dialects.buffers import maker, users
 from fusewright.dialects.scalar import dtype_of
 from fusewright.transforms.passes import FunctionPass
 
@@ -72,6 +74,8 @@ class PlanMemory(FunctionPass):
             below = (starts[other] + other.size for other in buffer.neighbours if other in starts)
             starts[buffer] = named(sym.maximum(0, *below))
         arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*{starts[b] + b.size for b in buffers}))
+        # A run that cannot have the arena blames the node with the largest share.
+        set_origin(arena, maker(max(buffers, key=lambda buffer: sym.estimate(buffer.size)).op))
         Rewriter.insert_op([*lets.values(), arena], InsertPoint.at_start(function.body.block))
         for buffer, start in starts.items():
             view = loop.ViewOp.make([arena.result], buffer.op.result_types, offset=start)
@@ -90,13 +94,6 @@ def _place_largest_first(buffers: list[_Buffer]) -> None:
         placed.add(buffer)
 
 
-def _users(value: SSAValue) -> Iterator[Operation]:
-    for use in value.uses:
-        yield use.operation
-        if isinstance(use.operation, loop.ViewOp | loop.ChooseOp):
-            yield from _users(use.operation.result)
-
-
 def _buffers(function: FuncOp) -> Iterator[_Buffer]:
     given = set(program.signature_of(function).given)
     first = {op: step for step, op in enumerate(function.walk())}
@@ -109,11 +106,11 @@ def _buffers(function: FuncOp) -> Iterator[_Buffer]:
             continue
         if loop.unordered_around(op):  # Each iteration has a buffer of its own.
             continue
-        users = list(_users(op.result))
-        if any(isinstance(user, ReturnOp) for user in users) or sym.symbols(op.size.data) - given:
+        using = list(users(op.result))
+        if any(isinstance(user, ReturnOp) for user in using) or sym.symbols(op.size.data) - given:
             continue
         # A use inside a loop keeps the buffer live for all of that loop.
-        spans = [op.parent.find_ancestor_op_in_block(user) or user for user in users] or [op]
+        spans = [op.parent.find_ancestor_op_in_block(user) or user for user in using] or [op]
         size = op.size.data * dtype_of(op.result.type).itemsize
         size = sym.ceil_div(sym.maximum(size, 0), ALIGNMENT) * ALIGNMENT
         yield _Buffer(op, size, min(first[span] for span in spans), max(last[s] for s in spans))

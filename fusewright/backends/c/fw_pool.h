@@ -41,11 +41,13 @@ struct fw_pool {
     _Alignas(CACHE_LINE) atomic_int active;
 };
 
-static double now(void) {
+static double time_on(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
+
+static double now(void) { return time_on(CLOCK_MONOTONIC); }
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -55,6 +57,8 @@ static void relax(void) {
 #endif
 }
 
+static int goes_on(fw_run *run);
+
 static void take_tiles(fw_pool *pool, int self) {
     char *scratch = pool->scratch + self * pool->scratch_bytes;
     for (int turn = 0; turn < pool->threads; turn++) {
@@ -62,6 +66,7 @@ static void take_tiles(fw_pool *pool, int self) {
         int64_t begin;
         while ((begin = atomic_fetch_add(&from->next, pool->piece)) < from->end) {
             const int64_t end = begin + pool->piece;
+            if (!goes_on(pool->task->run)) return;
             pool->tiles(pool->task, begin, end < from->end ? end : from->end, scratch);
         }
     }

@@ -2,7 +2,8 @@
 
    FW_THREADS  0 leaves out the thread pool, and with it all that is not standard C.
    FW_ARENA    1 takes a run's memory from a block of the caller's, and never from the heap.
-   FW_PROFILE  1 lets a run time its kernels. It needs FW_THREADS. */
+   FW_PROFILE  1 lets a run time its kernels. It needs FW_THREADS.
+   FW_WATCH    1 lets the caller interrupt a run. It needs FW_THREADS. */
 #ifndef _DEFAULT_SOURCE
 #define _DEFAULT_SOURCE
 #endif
@@ -33,6 +34,12 @@ struct fw_run {
     /* What is left of the arena, the threads' scratch space, and a `block` for each slot. */
     block arena, scratch, slots;
     double *seconds, marked;
+#if FW_WATCH
+    /* The thread `watcher` calls `poll` once the time is `due`, which is 0 at a run's start. */
+    int (*poll)(void);
+    uintptr_t watcher;
+    double due;
+#endif
 };
 
 static size_t round_up(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
@@ -52,12 +59,18 @@ static void release(void *memory) { (void)memory; }
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 static void *allocate(fw_run *run, size_t bytes) {
     const size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE;
     void *memory = aligned_alloc(alignment, round_up(bytes ? bytes : 1, alignment));
 #ifdef MADV_HUGEPAGE
     if (memory && alignment == HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+#ifdef __SANITIZE_ADDRESS__
+    if (memory) __asan_poison_memory_region((char *)memory + bytes, -bytes % alignment);
 #endif
     (void)run;
     return memory;
@@ -103,8 +116,44 @@ static void release_all(fw_run *run) {
     release(run->scratch.memory);
 }
 
+#if FW_WATCH
+#ifndef CLOCK_MONOTONIC_COARSE
+#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+#endif
+/* A shorter run never polls, which may mean waiting for Python's lock. */
+static const double POLL_SECONDS = 0.1;
+
+static int is_watched(const fw_run *run) { return run->watcher == (uintptr_t)pthread_self(); }
+
+static void watch(fw_run *run) {
+    const double time = time_on(CLOCK_MONOTONIC_COARSE);
+    if (time < run->due) return;
+    if (run->due && run->poll()) fw_fail(run, FW_INTERRUPTED);
+    run->due = time + POLL_SECONDS;
+}
+#endif
+
+static int goes_on(fw_run *run) {
+#if FW_WATCH
+    if (is_watched(run)) watch(run);
+#endif
+    return run->status == FW_OK;
+}
+
+static void work_alone(fw_tiles *tiles, const fw_task *task, int64_t count, char *scratch) {
+    int64_t piece = count;
+#if FW_WATCH
+    if (is_watched(task->run)) piece = 1 + count / PIECES;
+#endif
+    for (int64_t begin = 0; begin < count && goes_on(task->run); begin += piece)
+        tiles(task, begin, count - begin > piece ? begin + piece : count, scratch);
+}
+
 void fw_begin(fw_run *run) {
     run->status = FW_OK;
+#if FW_WATCH
+    run->due = 0;
+#endif
 #if FW_PROFILE
     if (run->seconds) run->marked = now();
 #endif
@@ -132,7 +181,7 @@ int fw_abort(fw_run *run, int status) {
     return fw_end(run);
 }
 
-int fw_status(fw_run *run) { return run->status; }
+int fw_status(fw_run *run) { return goes_on(run) ? FW_OK : run->status; }
 
 void fw_mark(fw_run *run, int kernel) {
 #if FW_PROFILE
@@ -164,10 +213,10 @@ int fw_parallel(fw_tiles *tiles, const fw_task *task, int64_t count, int64_t scr
         threads = pool->threads;
 #endif
     char *scratch = grow(run, &run->scratch, scratch_bytes * threads);
-    if (!scratch) fw_fail(run, FW_NO_MEMORY);
+    if (!scratch) fw_fail(run, task->no_memory ? task->no_memory : FW_NO_MEMORY);
 #if FW_THREADS
     else if (threads > 1) share_out(pool, tiles, task, count, scratch, scratch_bytes);
 #endif
-    else tiles(task, 0, count, scratch);
+    else work_alone(tiles, task, count, scratch);
     return run->status;
 }

@@ -2,6 +2,7 @@
 #define FW_THREADS 1
 #define FW_ARENA 0
 #define FW_PROFILE 1
+#define FW_WATCH 1
 #include "fw_run.h"
 
 fw_pool *fw_pool_new(int threads) {
@@ -23,6 +24,12 @@ fw_run *fw_run_new(fw_pool *pool) {
 void fw_run_free(fw_run *run) {
     if (run) release_all(run);
     free(run);
+}
+
+/* Long runs on the thread `watcher` call `poll` now and then, and end if it gives other than 0. */
+void fw_run_watch(fw_run *run, int (*poll)(void), uintptr_t watcher) {
+    run->poll = poll;
+    run->watcher = watcher;
 }
 
 /* From now on, add each kernel's time to its entry of `seconds`. NULL stops that. */

@@ -14,8 +14,8 @@
 #define FW_API static
 #endif
 
-/* A run's status is FW_OK, FW_NO_MEMORY, or the number of a message, counted from 1. */
-enum { FW_OK = 0, FW_NO_MEMORY = -1 };
+/* A run's status is one of these, or the number of a message, counted from 1. */
+enum { FW_OK = 0, FW_NO_MEMORY = -1, FW_INTERRUPTED = -3 };
 
 /* Threads that share out loops. They start on first use, sleep between runs, and start anew in
    a forked child. A run that finds the pool busy does its work on its own thread. */
@@ -29,6 +29,8 @@ typedef struct {
     fw_run *run;
     void *const *buffers;
     const int64_t *sizes;
+    /* The status if there is no room for the scratch space; 0 stands for FW_NO_MEMORY. */
+    int no_memory;
 } fw_task;
 
 /* Runs the tiles from `begin` up to `end`, with `scratch` to itself. */
@@ -47,7 +49,7 @@ FW_API void fw_mark(fw_run *run, int kernel);
 FW_API void *fw_reserve(fw_run *run, int slot, int64_t bytes);
 /* Makes room for `bytes` in a buffer that is reserved, and keeps what it holds. It may move. */
 FW_API void *fw_enlarge(fw_run *run, int slot, int64_t bytes);
-/* The status so far. */
+/* The status so far. A run that is watched may be interrupted here. */
 FW_API int fw_status(fw_run *run);
 /* Runs `count` tiles and waits for them. It gives the run's status. */
 FW_API int fw_parallel(fw_tiles *tiles, const fw_task *task, int64_t count, int64_t scratch_bytes);

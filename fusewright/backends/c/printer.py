@@ -25,7 +25,7 @@ from fusewright.core import weights
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
-from fusewright.dialects import loop, program, scalar
+from fusewright.dialects import buffers, loop, program, scalar
 from fusewright.dialects.base import Op, origin_of
 from fusewright.dialects.scalar import dtype_of, lanes_of
 from fusewright.terms import primitives
@@ -240,6 +240,12 @@ class _MainPrinter(_BlockPrinter):
         self.out.add("fw_begin(run);")
         self.block(function.body.block)
 
+    def block(self, block: Block) -> None:
+        if isinstance(block.parent_op(), loop.ForOp):
+            # An interrupt ends a loop here. So does an error, whose stand-in values may never.
+            self.out.add("if (fw_status(run)) return fw_end(run);")
+        super().block(block)
+
     def op(self, op: Operation) -> None:
         out, module = self.out, self.module
         match op:
@@ -256,23 +262,19 @@ class _MainPrinter(_BlockPrinter):
             case loop.AllocOp():
                 slot = module.slots[op.result] = len(module.slots)
                 module.source.reserved.append(None if op.grows else _bytes(op))
-                self._require_room(_bytes(op))
+                status = self._require_room(op, _bytes(op))
                 call = f"fw_reserve(run, {slot}, {syntax.index(_bytes(op))})"
                 name = self.pointer(op.result, call, "" if op.grows else "const ")
-                out.add(f"if (!{name}) return fw_abort(run, FW_NO_MEMORY);")
+                out.add(f"if (!{name}) return fw_abort(run, {status});")
             case loop.GrowOp():
                 size = op.size.data * dtype_of(op.buffer.type).itemsize
-                self._require_room(size)
+                status = self._require_room(op, size)
                 call = f"fw_enlarge(run, {module.slots[op.buffer]}, {syntax.index(size)})"
                 out.add(f"if (!({self.names[op.buffer]} = {call}))")
-                out.add("    return fw_abort(run, FW_NO_MEMORY);")
+                out.add(f"    return fw_abort(run, {status});")
             case loop.ChooseOp():
                 chosen, other = self.names[op.chosen], self.names[op.other]
                 self.pointer(op.result, f"{syntax.guard(op.guard.data)} ? {chosen} : {other}")
-            case loop.BreakOp():
-                # After an error the values are stand-ins, which may never end the loop.
-                out.add("if (fw_status(run)) return fw_end(run);")
-                super().op(op)
             case loop.ConstantOp():
                 self.pointer(op.result, f"weights + {module.add_array(op.array())}")
             case loop.CheckOp():
@@ -287,11 +289,13 @@ class _MainPrinter(_BlockPrinter):
             case _:
                 super().op(op)
 
-    def _require_room(self, size: Index) -> None:
-        """A size that wraps round in int64 could pass for a small one."""
+    def _require_room(self, op: Operation, size: Index) -> int:
+        """Gives the status for no room. A size that wraps round could pass for a small one."""
+        status = self.module.status_of(buffers.out_of_memory(op))
         if not isinstance(size, int) or size > _MOST_BYTES:
             self.out.add(f"if ({_roughly(size)} > {_MOST_BYTES}.0)")
-            self.out.add("    return fw_abort(run, FW_NO_MEMORY);")
+            self.out.add(f"    return fw_abort(run, {status});")
+        return status
 
     def _threads(self, op: loop.ForOp) -> None:
         inside = list(op.walk())
@@ -316,15 +320,15 @@ class _MainPrinter(_BlockPrinter):
         source.scratch.append(offsets[-1])
         source.callers.setdefault(_prototype(name, _TILES), []).append(self.module.kernel_comment)
 
-        buffers = (
+        no_room = self._require_room(op, offsets[-1]) if private else "FW_NO_MEMORY"
+        pointers = (
             f"{'' if isinstance(v.type, MemRefType) else '(void *)&'}{self.names[v]}" for v in outer
         )
         task = (
-            f"&(fw_task){{run, (void *[]){{{', '.join(buffers) or 0}}}, "
-            f"(int64_t[]){{{', '.join(map(syntax.symbol, symbols)) or 0}}}}}"
+            f"&(fw_task){{run, (void *[]){{{', '.join(pointers) or 0}}}, "
+            f"(int64_t[]){{{', '.join(map(syntax.symbol, symbols)) or 0}}}, {no_room}}}"
         )
         count = syntax.index(sym.product(sym.maximum(n, 0) for n in op.axes.indices()))
-        self._require_room(offsets[-1])
         call = f"fw_parallel({name}, {task}, {count}, {syntax.index(offsets[-1])})"
         self.out.add(f"if ({call}) return fw_end(run);")
 

@@ -4,6 +4,7 @@
 #endif
 #define FW_ARENA ${is_static}
 #define FW_PROFILE 0
+#define FW_WATCH 0
 #define FW_PRIVATE
 #include "fw_run.h"
 
