@@ -1,0 +1,132 @@
+"""Models that together reach every kind of kernel, at sizes that fill no vector or tile.
+
+Each function takes a `Net` and the size of the axis "n", and gives the outputs.
+"""
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from support.graphs import Net
+from support.onnx_text import parse
+
+
+def _whole(net, shape, dtype, low=0, high=9):
+    return net.rng.integers(low, high, shape).astype(dtype)
+
+
+def elementwise(net, n):
+    outputs = []
+    for dtype in (np.int8, np.uint16, np.float16, np.int32, np.int64, np.float64, np.bool_):
+        x = net.input(_whole(net, n, dtype), ["n"])
+        to = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        outputs.append(net.Cast(net.Mul(net.Cast(x, to=TensorProto.FLOAT), 3.0), to=to))
+    x, row = net.input((3, n), [3, "n"]), net.input((n,), ["n"])
+    column = net.input((3, 1))
+    whole = net.input(_whole(net, n, np.int32, 1, 40), ["n"])
+    outputs += [net.Where(net.Less(x, row), net.Exp(x), column), net.Mod(np.int32(-77), whole)]
+    return outputs
+
+
+def reductions(net, n):
+    x, wide = net.input((n, 13), ["n", 13]), net.input((3, n), [3, "n"])
+    small = net.input(_whole(net, (3, n), np.int8), [3, "n"])
+    return [
+        net.ReduceSum(x, np.array([0])),
+        net.LayerNormalization(x, net.random(13), net.random(13)),
+        net.Softmax(wide),
+        net.ArgMax(wide, axis=1),
+        net.ReduceMax(small, axes=[1]),
+        net.CumSum(wide, np.array(1)),
+    ]
+
+
+def movement(net, n):
+    x, small = net.input((n, 11), ["n", 11]), net.input(_whole(net, (n, 5), np.uint8), ["n", 5])
+    # The last row of a table, and its first.
+    rows = net.input(np.resize([6, 0, -1, 3], n), ["n"])
+    last, before_first = np.array([-1]), np.array([-99])
+    return [
+        net.Transpose(x),
+        net.Pad(x, np.array([1, 2, 0, 3])),
+        net.Pad(small, np.array([0, 2, 1, 1]), mode="edge"),
+        net.Slice(x, last, before_first, np.array([1]), last),
+        net.Slice(x, np.array([0]), np.array([99]), np.array([1]), np.array([2])),
+        net.Concat(x, net.Neg(x), axis=1),
+        net.Gather(net.random(7, 19), rows),
+        net.Gather(net.input((3, 7)), rows, axis=1),
+    ]
+
+
+def data_sized(net, n):
+    x = net.input((n, 11), ["n", 11])
+    return [
+        net.NonZero(net.Relu(x)),
+        *net.TopK(x, np.array([3]), outputs=2),
+        net.ScatterND(x, net.input(np.array([[-1]])), net.random(1, 11)),
+    ]
+
+
+def products(net, n):
+    x, keys = net.input((n, 19), ["n", 19]), net.input((2, n, 5), [2, "n", 5])
+    scores = net.Softmax(net.MatMul(keys, net.Transpose(keys, perm=[0, 2, 1])))
+    return [
+        net.Relu(net.Gemm(x, net.weight(19, 21), net.random(21))),
+        net.MatMul(x, net.input((19, 9))),
+        net.MatMul(x, net.input((19,))),
+        net.MatMul(scores, keys),
+    ]
+
+
+def integer_products(net, n):
+    levels = net.input(_whole(net, (n, 19), np.uint8, 0, 256), ["n", 19])
+    # With larger weights, ONNX Runtime's own sums saturate on AVX2.
+    return [
+        net.MatMulInteger(levels, _whole(net, (19, 21), np.int8, -64, 64)),
+        net.MatMulInteger(levels, net.input(_whole(net, (19, 5), np.uint8, 0, 256)), np.uint8(3)),
+    ]
+
+
+def windows(net, n):
+    x = net.input((1, 5, 5, n), [1, 5, 5, "n"])
+    dense = net.Conv(x, net.weight(11, 5, 3, 3), pads=[1] * 4, strides=[2, 2])
+    return [
+        net.Conv(dense, net.weight(11, 1, 3, 3), group=11, pads=[1] * 4),
+        net.Conv(x, net.weight(5, 1, 3, 3), group=5, pads=[1] * 4),
+        net.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4),
+        net.Resize(x, "", np.float32([1, 1, 1, 2]), mode="linear"),
+    ]
+
+
+def winograd(net, n):
+    x = net.input((1, 35, 13, n), [1, 35, 13, "n"])
+    return [net.Conv(x, net.weight(37, 35, 3, 3), pads=[1] * 4)]
+
+
+_CONTROL = """g (int64 trips, bool c, float[n] x) => (float[] all, float[] rows, float[] y) {
+    all, rows = Loop(trips, "", x) <body = body
+        (int64 i, bool go, float[?] p) => (bool on, float[?] q, float[n] row) {
+            on = Identity(go)  f = Cast<to = 1>(i)  row = Add(x, f)  q = Concat<axis = 0>(p, row)
+        }>
+    y = If(c) <
+        then_branch = a () => (float[] p) { p = Tanh(all) },
+        else_branch = b () => (float[] p) { p = Neg(x) }>
+}"""
+_BUILDERS = (elementwise, reductions, movement, data_sized, products, integer_products, windows)
+BUILDERS = {builder.__name__: builder for builder in (*_BUILDERS, winograd)}
+KINDS = (*BUILDERS, "control_flow")
+
+
+def build(kind, n):
+    """A model in which "n" is symbolic, and inputs of that size."""
+    net = Net()
+    if kind == "control_flow":
+        feeds = {"trips": np.array(1 + n % 5), "c": np.array(n % 2 == 1), "x": net.random(n)}
+        return parse(_CONTROL), feeds
+    return net.model(*BUILDERS[kind](net, n)), net.feeds
+
+
+def case(kind, sizes):
+    """A model, the `shapes` to compile it with, and inputs for each size. One size is fixed."""
+    model, feeds = build(kind, sizes[0])
+    shapes = {name: x.shape for name, x in feeds.items()} if len(sizes) == 1 else {}
+    return model, shapes, [build(kind, n)[1] for n in sizes]
