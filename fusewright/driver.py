@@ -23,12 +23,13 @@ from fusewright.core.errors import ModelError
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.signature import Signature
+from fusewright.debugging.runner import Runner
 from fusewright.dialects import loop, program
 from fusewright.frontends import ir_text, reading
 from fusewright.frontends.onnx import loading
 from fusewright.frontends.onnx.metadata import metadata_of
 from fusewright.frontends.reading import ModelSource
-from fusewright.options import Options
+from fusewright.options import Options, thread_count
 from fusewright.progress import Progress
 from fusewright.reporting import report_of
 from fusewright.runtime.image import Image, checksum
@@ -45,21 +46,39 @@ def lower(
     fed: Collection[str] = (),
 ) -> ModuleOp:
     """The model's IR at the end of a level. IR text counts as being at the end of its own."""
+    with Runner(options.debug) as runner:
+        return _lower(source, options, level, progress, fed, runner)
+
+
+def _lower(
+    source: ModelSource | ModuleOp,
+    options: Options,
+    level: str,
+    progress: Progress,
+    fed: Collection[str],
+    runner: Runner,
+) -> ModuleOp:
     pipeline.disabled_passes(options.disable)
     progress.show("reading", 0)
-    module = reading.read(source, options.shapes, fed)
+    with runner.timing("Reading"):
+        module = reading.read(source, options.shapes, fed)
     steps = planning.parse(planning.text_for(module, options, level))
-    context = program.new_context()
-    for number, step in enumerate(steps):
-        progress.show(step.name, _PASSES_SHARE * number / len(steps))
-        step.apply(context, module)
+
+    def show(number: int) -> None:
+        progress.show(steps[number].name, _PASSES_SHARE * number / len(steps))
+
+    runner.run(module, steps, program.new_context(), show)
     return module
 
 
 def build(source: ModelSource, options: Options, fed: Collection[str]) -> Image:
-    with Progress() as progress:
+    with Runner(options.debug) as runner, Progress() as progress:
         metadata = _metadata(source)
-        return _native_image(lower(source, options, "loop", progress, fed), metadata, progress)
+        module = _lower(source, options, "loop", progress, fed, runner)
+        with runner.timing("Writing and compiling C"):
+            image = _native_image(module, metadata, progress)
+        runner.check_code(image, thread_count(options.threads))
+    return image
 
 
 def interpret(

@@ -8,14 +8,14 @@ in which branch they take, a mask says which are active.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import ReturnOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.core import dtypes
@@ -33,12 +33,17 @@ _MOST_ELEMENTS = 1 << 21
 # Elements. No machine has the addresses for more.
 _MOST_MEMORY = 1 << 48
 
+# Gets each kernel that has run, and the elements that it stored in each of its results' buffers.
+Watcher: TypeAlias = Callable[[Operation, list[Array]], object]
+
 
 class _Buffer(NamedTuple):
     """`start` differs between iterations for a buffer that each has to itself."""
 
     memory: Array
     start: Any = 0
+    # Which elements the kernel at hand has stored, if someone watches it.
+    stored: Array | None = None
 
 
 @dataclass
@@ -56,6 +61,7 @@ class _Scope:
     active: Any = np.True_
     values: dict[SSAValue, Any] = field(default_factory=dict)
     exit: _Exit = field(default_factory=_Exit)
+    watcher: Watcher | None = None
 
     def only(self, condition: Any) -> _Scope:
         return replace(self, symbols=dict(self.symbols), active=self.active & condition)
@@ -85,12 +91,13 @@ class _Scope:
 class Interpreter:
     """An engine for `Model` that needs no C compiler."""
 
-    def __init__(self, module: ModuleOp) -> None:
-        self.function = program.main_function(module)
+    def __init__(self, code: ModuleOp | FuncOp, watcher: Watcher | None = None) -> None:
+        self.function = program.main_function(code) if isinstance(code, ModuleOp) else code
+        self.watcher = watcher
         self.signature = program.signature_of(self.function)
 
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
-        scope = _Scope(dict(zip(self.signature.given, sizes)))
+        scope = _Scope(dict(zip(self.signature.given, sizes)), watcher=self.watcher)
         for arg, array in zip(self.function.args, arrays):
             scope.values[arg] = _Buffer(primitives.signless(array).reshape(-1))
         with np.errstate(all="ignore"):
@@ -148,7 +155,7 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
         case loop.IfOp():
             _run_block(op.block, scope.only(scope.holds(op.guard.data)))
         case loop.KernelOp():
-            _run_block(op.block, scope.only(np.True_))
+            _run_kernel(op, scope)
             for inner_op in op.body.walk():
                 for value in inner_op.results:
                     scope.values.pop(value, None)
@@ -178,6 +185,28 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
         case _:
             raise UnsupportedError(f"{op.name} cannot be interpreted; lower it to loops first")
     return None
+
+
+def _run_kernel(op: loop.KernelOp, scope: _Scope) -> None:
+    results = {x: scope.values[x] for x in _results_of(op)} if scope.watcher else {}
+    marks = {x: b._replace(stored=np.zeros(len(b.memory), bool)) for x, b in results.items()}
+    scope.values.update(marks)
+    _run_block(op.block, scope.only(np.True_))
+    scope.values.update(results)
+    if scope.watcher:
+        scope.watcher(op, [b.memory[b.stored] for b in marks.values() if b.stored.any()])
+
+
+def _results_of(kernel: loop.KernelOp) -> Iterator[SSAValue]:
+    """The buffers from outside that it uses, but for scratch space, which it alone reads."""
+    for value in dict.fromkeys(x for op in kernel.walk() for x in op.operands):
+        if isinstance(value.type, MemRefType) and not kernel.is_ancestor(value.owner):
+            users = [use.operation for use in value.uses]
+            is_read = any(not isinstance(user, loop.StoreOp) for user in users)
+            if isinstance(value.owner, Block) or not (
+                is_read and all(map(kernel.is_ancestor, users))
+            ):
+                yield value
 
 
 def _run_guarded(op: GuardedOp, args: list[Any], scope: _Scope) -> Any:
@@ -216,6 +245,8 @@ def _gather(buffer: _Buffer, at: Any, wanted: Any) -> Array:
 def _scatter(buffer: _Buffer, at: Any, value: Any, wanted: Any) -> None:
     at, value, wanted = np.broadcast_arrays(buffer.start + at, value, wanted)
     buffer.memory[at[wanted]] = value[wanted]
+    if buffer.stored is not None:
+        buffer.stored[at[wanted]] = True
 
 
 def _weight(op: Operation, symbols: dict[str, Any]) -> int:
@@ -323,4 +354,4 @@ def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Bu
         onto = _Scope(outer).holds(op.onto.data)
         total = total + np.where(onto, fetch(c, op.at.data, place, active), dtype.type(0))
     at = _Scope(outer | place).index(op.at.data)
-    _scatter(_Buffer(c.memory, np.asarray(c.start)[..., None]), at, total, active)
+    _scatter(c._replace(start=np.asarray(c.start)[..., None]), at, total, active)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from fusewright.core.debug import Debug
@@ -25,5 +26,7 @@ def of(args: argparse.Namespace) -> Debug:
     """The commands that run a model have `--input` and `--tolerance`, which serve both ends."""
     if not args.verify_each:
         return Debug(False, args.time_passes, args.dump_ir)
-    inputs, tolerance = getattr(args, "input", ()), getattr(args, "tolerance", None)
-    return Debug(True, args.time_passes, args.dump_ir, tuple(inputs), tolerance)
+    from fusewright.cli import running
+
+    inputs = partial(running.given_inputs, getattr(args, "input", ()))
+    return Debug(True, args.time_passes, args.dump_ir, inputs, getattr(args, "tolerance", None))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
 import fusewright
 from fusewright.cli.main import execute
 
+# Objects made between collections. At Python's 700, a third of the start-up goes to collecting.
+_YOUNG_OBJECTS = 200_000
 _HELP = """\
 usage: fusewright-opt [FILE.mlir] [-p PASS,PASS{option=value}] [-o OUT.mlir]
 
@@ -25,6 +28,9 @@ options:
   --print-between-passes  print the IR after each pass
   --print-op-generic      print MLIR's generic form
   --time-passes           print each pass's time
+  --dump-ir DIR           write the IR after each pass that changes it
+  --verify-each           run the IR after each pass, and name the first that changes a result
+  --input NAME=FILE.npy   an input for --verify-each, in the place of a seeded one
   --split-input-file      take each part between lines of `// -----` by itself
   --verify-diagnostics    print a verifier's error in place of the IR, and go on
   --list-passes           list our passes, and exit
@@ -52,7 +58,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("fusewright-opt", add_help=False, allow_abbrev=False)
     parser.add_argument("--load", action="append", default=[], metavar="FILE.py")
     args, words = parser.parse_known_args(arguments)
-    return execute(_run, argparse.Namespace(load=args.load, words=words))
+    if is_alone := arguments is None:
+        gc.set_threshold(_YOUNG_OBJECTS)
+    status = execute(_run, argparse.Namespace(load=args.load, words=words))
+    if is_alone:
+        gc.freeze()  # Or else Python collects once more as it exits.
+    return status
 
 
 if __name__ == "__main__":

@@ -5,26 +5,37 @@ from __future__ import annotations
 import argparse
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from io import BytesIO
+from functools import partial
+from io import BytesIO, StringIO
 from pathlib import Path
-from typing import IO
+from typing import IO, BinaryIO
 
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from fusewright.cli import pass_flags
-from fusewright.core import extensions
+from fusewright.cli import debug_flags, pass_flags, running
+from fusewright.core import extensions, files
+from fusewright.core import weights as weight_files
 from fusewright.core.errors import Error
+from fusewright.debugging.runner import Runner
 from fusewright.dialects import program
+from fusewright.dialects.locations import LocatingParser
 from fusewright.frontends import ir_text
 
 
+class _Held(StringIO):
+    """Text that outlasts xDSL's closing of its output."""
+
+    def close(self) -> None:
+        pass
+
+
 class OptMain(xDSLOptMain):
-    """Beyond xDSL's tool, it checks scopes, and keeps a module's weights file with its text."""
+    """Beyond xDSL's tool, it locates mistakes, watches passes, and keeps weights with the text."""
 
     def register_all_dialects(self) -> None:
         for name, factory in (get_all_dialects() | program.dialects()).items():
@@ -35,6 +46,9 @@ class OptMain(xDSLOptMain):
         pass_flags.add(arg_parser)
         arg_parser.add_argument("--pipeline", dest="passes", help="the same as -p")
         arg_parser.add_argument("--print-pipeline", action="store_true", help="print it, and exit")
+        arg_parser.conflict_handler = "resolve"  # Our --time-passes replaces xDSL's.
+        debug_flags.add(arg_parser)
+        running.add_input_flags(arg_parser)
 
     def setup_pipeline(self) -> None:
         text, self.args.passes = self.args.passes, ""
@@ -49,8 +63,29 @@ class OptMain(xDSLOptMain):
     def run(self) -> None:
         if self.args.print_pipeline:
             print(self.args.passes)
-        else:
+            return
+        self._text = _Held()
+        self._files: dict[Path, bytes | Callable[[BinaryIO], object]] = {}
+        with Runner(debug_flags.of(self.args), not self.args.disable_verify) as self._runner:
             super().run()
+        if self.args.output_file:
+            self._files[Path(self.args.output_file)] = self._text.getvalue().encode()
+        files.replace_together(self._files)
+
+    def prepare_output(self) -> IO[str]:
+        """A file is written last, so that a failure leaves the older one whole."""
+        return self._text if self.args.output_file else sys.stdout
+
+    def parse_chunk(
+        self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
+    ) -> ModuleOp | None:
+        if self.args.frontend not in (None, "mlir"):
+            return super().parse_chunk(chunk, file_extension, start_offset)
+        with self._runner.timing("Parser"):
+            parser = LocatingParser(
+                self.ctx, chunk.read().decode(), self.get_input_name(), start_offset
+            )
+            return parser.parse_module(not self.args.no_implicit_module)
 
     def get_input_stream(self) -> tuple[IO[bytes], str]:
         if self.args.input_file == "-":
@@ -61,12 +96,13 @@ class OptMain(xDSLOptMain):
         return BytesIO(text.encode()), "mlir"
 
     def apply_passes(self, prog: ModuleOp) -> None:
+        def show(number: int) -> None:
+            if number and self.args.print_between_passes:
+                print(f"IR after {steps[number - 1].name}:\n{program.to_text(prog)}\n\n\n")
+
+        steps = self.pipeline.passes
         program.adopt(prog, Path(self.args.input_file or "").parent)
-        if not self.args.disable_verify:
-            program.verify(prog)
-        super().apply_passes(prog)
-        if self.pipeline.passes and not self.args.disable_verify:
-            program.verify(prog)
+        self._runner.run(prog, steps, self.ctx, show)
         self._keep_weights(prog)
 
     def _keep_weights(self, module: ModuleOp) -> None:
@@ -79,7 +115,8 @@ class OptMain(xDSLOptMain):
             return
         if self.args.output_file:
             path = program.weights_path(Path(self.args.output_file))
-            program.save_weights(module, path, path.name)
+            arrays = {name: weights[name] for name in program.weight_names(module)}
+            self._files[path], weights.file = partial(weight_files.write, arrays=arrays), path.name
         elif weights.changed and weights.file:
             digest = hashlib.sha256(program.to_text(module).encode()).hexdigest()[:8]
             path = old.resolve().with_suffix(f".{digest}.weights")
@@ -102,9 +139,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         OptMain("Run fusewright's passes on IR text.", arguments).run()
     except (Error, ParseError, DiagnosticException, OSError) as error:
-        if isinstance(error, OSError) and extensions.caused(error):
+        if not isinstance(error, Error | ParseError) and extensions.caused(error):
             raise
-        notes = "".join(f"\n{note}" for note in getattr(error, "__notes__", ()))
-        print(f"fusewright-opt: error: {error}{notes}", file=sys.stderr)
+        print(f"fusewright-opt: error: {str(error).rstrip()}", file=sys.stderr)
         return 1
     return 0

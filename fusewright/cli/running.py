@@ -16,6 +16,7 @@ from fusewright.core.errors import InputError, OptionError
 
 if TYPE_CHECKING:
     from fusewright.core.dtypes import Array
+    from fusewright.core.signature import Signature
     from fusewright.measure.agreement import Tolerance
     from fusewright.measure.peers import Job
     from fusewright.runtime.model import Model
@@ -29,6 +30,10 @@ def positive(text: str) -> float:
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_compile_flags(parser)
+    add_input_flags(parser)
+
+
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--input",
         action="append",
@@ -82,22 +87,35 @@ def _read_input(text: str, names: Sequence[str]) -> dict[str, Any]:
     return {name: found[name] if isinstance(found, dict) else found}
 
 
-def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
-    """The inputs on the command line, and seeded ones for the rest, which it tells the user of."""
-    from fusewright.measure import feeds
+def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]:
+    """The arrays that some `--input` flags give."""
+    import numpy as np
+
     from fusewright.runtime import inputs
 
-    signature = model._signature
     ports = {port.name: port for port in signature.inputs + signature.optional}
     given: dict[str, Any] = {}
-    for text in args.input:
+    for text in texts:
         found = _read_input(text, list(ports))
         if twice := given.keys() & found:
             raise InputError(f"the input {min(twice)!r} is given twice")
         given |= found
+
+    def read(name: str, value: Any) -> Array:
+        if name in signature.strings:
+            return np.asarray(value, object)
+        return inputs.as_input(value, ports[name])
+
     inputs.require_names([*given, *ports], signature)
-    arrays = {name: inputs.as_input(value, ports[name]) for name, value in given.items()}
-    arrays = feeds.complete(model, arrays)
+    return {name: read(name, value) for name, value in given.items()}
+
+
+def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
+    """The inputs on the command line, and seeded ones for the rest, which it tells the user of."""
+    from fusewright.measure import feeds
+
+    given = given_inputs(args.input, model._signature)
+    arrays = feeds.complete(model, given)
     if made := [f"{name} {feeds.spell(x)}" for name, x in arrays.items() if name not in given]:
         print(f"fusewright: using seeded inputs: {', '.join(made)}", file=sys.stderr)
     return arrays

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fusewright.core.dtypes import Array
+    from fusewright.core.signature import Signature
 
 
 @dataclass(frozen=True)
@@ -14,8 +19,8 @@ class Debug:
     verify_each: bool = False
     time_passes: bool = False
     dump_ir: Path | None = None
-    # For `verify_each`: inputs as `--input` spells them, and the largest error that is allowed.
-    inputs: Sequence[str] = ()
+    # For `verify_each`: the inputs that the user gives, and the largest error that is allowed.
+    inputs: Callable[[Signature], Mapping[str, Array]] | None = None
     tolerance: float | None = None
 
     def __bool__(self) -> bool:

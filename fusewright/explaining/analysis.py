@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations, product
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fusewright import driver, pipeline, planning
 from fusewright.core import symbolic as sym
+from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Node, Origin, one_line
 from fusewright.core.report import Report
@@ -134,6 +135,9 @@ def analyse(
     before = traffic.node_by_node(module) if level == "graph" else None
     signature = program.signature_of(program.main_function(module))
 
+    if options.debug:  # The passes below run in two parts, which would give two reports.
+        driver.lower(source, options, "loop", progress)
+        options = replace(options, debug=Debug())
     resumed = planning.resumed(module, options)
     driver.lower(module, options, "fusion", progress)
     units = _units(module, with_text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +28,18 @@ class Tolerance(NamedTuple):
 
 
 def tolerance_for(model: Model, precision: str = "f32") -> Tolerance:
-    if any(n.op_type.startswith(_QUANTISING) for g in model.report.groups for n in g.nodes):
+    op_types = (node.op_type for group in model.report.groups for node in group.nodes)
+    has_halves = any(dtypes.is_half(info.dtype) for info in model.inputs + model.outputs)
+    return tolerance_of(op_types, precision, has_halves)
+
+
+def tolerance_of(op_types: Iterable[str], precision: str, has_halves: bool) -> Tolerance:
+    if any(op_type.startswith(_QUANTISING) for op_type in op_types):
         # ONNX Runtime differs from itself by 6% between its settings on a quantised MiniLM.
         return Tolerance(0.1, "quantising amplifies rounding", exact_integers=False)
     if precision != "f32":
         return Tolerance(0.05, f"the precision is {precision}")
-    if any(dtypes.is_half(info.dtype) for info in model.inputs + model.outputs):
+    if has_halves:
         return Tolerance(0.01, "the model has 16-bit floats")
     return Tolerance()
 

@@ -88,8 +88,13 @@ def _values(
     return np.asarray(rng.integers(min(bound, np.iinfo(dtype).max + 1), size=shape), dtype)
 
 
-def complete(model: Model, given: Mapping[str, Array], seed: int = 0) -> dict[str, Array]:
-    """`given`, and seeded values for the model's other inputs.
+def complete(
+    model: Model,
+    given: Mapping[str, Array],
+    seed: int = 0,
+    shapes: Mapping[str, tuple[int, ...]] | None = None,
+) -> dict[str, Array]:
+    """`given`, and seeded values for the model's other inputs, which may be told their `shapes`.
 
     Nothing in a model's signature says how large its token ids may be, so integers are drawn
     from narrower and narrower ranges until a run accepts them.
@@ -97,7 +102,7 @@ def complete(model: Model, given: Mapping[str, Array], seed: int = 0) -> dict[st
     missing = [info for info in model.inputs if info.name not in given]
     if not missing:
         return dict(given)
-    shapes = _shapes(model.inputs, given)
+    shapes = shapes or _shapes(model.inputs, given)
     length = next((shapes[x.name][1] for x in model.inputs if len(shapes[x.name]) > 1), 1)
     has_integers = any(dtypes.is_integer(info.dtype) for info in missing)
     for bound in _INDEX_BOUNDS if has_integers else _INDEX_BOUNDS[:1]:

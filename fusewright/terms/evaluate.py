@@ -1,9 +1,9 @@
-"""Evaluating a term over its whole iteration space with NumPy, for work done at compile time."""
+"""Evaluating a term over its whole iteration space with NumPy, to fold it or to check passes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,29 +18,57 @@ from fusewright.terms.term import Axis, Source, Term
 
 # Elements computed at a time. Temporaries of this size stay in the cache.
 _CHUNK = 1 << 18
+_SUMS_OF_PRODUCTS = (("arith.addf", "arith.mulf"), ("arith.addi", "arith.muli"))
 
 
-def evaluate(body: Term, axes: Sequence[Axis], array_of: Callable[[Source], Array]) -> Array:
-    """The array whose element at `axes` is `body`. Every extent must be a number."""
-    shape = tuple(int(sym.evaluate(axis.extent, {})) for axis in axes)
+def evaluate(
+    body: Term,
+    axes: Sequence[Axis],
+    array_of: Callable[[Source], Array],
+    sizes: Mapping[str, int] | None = None,
+) -> Array:
+    """The array whose element at `axes` is `body`. `sizes` has the other symbols' values."""
+    sizes = sizes or {}
+    shape = _extents(axes, sizes)
     result = aligned_empty(shape, body.dtype)
-    grid = dict(zip((axis.name for axis in axes), np.indices(shape, sparse=True)))
+    grid = {**sizes, **dict(zip((axis.name for axis in axes), np.indices(shape, sparse=True)))}
     if not result.size:
         return result
-    reductions = (term.data[1] for term in T.walk(body) if term.op == "reduce")
-    depth = max((math.prod(n for _, n in reduced) for reduced in reductions), default=1)
+    largest = max(_largest_array(body, axes, sizes), result.size)
     # Pieces of the first axis are whole in memory, and those of the longest are smallest.
-    along = int(np.argmax(shape if depth > 1 else [n > 1 for n in shape])) if shape else None
+    choice = shape if largest > result.size else [n > 1 for n in shape]
+    along = int(np.argmax(choice)) if shape else None
     with np.errstate(all="ignore"):
         if along is None:
             result[...] = _value(body, grid, 0, array_of).view(body.dtype)
             return result
-        step = max(1, _CHUNK * shape[along] // (result.size * depth))
+        step = max(1, _CHUNK * shape[along] // largest)
         for start in range(0, shape[along], step):
             part = (slice(None),) * along + (slice(start, start + step),)
             chunk = grid | {axes[along].name: grid[axes[along].name][part]}
             result[part] = _value(body, chunk, len(shape), array_of).view(body.dtype)
     return result
+
+
+def _extents(axes: Sequence[Axis], sizes: Mapping[str, Any]) -> tuple[int, ...]:
+    return tuple(max(int(sym.evaluate(axis.extent, sizes)), 0) for axis in axes)
+
+
+def _factors(term: Term) -> tuple[Term, ...]:
+    """Those of a sum of products that needs no array of the products, or else nothing."""
+    if term.op != "reduce" or (term.data[0], term.args[0].op) not in _SUMS_OF_PRODUCTS:
+        return ()
+    a, b = term.args[0].args
+    return (a, b) if all(axis.name in a.symbols & b.symbols for axis in term.data[1]) else ()
+
+
+def _largest_array(body: Term, axes: Sequence[Axis], sizes: Mapping[str, int]) -> int:
+    """Its elements, if all of `axes` were evaluated at once."""
+    terms = list(T.walk(body))
+    axes = [*axes, *(axis for term in terms if term.op == "reduce" for axis in term.data[1])]
+    extents = dict(zip((axis.name for axis in axes), _extents(axes, sizes)))
+    held = set(terms) - {term.args[0] for term in terms if _factors(term)}
+    return max(math.prod(extents.get(name, 1) for name in term.symbols) for term in held)
 
 
 def _value(
@@ -77,6 +105,8 @@ def _value(
 def _read(array: Array, index: list[Any], holds: Any) -> Array:
     if np.all(holds):
         return np.asarray(array[tuple(index)])
+    if not array.size:
+        return np.zeros(np.shape(holds), array.dtype)
     inside = tuple(np.clip(i, 0, size - 1) for i, size in zip(index, array.shape))
     return np.where(holds, array[inside], np.zeros((), array.dtype))
 
@@ -86,9 +116,13 @@ def _reduce(
 ) -> Array:
     """The reduced axes go in front, so that the outer ones still broadcast."""
     combiner, axes = term.data
-    shape = tuple(axis.extent for axis in axes)
+    shape = _extents(axes, grid)
     inner = np.indices(shape + (1,) * rank, sparse=True)
     grid = grid | {axis.name: values for axis, values in zip(axes, inner)}
+    if factors := _factors(term):
+        a, b = (_value(factor, grid, len(axes) + rank, array_of) for factor in factors)
+        every = list(range(len(axes) + rank))
+        return np.asarray(np.einsum(a, every, b, every, every[len(axes) :], optimize=True))
     body = _value(term.args[0], grid, len(axes) + rank, array_of)
     body = np.broadcast_to(body, np.broadcast_shapes(body.shape, shape + (1,) * rank))
     return np.asarray(primitives.fold(combiner, body, tuple(range(len(axes))))[(0,) * len(axes)])

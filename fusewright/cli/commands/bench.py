@@ -11,9 +11,11 @@ import json
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fusewright.cli import flags, running
+from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 
 if TYPE_CHECKING:
@@ -108,7 +110,8 @@ def _profile(
     from fusewright.progress import Progress
 
     with Progress() as progress:
-        module = compiler.lower(args.model, flags.options_of(args), "loop", progress)
+        options = replace(flags.options_of(args), debug=Debug())  # The compile was watched.
+        module = compiler.lower(args.model, options, "loop", progress)
     kernels = profile.profile(model, feeds, module, args.seconds)
     most = peaks.measure(target.resolve(args.target), thread_count(args.threads))
     record = {

@@ -1,0 +1,177 @@
+"""Running a function at any level, without the passes that are still to come.
+
+Graph and fusion IR runs an op or a stage at a time, from its definition, so nothing is fused,
+tiled or packed. Loop IR goes to the interpreter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from fusewright.backends.interpreter import Interpreter
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import I64, Array
+from fusewright.core.errors import RunError
+from fusewright.core.report import Report
+from fusewright.core.signature import Port, Signature
+from fusewright.dialects import fusion, loop, program
+from fusewright.dialects.attributes import tensor_type
+from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
+from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp
+from fusewright.lowering import to_loops  # noqa: F401 (it registers the lowerings)
+from fusewright.lowering.context import Lowering
+from fusewright.runtime.model import Model
+from fusewright.terms.evaluate import evaluate
+from fusewright.terms.term import Axis, Term
+
+# What each op or kernel gave when it first ran, in the order of their ends.
+Trace: TypeAlias = dict[Operation, list[Array]]
+
+
+def model_of(function: FuncOp, trace: Trace | None = None) -> Model:
+    """Each run fills `trace` anew. IR that nothing can run raises UnsupportedError."""
+    engine = _Engine(function, {} if trace is None else trace)
+    return Model(engine.signature, engine, Report((), {}))
+
+
+class _Engine:
+    def __init__(self, function: FuncOp, trace: Trace) -> None:
+        self.function, self.trace = function, trace
+        self.signature = program.signature_of(function)
+
+    def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
+        function, signature = self.function, self.signature
+        self.trace.clear()
+        ports = (*function.args, *program.returned(function))
+        if any(isinstance(value.type, MemRefType) for value in ports):
+            return Interpreter(function, self.trace.setdefault).run(arrays, sizes)
+        run = _TensorRun(dict(zip(signature.given, sizes)), self.trace)
+        results = run.block(function.body.block, arrays)
+        empty, found = iter(arrays[len(function.args) :]), []
+        for port, result in zip(signature.outputs, results):
+            if signature.is_sized_by_run(port):
+                found.append(result)
+            else:
+                next(empty)[...] = result
+        return found
+
+
+class _TensorRun:
+    def __init__(self, sizes: dict[str, int], trace: Trace) -> None:
+        self.sizes, self.trace = sizes, trace
+        self.values: dict[SSAValue, Array] = {}
+
+    def block(self, block: Block, arguments: Sequence[Array] = ()) -> list[Array]:
+        """The operands of its terminator."""
+        self.values.update(zip(block.args, arguments))
+        *ops, last = block.ops
+        for op in ops:
+            results = self.op(op)
+            self.values.update(zip(op.results, results))
+            if results and not isinstance(op, ConstantOp | fusion.StageOp):
+                self.trace.setdefault(op, results)
+        return [self.values[value] for value in last.operands]
+
+    def op(self, op: Operation) -> list[Array]:
+        operands = [self.values[value] for value in op.operands]
+        match op:
+            case ConstantOp():
+                return [op.array()]
+            case IndexedOp():
+                return [self.tensor(*op.definition(), op.result)]
+            case fusion.StageOp():
+                return [self.tensor(op.axes.data, op.stage().body, op.result)]
+            case fusion.KernelOp():
+                return self.block(op.body.block)
+            case fusion.ViewOp():
+                return [operands[0].reshape(self.shape(op.result))]
+            case fusion.JoinOp():
+                return [self.join(op)]
+            case BindOp():
+                self.sizes.update(zip(op.to.data, map(int, operands[0].flat)))
+                return []
+            case CheckOp():
+                if not self.holds(op.guard.data):
+                    raise RunError(op.message.data)
+                return []
+            case IfOp():
+                results = self.block((op.then if self.holds(op.guard.data) else op.otherwise).block)
+                self.find(op.symbols_after(), op.results, results)
+                return results
+            case LoopOp():
+                return self.loop(op, operands)
+        return self.through_loops(op, operands)
+
+    def number(self, index: sym.Index) -> int:
+        return int(sym.evaluate(index, self.sizes))
+
+    def holds(self, guard: Iterable[sym.Index]) -> bool:
+        return all(self.number(condition) >= 0 for condition in guard)
+
+    def shape(self, value: SSAValue) -> tuple[int, ...]:
+        return tuple(max(self.number(size), 0) for size in tensor_type(value).shape)
+
+    def zeros(self, value: SSAValue) -> Array:
+        return np.zeros(self.shape(value), tensor_type(value).dtype)
+
+    def tensor(self, axes: Sequence[Axis], body: Term, result: SSAValue) -> Array:
+        array = evaluate(body, axes, lambda source: self.values[source.key], self.sizes)  # type: ignore[index]
+        return array.view(tensor_type(result).dtype)
+
+    def join(self, op: fusion.JoinOp) -> Array:
+        whole, strides = self.zeros(op.result), map(self.number, op.strides.data)
+        for part, offset in zip(op.parts, op.offsets.data):
+            steps = (i * next(strides) for i in np.indices(self.shape(part), sparse=True))
+            whole.reshape(-1)[self.number(offset) + sum(steps)] = self.values[part]
+        return whole
+
+    def find(self, names: Iterable[str], values: Sequence[SSAValue], arrays: list[Array]) -> None:
+        """Give each of these symbols the size of the axis that it stands for."""
+        wanted = set(names)
+        for value, array in zip(values, arrays):
+            sizes = zip(map(sym.as_name, tensor_type(value).shape), array.shape)
+            self.sizes.update((name, size) for name, size in sizes if name and name in wanted)
+
+    def loop(self, op: LoopOp, state: list[Array]) -> list[Array]:
+        body, carried, rows = op.body.block, len(state), []
+        for number in range(self.number(op.axis.extent)):
+            self.sizes[op.axis.name] = number
+            self.find(op.symbols_inside()[1:], body.args, state)
+            yielded = self.block(body, state)
+            state = yielded[:carried]
+            rows.append(yielded[carried:])
+            if (until := yield_of(body).until) is not None and self.holds(until.data):
+                break
+        self.sizes.update(dict.fromkeys(op.symbols_after(), 0))
+        if op.count:
+            self.sizes[op.count.data] = len(rows)
+        self.find(op.symbols_after(), op.results, state)
+        if not rows:
+            return [*state, *map(self.zeros, op.results[carried:])]
+        results = [*state, *(np.stack(column) for column in zip(*rows))]
+        self.find(op.symbols_after(), op.results, results)
+        return results
+
+    def through_loops(self, op: Operation, operands: list[Array]) -> list[Array]:
+        """An op such as a sort has no definition but its lowering, so it is lowered by itself."""
+        tensors = (*op.operands, *op.results)
+        block = Block(arg_types=[loop.buffer_type(tensor_type(x).dtype) for x in tensors])
+        function = FuncOp("main", (block.arg_types, ()), Region(block))
+        program.set_target(program.new_module(function), program.target_of(op))
+        lowering = Lowering(function, block)
+        lowering.buffers.known.update(zip(tensors, block.args))
+        lowering.write(op)
+        block.add_op(ReturnOp())
+        names = sorted(self.sizes)
+        sizes = Port("sizes", I64, tuple(map(sym.symbol, names)))
+        program.set_signature(function, Signature((sizes,), ()))
+        results = [self.zeros(value) for value in op.results]
+        Interpreter(function).run(operands + results, [self.sizes[name] for name in names])
+        return results

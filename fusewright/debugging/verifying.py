@@ -1,0 +1,231 @@
+"""`--verify-each`: running the IR after each pass, and comparing with what it gave before."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import VerifyException
+
+from fusewright.core import dtypes, extensions
+from fusewright.core import target as targets
+from fusewright.core.debug import Debug
+from fusewright.core.dtypes import Array
+from fusewright.core.errors import Error, InputError, ModelError, RunError, UnsupportedError
+from fusewright.debugging import blame, execution
+from fusewright.debugging.snapshots import Snapshot
+from fusewright.dialects import locations, program, scalar
+from fusewright.dialects.attributes import TensorType
+from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.measure import agreement, feeds
+from fusewright.measure.agreement import Tolerance
+from fusewright.runtime.image import Image
+from fusewright.runtime.model import Model
+from fusewright.runtime.native import NativeCode, NativeEngine
+from fusewright.transforms.fusion.halves import StoreHalves
+
+# A kernel with more nodes is named by its first and its last ones.
+_NODES_SHOWN = 8
+
+
+class WrongPassError(Error):
+    """`culprit` is the name of the pass after which the IR gives other results."""
+
+    def __init__(self, message: str, culprit: str = "") -> None:
+        super().__init__(message)
+        self.culprit = culprit
+
+
+@dataclass
+class _Trial:
+    """One set of inputs, and what the IR last made of it."""
+
+    inputs: Mapping[str, Array]
+    outputs: Mapping[str, Array]
+    evidence: blame.Evidence
+
+
+@dataclass
+class _Subject:
+    """A function. `suspects` are the passes that have changed it since it last ran."""
+
+    snapshot: Snapshot | None = None
+    trials: list[_Trial] = field(default_factory=list)
+    suspects: list[str] = field(default_factory=list)
+
+
+class Verifier:
+    def __init__(self, debug: Debug) -> None:
+        self._debug = debug
+        self._subjects: dict[str, _Subject] = {}
+        self._tolerance = Tolerance()
+        self._passes = self._changes = 0
+        self._largest, self._has_run = 0.0, False
+
+    def check(self, module: ModuleOp, step: ModulePass | None, number: str) -> None:
+        """`step` is the pass that has just run, and `number` its place in the pipeline."""
+        changed = False
+        if step is None:
+            self._subjects, self._tolerance = {}, Tolerance()
+        for function in program.functions(module):
+            subject = self._subjects.setdefault(function.sym_name.data, _Subject())
+            if (now := Snapshot.of(function)) == subject.snapshot:
+                continue
+            changed, subject.snapshot = True, now
+            subject.suspects += [f"{step.name} (number {int(number)})"] if step else []
+            self._loosen(function, step)
+            try:
+                if subject.trials:
+                    self._repeat(function, subject, step.name if step else "")
+                else:
+                    subject.trials = list(self._first_trials(function))
+                    if subject.suspects:
+                        _say(f"could not check {', '.join(subject.suspects)}")
+                subject.suspects, self._has_run = [], True
+            except (UnsupportedError, VerifyException) as error:  # It has other ops or types.
+                _say(f"cannot run the IR {f'after {step.name}' if step else 'at first'}: {error}")
+        self._passes += step is not None
+        self._changes += changed and step is not None
+
+    def check_code(self, image: Image, threads: int) -> None:
+        """Compare the compiled C with the interpreter's run of the last IR."""
+        if targets.missing_features(image.target):
+            return _say(f"this CPU cannot run the C code for {image.target.name}")
+        code = NativeCode(image.library, image.weights, image.messages)
+        model = Model(image.signature, NativeEngine(code, image.signature, threads), image.report)
+        subject = self._subjects.get("main") or next(iter(self._subjects.values()))
+        for trial in subject.trials:
+            if cause := self._difference(model, trial)[0]:
+                text = f"the C code does not do what the IR after the last pass does: {cause}"
+                raise WrongPassError(text, "C")
+
+    def summary(self) -> str:
+        subjects = self._subjects.values()
+        if not self._has_run:
+            return "fusewright: verify-each: the IR stayed valid, but none of it could be run"
+        unchecked = ", ".join(dict.fromkeys(name for s in subjects for name in s.suspects))
+        return (
+            f"fusewright: verify-each: {self._changes} of {self._passes} passes changed the IR, "
+            f"and none a result by more than {self._largest:.1e} "
+            f"(the tolerance is {self._tolerance})"
+        ) + (unchecked and f"; could not check {unchecked}")
+
+    def _loosen(self, function: FuncOp, step: ModulePass | None) -> None:
+        """Once the IR rounds coarsely, any later pass may tip a value to the other side."""
+        ops = list(function.walk())
+        kinds = {node.op_type for op in ops for node in blame.nodes_of(op)}
+        precision = step.precision if isinstance(step, StoreHalves) else "f32"
+        halves = {dtypes.NAME[dtype] for dtype in map(_computed_half, ops) if dtype is not None}
+        if "bf16" in halves and precision == "f32":
+            precision = "bf16"
+        usual = agreement.tolerance_of(kinds, precision, bool(halves))
+        self._tolerance = max(self._tolerance, usual)
+        if self._debug.tolerance:
+            self._tolerance = self._tolerance._replace(limit=self._debug.tolerance, why="")
+
+    def _first_trials(self, function: FuncOp) -> Iterator[_Trial]:
+        trace: execution.Trace = {}
+        model = execution.model_of(function, trace)
+        is_main = (
+            function.sym_name.data == "main"
+            or len(program.functions(program.module_of(function))) == 1
+        )
+        read = self._debug.inputs if is_main else None
+        given = read(program.signature_of(function)) if read else {}
+        given = {info.name: given[info.name] for info in model.inputs if info.name in given}
+        try:
+            inputs = feeds.complete(model, given)
+            outputs = model.run(inputs)
+        except IndexError as error:
+            place = locations.where(function)
+            raise ModelError(f"{place}: it reads or writes outside a tensor ({error})") from error
+        yield _Trial(inputs, outputs, blame.evidence_of(trace))
+        for name, array in outputs.items():
+            if dtypes.is_float(array.dtype) and array.size and np.isnan(array).all():
+                _say(f"the output {name!r} is all NaN, which checks little; give inputs that suit")
+        with suppress(RunError, InputError):  # The model does not take those sizes.
+            if not given and (others := _with_odd_sizes(model, inputs)):
+                yield _Trial(others, model.run(others), blame.evidence_of(trace))
+
+    def _repeat(self, function: FuncOp, subject: _Subject, culprit: str) -> None:
+        trace: execution.Trace = {}
+        model = execution.model_of(function, trace)
+        for trial in subject.trials:
+            cause, outputs = self._difference(model, trial)
+            if not cause:
+                trial.outputs, trial.evidence = outputs, blame.evidence_of(trace)
+                continue
+            one, *more = subject.suspects
+            who = f"one of the passes {', '.join(subject.suspects)}" if more else f"the pass {one}"
+            lines = [f"{who} changes the results of @{function.sym_name.data}: {cause}"]
+            if (op := blame.first_wrong(trial.evidence, trace, self._tolerance.limit)) is not None:
+                lines.append(f"It first shows in {_describe(op)}.")
+            listed = ", ".join(f"{name} {feeds.spell(x)}" for name, x in trial.inputs.items())
+            lines += [f"The inputs were {listed}."] if listed else []
+            raise WrongPassError("\n  ".join(lines), culprit)
+
+    def _difference(self, model: Model, trial: _Trial) -> tuple[str, Mapping[str, Array]]:
+        """How a model fails a trial, if it does, and its outputs."""
+        try:
+            outputs = model.run(trial.inputs)
+        except (RunError, InputError, IndexError) as error:
+            if extensions.caused(error):
+                raise
+            outside = "it reads or writes outside a tensor: " * isinstance(error, IndexError)
+            return f"the run now fails: {outside}{error}", {}
+        if list(outputs) != list(trial.outputs):
+            return f"the outputs were {list(trial.outputs)}, and are {list(outputs)}", {}
+        verdict = agreement.compare(outputs, trial.outputs, self._tolerance)
+        self._largest = max(self._largest, verdict.error)
+        cause = agreement.describe(verdict, "the IR before", self._tolerance)
+        return "" if verdict.agrees else cause, outputs
+
+
+def _say(text: str) -> None:
+    print(f"fusewright: verify-each: {text}", file=sys.stderr)
+
+
+def _computed_half(op: Operation) -> dtypes.DType | None:
+    """The 16-bit float that an op rounds to. A constant that is only stored so loses nothing."""
+    if isinstance(op, scalar.CastOp):
+        return op.to.data if dtypes.is_half(op.to.data) else None
+    kind = op.result.type if isinstance(op, IndexedOp) else None
+    return kind.dtype if isinstance(kind, TensorType) and dtypes.is_half(kind.dtype) else None
+
+
+def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Seeded inputs with other symbolic sizes, if there are any.
+
+    The usual ones hide faults: a batch of 1 has no second item, and 128 leaves no tile partial.
+    """
+
+    def odd(size: int) -> int:
+        return 2 if size == 1 else size if size < 16 else size // 7 | 1
+
+    shapes = {
+        x.name: tuple(n if isinstance(d, int) else odd(n) for d, n in zip(x.shape, array.shape))
+        for x in model.inputs
+        for array in [inputs[x.name]]
+    }
+    if all(inputs[name].shape == shape for name, shape in shapes.items()):
+        return {}
+    return feeds.complete(model, {}, seed=1, shapes=shapes)
+
+
+def _describe(op: Operation) -> str:
+    nodes = [f"{node.op_type} {node.label!r}" for node in blame.nodes_of(op)]
+    if len(nodes) > _NODES_SHOWN:
+        nodes[_NODES_SHOWN // 2 : -_NODES_SHOWN // 2] = [f"{len(nodes) - _NODES_SHOWN} more"]
+    kind = "kernel" if op.name.endswith(".kernel") else op.name
+    if nodes:
+        return f"the {kind} of {', '.join(nodes)}"
+    block = op.parent_block()
+    number = [other for other in block.ops if other.name == op.name].index(op) if block else 0
+    return f"{kind} number {number + 1} of its block, at {locations.where(op)}"
