@@ -1,0 +1,1 @@
+"""Damaged copies of valid files, and what the readers make of them."""
