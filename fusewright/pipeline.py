@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -19,7 +19,8 @@ from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
 from fusewright.pipeline_syntax import nearest
-from fusewright.transforms.fusion.fuse import PARTS, Fuse
+from fusewright.transforms.fusion.fuse import Fuse
+from fusewright.transforms.fusion.parts import PARTS
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.joins import JoinInPlace
 from fusewright.transforms.fusion.layouts import ChooseLayouts
@@ -145,8 +146,10 @@ def registry() -> dict[str, Callable[[], type[ModulePass]]]:
     return {name: constant(step) for name, step in by_name().items()}
 
 
-def disabled_passes(names: Iterable[str]) -> set[type[ModulePass]]:
+def disabled_passes(names: Iterable[str]) -> set[Any]:
+    """The classes of some passes, or of plug-ins' fusion policies, which may all be left out."""
     known = {name: step for name, step in by_name().items() if step not in ON_REQUEST}
+    known |= extensions.current().policies
     optional = [name for name, step in known.items() if getattr(step, "optional", True)]
     for name in (names := list(names)):
         if name not in known:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
 from fusewright.pipeline_syntax import Call, Span
-from fusewright.transforms.fusion.fuse import PARTS, Fuse
+from fusewright.transforms.fusion.fuse import Fuse, all_policies
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
 
@@ -54,9 +55,9 @@ class _Planner:
         self.disabled = {step.name for step in pipeline.disabled_passes(options.disable)}
         added = extensions.current()
         self.pipelines = added.pipelines
-        for name in (*added.pipelines, *added.passes):
-            if name in _NAMED or (name in added.pipelines and name in self.known):
-                raise OptionError(f"a plug-in adds {name!r}, a name that is taken; rename it")
+        names = Counter([*self.known, *_NAMED, *added.pipelines, *added.policies])
+        if taken := [name for name, count in names.items() if count > 1]:
+            raise OptionError(f"a plug-in adds {taken[0]!r}, a name that is taken; rename it")
         self.default = [
             self._step(step.name, step.spelled(options), level)._replace(
                 within=frozenset({f"{level}-pipeline", "compile"})
@@ -73,7 +74,7 @@ class _Planner:
 
     def _step(self, name: str, text: str, level: str) -> _Step:
         if text == Fuse.name:
-            parts = [*(part.name for part in PARTS), *extensions.current().policies]
+            parts = (policy.name for policy in all_policies())
             without = ",".join(f'"{part}"' for part in parts if part in self.disabled)
             settings = " ".join(filter(None, (without and f"without={without}", self._groups())))
             text = (FuseAsListed if self._groups() else Fuse).name

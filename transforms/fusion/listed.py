@@ -23,6 +23,7 @@ from fusewright.transforms.fusion import profit
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Kernel
 from fusewright.transforms.fusion.fuse import Fuse
+from fusewright.transforms.fusion.policy import FusionPolicy
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 _APART = Refusal("the group listing keeps them apart")
@@ -48,18 +49,16 @@ class FuseAsListed(Fuse):
     name = "fuse-as-listed"
     groups: str = ""
 
-    def run(self, function: FuncOp) -> None:
-        _Planned(without=self.without, numbers=_numbers(self.groups)).run(function)
+    def policies(self) -> list[FusionPolicy]:
+        return [*super().policies(), _Listing(_numbers(self.groups))]
 
 
 @dataclass(frozen=True)
-class _Planned(Fuse):
-    numbers: dict[int, int] = field(default_factory=dict)
-
-    @cached_property
-    def _origins(self) -> dict[Hashable, Origin]:
-        """Each stage's own nodes, before others are inlined into it."""
-        return {}
+class _Listing(FusionPolicy):
+    name = FuseAsListed.name
+    numbers: dict[int, int]
+    # Each stage's own nodes, before others are inlined into it.
+    _origins: dict[Hashable, Origin] = field(default_factory=dict)
 
     def _groups(self, origin: Origin) -> set[Hashable]:
         return {self.numbers.get(node.place, node) for node in origin}
@@ -68,7 +67,7 @@ class _Planned(Fuse):
         made, reading = (self._groups(stage.origin) for stage in edge)
         return not made or not made.isdisjoint(reading)
 
-    def vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
+    def _vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
         self._origins.update({key: stage.origin for key, stage in edges.stages.items()})
         merged = {s.origin: None for s in edges.stages.values() if len(self._groups(s.origin)) > 1}
         if merged:
@@ -79,20 +78,18 @@ class _Planned(Fuse):
                 " and ".join(repr(node.label) for node in next(iter(merged))),
             )
         at_home = {edge.producer for edge in edges.all if self._together(edge)}
-        return super().vetoes(edges) | {e: _APART for e in edges.all if e.producer not in at_home}
+        return {e: _APART for e in edges.all if e.producer not in at_home}
 
     def _own(self, stage: Stage) -> Origin:
         return self._origins.get(stage.result.key, stage.origin[-1:])
 
-    def judge(self, kernel: Kernel, target: Target) -> Refusal | None:
+    def judge(self, kernel: Kernel, target: Target, refusal: Refusal | None) -> Refusal | None:
         origins = {*filter(None, map(self._own, kernel.stages))}
         if origins and not set.intersection(*map(self._groups, origins)):
             return _APART
         # A listing says nothing of the parts of one node. Without a tile axis, the stages would
         # run one after the other, which is fusion only if their tensors are small.
-        if len(origins) <= 1 or not kernel.tile:
-            return profit.refusal(kernel, target)
-        return profit.illegal(kernel)
+        return refusal if len(origins) <= 1 or not kernel.tile else None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,146 @@
+"""Fusing a function under policies, which forbid edges, judge kernels and count what they got."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import ClassVar, TypeAlias
+
+from xdsl.dialects.func import FuncOp
+
+from fusewright.core import origin as origins
+from fusewright.core.origin import Origin
+from fusewright.core.target import Target
+from fusewright.dialects import program
+from fusewright.dialects.fusion import Stage
+from fusewright.dialects.graph.values import is_constant
+from fusewright.terms import term as T
+from fusewright.transforms.fusion import profit
+from fusewright.transforms.fusion.edges import Edge, Edges
+from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
+from fusewright.transforms.fusion.grouping import Grouper, whole_tile
+from fusewright.transforms.fusion.inlining import Inliner
+from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.passes import Refusal, remark
+
+Matches: TypeAlias = Iterable[tuple[Origin, Refusal | None]]
+
+
+class FusionPolicy:
+    """A say in what fuses. A plug-in's policy overrides `veto`, `judge` or both."""
+
+    name: ClassVar[str]
+    report_name: ClassVar[str] = ""
+
+    def veto(self, producer: Stage, reader: Stage) -> Refusal | None:
+        """Why these two stages, as they are before fusion, must not share a kernel."""
+        return None
+
+    def judge(self, kernel: Kernel, target: Target, refusal: Refusal | None) -> Refusal | None:
+        """Why a legal kernel does not pay. `refusal` is the verdict so far, ours at first."""
+        return refusal
+
+    def _vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
+        return {edge: refusal for edge in edges.all if (refusal := self.veto(*edge))}
+
+    def _own_edges(self, edges: Edges) -> Iterable[Edge]:
+        """Those that stay unfused while the policy is disabled."""
+        return ()
+
+    def _matches(self, edges: Edges, fusion: Fusion, without: Collection[str]) -> Matches:
+        """What to report under its name, once the block is fused."""
+        return ()
+
+
+def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection[str] = ()) -> None:
+    """`without` names the policies that are disabled."""
+    target = program.target_of(function)
+    enabled = [policy for policy in policies if policy.name not in without]
+
+    def judge(kernel: Kernel) -> Refusal | None:
+        if refusal := profit.illegal(kernel):
+            return refusal
+        refusal = profit.refusal(kernel, target)
+        for policy in enabled:
+            refusal = policy.judge(kernel, target, refusal)
+        return refusal
+
+    for block in blocks(function):
+        flow = Flow.read(block)
+        edges = Edges(flow)
+        vetoes: dict[Edge, Refusal] = {}
+        for policy in policies:
+            if policy.name in without:
+                off = Refusal(f"{policy.report_name} is disabled")
+                vetoes |= dict.fromkeys(policy._own_edges(edges), off)
+            else:
+                vetoes |= policy._vetoes(edges)
+        fusion = Fusion(flow, vetoes, judge)
+        for policy in enabled:
+            for origin, refusal in policy._matches(edges, fusion, without):
+                remark(function, policy.report_name or policy.name, origin, refusal)
+        flow.write()
+    remove_dead_ops(function)
+
+
+class Fusion:
+    """Fuses one block, and can then say what became of each edge."""
+
+    def __init__(
+        self, flow: Flow, vetoes: dict[Edge, Refusal], judge: Callable[[Kernel], Refusal | None]
+    ) -> None:
+        self.judge = judge
+        self.vetoes: dict[Stage, dict[Stage, Refusal]] = defaultdict(dict)
+        for (producer, reader), refusal in vetoes.items():
+            self.vetoes[producer][reader] = refusal
+        stages = [stage for kernel in flow.kernels for stage in kernel.stages]
+        held = {edge.producer.result.key: refusal for edge, refusal in vetoes.items()}
+        self.inliner = Inliner(stages, flow.pinned, held)
+        self.grouper = Grouper(self._refusal)
+        self.hosts = self.inliner.run()
+        for item in flow.items:
+            if not isinstance(item, Kernel):
+                self.grouper.add_op(item)
+                continue
+            for stage in filter(None, (self.hosts.get(old.result.key) for old in item.stages)):
+                self.grouper.add_stage(Kernel([stage], whole_tile(stage.axes)))
+        self.grouper.merge_siblings(lambda key: not is_constant(key))
+        flow.items = self.grouper.items()
+        self.kernels = flow.kernels
+        self.homes: dict[Stage, list[Kernel]] = defaultdict(list)
+        for kernel in self.kernels:
+            for member in self._members(kernel):
+                self.homes[member].append(kernel)
+
+    def _members(self, kernel: Kernel) -> set[Stage]:
+        """The stages from before inlining that a kernel computes."""
+        return {old for stage in kernel.stages for old in self.inliner.members[stage.result.key]}
+
+    def _refusal(self, kernel: Kernel) -> Refusal | None:
+        members = self._members(kernel) if self.vetoes else set()
+        for producer in members.intersection(self.vetoes):
+            for reader in members.intersection(self.vetoes[producer]):
+                return self.vetoes[producer][reader]
+        return self.judge(kernel)
+
+    def _why(self, key: Hashable, readers: Iterable[Stage]) -> Refusal:
+        declined = (self.grouper.declined.get((key, stage.result.key)) for stage in readers)
+        reasons = (r.reason for r in (self.inliner.kept.get(key), *declined) if r)
+        return Refusal("; ".join(dict.fromkeys(reasons)) or "other work has to run between the two")
+
+    def outcome(self, edge: Edge) -> Refusal | None:
+        """Why an edge from before fusion is left unfused, if it is."""
+        readers = self.homes[edge.reader]
+        if not readers or not set(readers).isdisjoint(self.homes[edge.producer]):
+            return None
+        made = self.hosts.get(edge.producer.result.key, edge.producer)
+        return self._why(made.result.key, (stage for kernel in readers for stage in kernel.stages))
+
+    def unfused(self) -> Iterator[tuple[Origin, Refusal]]:
+        """The two ends of each edge between kernels, and why it is there."""
+        homes = {s.result.key: (kernel, s) for kernel in self.kernels for s in kernel.stages}
+        for kernel, stage in homes.values():
+            for key in dict.fromkeys(read.data.key for read in T.reads(stage.body)):
+                if key in homes and homes[key][0] is not kernel:
+                    ends = origins.merge([homes[key][1].origin[-1:], stage.origin[-1:]])
+                    yield ends, self._why(key, [stage])
