@@ -306,6 +306,22 @@ class NumbersAttr(Bare[tuple[str, ...]]):
 
 
 @irdl_attr_definition
+class FloatAttr(Bare[float]):
+    """One real number."""
+
+    name = "graph.float"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> float:
+        sign = parser.parse_optional_punctuation("-") or ""
+        text = parser.parse_optional_keyword_in(("inf", "nan")) or str(parser.parse_number())
+        return float(sign + text)
+
+    def spell(self) -> str:
+        return NumbersAttr.of(np.array(self.data, float)).data[0]
+
+
+@irdl_attr_definition
 class OriginAttr(Bare[Origin]):
     """`[3 Conv "conv1", 4 Relu ""]`: source nodes, each by its place, type and name."""
 
@@ -386,4 +402,5 @@ class TargetAttr(Bare[Target]):
 ATTRIBUTES = [
     *(TensorType, IndexAttr, IndicesAttr, GuardAttr, AxesAttr, WordAttr, WordsAttr, TextAttr),
     *(TextsAttr, DTypeAttr, NumbersAttr, OriginAttr, PortsAttr, WeightsAttr, TargetAttr),
+    FloatAttr,
 ]

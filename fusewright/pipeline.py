@@ -17,14 +17,13 @@ from fusewright.dialects import program
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
-from fusewright.options import Options
 from fusewright.pipeline_syntax import nearest
 from fusewright.transforms.fusion.fuse import Fuse
-from fusewright.transforms.fusion.parts import PARTS
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.joins import JoinInPlace
 from fusewright.transforms.fusion.layouts import ChooseLayouts
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
+from fusewright.transforms.fusion.parts import PARTS
 from fusewright.transforms.fusion.views import MakeViews
 from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
 from fusewright.transforms.graph.attributes import ConstantsToAttributes
@@ -167,9 +166,3 @@ def level_of(module: ModuleOp) -> str:
     if "loop" in dialects or any(isinstance(kind, MemRefType) for kind in arguments):
         return "loop"
     return "fusion" if "fusion" in dialects else "graph"
-
-
-def pipeline_text(levels: Iterable[str], options: Options) -> str:
-    from fusewright import planning
-
-    return planning.expand(",".join(f"{level}-pipeline" for level in levels), options)

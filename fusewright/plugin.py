@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from xdsl.ir import Dialect, Operation
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
@@ -19,45 +19,51 @@ from fusewright.core.errors import OptionError
 from fusewright.core.extensions import Extensions, Insertion
 from fusewright.dialects import DIALECTS
 from fusewright.dialects.attributes import (
+    FloatAttr,
     IndexAttr,
     IndicesAttr,
     TensorType,
     TextAttr,
+    source,
     tensor_type,
 )
-from fusewright.dialects.base import require
+from fusewright.dialects.base import origin_of, require
 from fusewright.dialects.graph import elementwise
-from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.indexed import IndexedOp, element_of
-from fusewright.dialects.graph.sequential import SequentialOp as OpaqueOp
-from fusewright.terms.term import Axis, Term, maximum, minimum, reduce, select
+from fusewright.dialects.graph.sequential import SequentialOp
+from fusewright.extending.authoring import Loops, apply, numbering, reduce
+from fusewright.terms.term import Term, select
+from fusewright.transforms.fusion.policy import FusionPolicy
 from fusewright.transforms.passes import FunctionPass, Refusal
 from fusewright.transforms.rules import Constant, RulePass, match, rule
 
 if TYPE_CHECKING:
     from fusewright.frontends.onnx.node import Converter
+    from fusewright.lowering.context import Lowering
 
 __all__ = [
-    "Axis",
-    "Builder",
     "Constant",
+    "FloatAttr",
     "FunctionPass",
+    "FusionPolicy",
     "IndexAttr",
     "IndexedOp",
     "IndicesAttr",
-    "OpaqueOp",
+    "Loops",
     "Plugin",
     "Refusal",
     "RulePass",
+    "SequentialOp",
     "Tensor",
     "TensorType",
     "Term",
     "TextAttr",
+    "apply",
     "element_of",
     "match",
-    "maximum",
-    "minimum",
     "operand_def",
+    "origin_of",
     "prop_def",
     "reduce",
     "require",
@@ -68,6 +74,7 @@ __all__ = [
 
 _Op = TypeVar("_Op", bound=IRDLOperation)
 _Pass = TypeVar("_Pass", bound=ModulePass)
+_Policy = TypeVar("_Policy", bound=FusionPolicy)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -101,6 +108,8 @@ class Plugin:
             raise OptionError(f"the plug-in has the op {op.name!r} twice; rename one")
         if "get_irdl_definition" not in vars(op):
             op = irdl_op_definition(op)
+        if issubclass(op, IndexedOp):
+            op.element = numbering()(op.element)  # type: ignore[method-assign]
         self._ops[dialect].append(op)
         return op
 
@@ -110,43 +119,65 @@ class Plugin:
 
     def converts(self, op_type: str, *, domain: str) -> Callable[[Converter], Converter]:
         """Import an ONNX op. The standard domain is "", where this replaces our own way."""
-        return self._adder("converters", ("" if domain == "ai.onnx" else domain, op_type))
 
-    def lowers(self, op: type[OpaqueOp]) -> Callable[[_Function], _Function]:
-        """Write the loops of an op that no indexed expression states."""
-        from fusewright.lowering.ops.sequential import kernel_for
+        def add(converter: Converter) -> Converter:
+            key = ("" if domain == "ai.onnx" else domain, op_type)
+            self._extensions.add("converters", key, converter)
+            return converter
+
+        return add
+
+    def lowers(self, op: type[SequentialOp]) -> Callable[[_Function], _Function]:
+        """Write the loops of an op that no indexed expression states, given the op and `Loops`."""
+        if not issubclass(op, SequentialOp):
+            raise OptionError(f"only a SequentialOp takes a lowering, and {op.name} is none")
 
         def add(function: _Function) -> _Function:
-            def lower(op: OpaqueOp, lowering: Any) -> None:
-                with kernel_for(op, lowering) as writer:
-                    function(op, writer)
+            def lower(op: SequentialOp, lowering: Lowering) -> None:
+                with lowering.kernel(origin_of(op)) as writer, numbering():
+                    lowering.buffers(source(op.result))
+                    function(op, Loops(writer))
 
             self._extensions.add("lowerings", op.name, lower)
             return function
 
         return add
 
+    def add_policy(self, policy: type[_Policy]) -> type[_Policy]:
+        """Give a policy a say in every run of `fuse`, unless it is disabled by its name."""
+        name = _pass_name(getattr(policy, "name", None), policy.__name__)
+        self._extensions.add("policies", name, policy)
+        return policy
+
+    @overload
+    def add_pass(self, step: type[_Pass], /) -> type[_Pass]: ...
+
+    @overload
     def add_pass(
         self, *, before: str | None = None, after: str | None = None
-    ) -> Callable[[type[_Pass]], type[_Pass]]:
-        """Add a pass, whose annotated fields are its options. With a place, every compile runs it."""
+    ) -> Callable[[type[_Pass]], type[_Pass]]: ...
+
+    def add_pass(
+        self, step: Any = None, /, *, before: str | None = None, after: str | None = None
+    ) -> Any:
+        """Add a pass, whose annotated fields are its options. With a place, compiles run it."""
 
         def add(step: type[_Pass]) -> type[_Pass]:
             name = _pass_name(getattr(step, "name", None), step.__name__)
             if "__dataclass_fields__" not in vars(step):
                 step = dataclass(frozen=True)(step)
-            if issubclass(step, FunctionPass) and not step.report_name:
+            if issubclass(step, FunctionPass) and "report_name" not in vars(step):
                 step.report_name = name
             self._extensions.add("passes", name, step)
             self._insert(name, before, after)
             return step
 
-        return add
+        return add if step is None else add(step)
 
     def add_pipeline(
         self, name: str, passes: str, *, before: str | None = None, after: str | None = None
     ) -> None:
-        """Name some pipeline text. With a place, every compile runs it."""
+        """Name some pipeline text. With a place, compiles run it."""
         self._extensions.add("pipelines", _pass_name(name, "a pipeline"), passes)
         self._insert(name, before, after)
 
@@ -155,10 +186,3 @@ class Plugin:
             self._extensions.insertions.append(Insertion("before", before, name))
         if after is not None:
             self._extensions.insertions.append(Insertion("after", after, name))
-
-    def _adder(self, table: str, key: object) -> Callable[[_Function], _Function]:
-        def add(function: _Function) -> _Function:
-            self._extensions.add(table, key, function)
-            return function
-
-        return add

@@ -5,15 +5,17 @@
         return x
 
 A string captures an operand as a `Tensor`, and `named` captures a matched op. The function takes
-the captures that it needs, and `b`, the builder. It returns the replacement, a `Refusal`, or None
-if the place is no match after all. Unless it returns a replacement, what it built is removed.
+the captures that it needs, and any of `b` (the builder), `options` (the pass) and `analysis`. It
+returns the replacement, a `Refusal`, or None if the place is no match after all. Unless it returns
+a replacement, what it built is removed.
 """
 
 from __future__ import annotations
 
+import difflib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeAlias
 
 from xdsl.dialects.func import FuncOp
@@ -27,14 +29,19 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import origin as origins
+from fusewright.core.errors import OptionError
 from fusewright.core.origin import Origin
 from fusewright.dialects import program
+from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of
-from fusewright.dialects.graph import elementwise
+from fusewright.dialects.graph import Graph, elementwise
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.values import ConstantOp, is_constant
+from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
 from fusewright.transforms.passes import FunctionPass, Refusal
+
+# Rewrites for each op and operand. Rules that take more are undoing each other.
+_REWRITES_PER_OP = 20
 
 
 @dataclass(frozen=True)
@@ -61,33 +68,62 @@ class Match:
     """An op, and patterns for its first operands. Commutative ops match in either order."""
 
     kind: type[Operation]
-    operands: tuple[Match | Constant | str, ...]
+    operands: tuple[Pattern, ...]
     name: str = ""
+    is_used_once: bool = False
 
     def named(self, name: str) -> Match:
+        """The same pattern, which also captures the op."""
         return replace(self, name=name)
 
+    def used_once(self) -> Match:
+        """The same pattern, which is declined where something else uses the op's result too."""
+        return replace(self, is_used_once=True)
 
-def match(kind: type[Operation] | str, *operands: Match | Constant | str) -> Match:
-    """`kind` is an op class, or the name of an elementwise op."""
-    return Match(elementwise.BY_NAME[kind] if isinstance(kind, str) else kind, operands)
+
+# A number stands for a constant whose elements all equal it.
+Pattern: TypeAlias = Match | Constant | str | float
 
 
-# What each name captured, and all the ops that matched.
-_Found: TypeAlias = tuple[dict[str, Operation | SSAValue], tuple[Operation, ...]]
+def op_named(name: str) -> type[Operation]:
+    """An op of the graph dialect, with or without `graph.` before its name."""
+    known = {op.name.removeprefix("graph."): op for op in Graph.operations}
+    if (short := name.removeprefix("graph.")) not in known:
+        near = ", ".join(difflib.get_close_matches(short.lower(), known, 3, 0))
+        raise OptionError(f"the graph dialect has no op {name!r}; the nearest are {near}")
+    return known[short]
+
+
+def match(kind: type[Operation] | str, *operands: Pattern) -> Match:
+    """A pattern for an op, given by its class or by its name in the graph dialect."""
+    return Match(op_named(kind) if isinstance(kind, str) else kind, operands)
+
+
+def _captured(pattern: Pattern) -> Iterator[str]:
+    if isinstance(pattern, str | Constant | Match):
+        yield pattern if isinstance(pattern, str) else pattern.name
+    for operand in pattern.operands if isinstance(pattern, Match) else ():
+        yield from _captured(operand)
+
+
+# What each name captured, and all the ops that matched, each with its pattern.
+_Found: TypeAlias = tuple[dict[str, Operation | SSAValue], tuple[tuple[Match, Operation], ...]]
 
 
 def _match_op(pattern: Match, op: object, found: _Found) -> Iterator[_Found]:
     if not isinstance(op, pattern.kind) or len(op.operands) < len(pattern.operands):
         return
-    found = (found[0] | {pattern.name: op} if pattern.name else found[0], (*found[1], op))
+    if found[0].get(pattern.name, op) is not op:
+        return
+    captures = found[0] | {pattern.name: op} if pattern.name else found[0]
+    found = (captures, (*found[1], (pattern, op)))
     yield from _match_values(pattern.operands, op.operands, found)
     if isinstance(op, elementwise.ElementwiseOp) and op.COMMUTES and pattern.operands:
         yield from _match_values(pattern.operands, op.operands[::-1], found)
 
 
 def _match_values(
-    patterns: Sequence[Match | Constant | str], values: Sequence[SSAValue], found: _Found
+    patterns: Sequence[Pattern], values: Sequence[SSAValue], found: _Found
 ) -> Iterator[_Found]:
     if not patterns:
         yield found
@@ -95,12 +131,25 @@ def _match_values(
     pattern, value = patterns[0], values[0]
     if isinstance(pattern, Match):
         heads = list(_match_op(pattern, value.owner, found))
-    else:
+    elif isinstance(pattern, str | Constant):
         name = pattern if isinstance(pattern, str) else pattern.name
         fits = found[0].get(name, value) is value and (name is pattern or is_constant(value))
         heads = [(found[0] | {name: value}, found[1])] if fits else []
+    else:
+        array = constant_array(value)
+        heads = [found] if array is not None and (array == pattern).all() else []
     for head in heads:
         yield from _match_values(patterns[1:], values[1:], head)
+
+
+def _shared(matched: Sequence[tuple[Match, Operation]]) -> Refusal | None:
+    inside = {op for _, op in matched}
+    for pattern, op in matched[1:]:
+        uses = (use for result in op.results for use in result.uses)
+        if pattern.is_used_once and any(use.operation not in inside for use in uses):
+            maker = next(reversed(origin_of(op)), op.name)
+            return Refusal(f"the result of {maker} is also used elsewhere")
+    return None
 
 
 Replacement: TypeAlias = Callable[..., Tensor | Refusal | None]
@@ -112,9 +161,23 @@ class Rule:
     function: Replacement
     parameters: tuple[str, ...]
 
+    def error(self, cause: str) -> OptionError:
+        code = self.function.__code__
+        place = f"{code.co_filename}:{code.co_firstlineno}"
+        return OptionError(f"{place}: the rule {self.function.__name__} {cause}")
+
 
 def rule(pattern: Match) -> Callable[[Replacement], Rule]:
-    return lambda function: Rule(pattern, function, tuple(inspect.signature(function).parameters))
+    """Make a function the replacement of a pattern."""
+
+    def define(function: Replacement) -> Rule:
+        made = Rule(pattern, function, tuple(inspect.signature(function).parameters))
+        known = dict.fromkeys(filter(None, (*_captured(pattern), "b", "options", "analysis")))
+        if unknown := [name for name in made.parameters if name not in known]:
+            raise made.error(f"takes {unknown[0]!r}, and can take only {', '.join(known)}")
+        return made
+
+    return define
 
 
 def absorb(b: Builder, *ops: Operation) -> None:
@@ -122,23 +185,38 @@ def absorb(b: Builder, *ops: Operation) -> None:
     b.origin = origins.merge([b.origin, *map(origin_of, ops)])
 
 
-class _RulePattern(RewritePattern):
-    """Applies one rule, and notes each outcome under the op where the rule matched."""
+@dataclass
+class _Run:
+    """What the rules of one pass share on one function."""
 
-    def __init__(self, rule: Rule, outcomes: dict[Operation, tuple[Origin, Refusal | None]]):
-        self.rule, self.outcomes = rule, outcomes
+    given: dict[str, Any]
+    rewrites_left: int
+    # By the op where a rule matched.
+    outcomes: dict[Operation, tuple[Origin, Refusal | None]] = field(default_factory=dict)
+    # The nodes of the latest match.
+    origin: Origin = ()
+
+
+@dataclass
+class _RulePattern(RewritePattern):
+    """Applies one rule, and notes each outcome."""
+
+    rule: Rule
+    run: _Run
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        for captures, ops in _match_op(self.rule.pattern, op, ({}, ())):
-            b = Builder(InsertPoint.before(op), origins.merge(map(origin_of, ops)))
-            known: dict[str, Any] = {
-                name: b.tensor(value) if isinstance(value, SSAValue) else value
-                for name, value in captures.items()
-            }
-            known["b"] = b
+        for captures, matched in _match_op(self.rule.pattern, op, ({}, ())):
+            self.run.origin = origins.merge(origin_of(inner) for _, inner in matched)
+            b = Builder(InsertPoint.before(op), self.run.origin)
+            known = self.run.given | {"b": b}
+            known |= {n: b.tensor(x) if isinstance(x, SSAValue) else x for n, x in captures.items()}
             result = self.rule.function(**{name: known[name] for name in self.rule.parameters})
+            if result is not None and not isinstance(result, Refusal):
+                self._check(op, result)
+                result = _shared(matched) or result
             if isinstance(result, Tensor):
-                self.outcomes[op] = (b.origin, None)
+                self.run.outcomes[op] = (b.origin, None)
+                self.run.rewrites_left -= 1
                 for new in b.inserted:
                     rewriter.handle_operation_insertion(new)
                 rewriter.replace(op, [], [result.value])
@@ -146,7 +224,16 @@ class _RulePattern(RewritePattern):
             for new in reversed(b.inserted):
                 Rewriter.erase_op(new)
             if result is not None:
-                self.outcomes[op] = (b.origin, result)
+                self.run.outcomes[op] = (b.origin, result)
+
+    def _check(self, op: Operation, result: object) -> None:
+        if not isinstance(result, Tensor):
+            raise self.rule.error(f"returned {result!r}; return a Tensor, a Refusal or None")
+        if tuple(op.result_types) != (result.value.type,):
+            old = ", ".join(tensor_type(value).spell() for value in op.results)
+            raise self.rule.error(f"replaced {old} by {result}; it must keep the type and shape")
+        if result.value.owner is op or not self.run.rewrites_left:
+            raise self.rule.error("never stops: what it makes is rewritten again and again")
 
 
 @dataclass(frozen=True)
@@ -155,9 +242,22 @@ class RulePass(FunctionPass):
 
     rules: ClassVar[Sequence[Rule]]
 
+    def analyse(self, function: FuncOp) -> Any:
+        """What its rules get as `analysis`. It is found once, before the first rewrite."""
+        return None
+
     def run(self, function: FuncOp) -> None:
-        outcomes: dict[Operation, tuple[Origin, Refusal | None]] = {}
-        patterns: list[RewritePattern] = [_RulePattern(rule, outcomes) for rule in self.rules]
-        PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(function.body)
-        for origin, refusal in outcomes.values() if self.report_name else ():
+        most = _REWRITES_PER_OP * sum(1 + len(op.operands) for op in function.walk())
+        run = _Run({"options": self, "analysis": self.analyse(function)}, most)
+        patterns: list[RewritePattern] = [_RulePattern(rule, run) for rule in self.rules]
+        try:
+            PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(
+                function.body
+            )
+        except Exception as error:
+            # xDSL's note is the whole module, which would bury the traceback.
+            nodes = ", ".join(map(str, run.origin))
+            error.__notes__ = [f"{self.name} had matched {nodes}."] if nodes else []
+            raise
+        for origin, refusal in run.outcomes.values() if self.report_name else ():
             self.remark(function, origin, refusal)

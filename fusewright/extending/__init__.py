@@ -1,1 +1,1 @@
-"""Finding and loading plug-ins. Their authors import `fusewright.plugin`, and nothing from here."""
+"""What is behind plug-ins. Their authors import `fusewright.plugin`, and nothing from here."""

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Node, Origin
@@ -18,8 +18,8 @@ from fusewright.core.target import Target
 from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.fusion import KernelOp, Stage
+from fusewright.dialects.graph.sequential import SequentialOp
 from fusewright.dialects.graph.values import ConstantOp, RemarkOp
-from fusewright.transforms.fusion import profit
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Kernel
 from fusewright.transforms.fusion.fuse import Fuse
@@ -119,12 +119,17 @@ class CheckGroups(FunctionPass):
                 )
 
 
+def _is_on_tensors(op: Operation) -> bool:
+    is_graph = op.dialect_name() == "graph" or isinstance(op, SequentialOp)
+    return is_graph and bool(op.results) and not isinstance(op, ConstantOp)
+
+
 def _kernels(function: FuncOp) -> Iterator[tuple[Origin, bool]]:
     """The nodes of each kernel, and of each op that will become one by itself."""
     for op in function.walk():
         if isinstance(op, KernelOp):
             yield op.origin, True
-        elif op.dialect_name() == "graph" and op.results and not isinstance(op, ConstantOp):
+        elif _is_on_tensors(op):
             yield (() if op.regions else origin_of(op)), False
 
 

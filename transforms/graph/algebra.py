@@ -6,20 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.ir import SSAValue
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph import elementwise, movement
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import FilterOp, MatMulOp, PoolOp, ReduceOp
-from fusewright.dialects.graph.values import constant_array
-from fusewright.transforms.graph.cleanup import remove_dead_ops
-from fusewright.transforms.passes import FunctionPass
 from fusewright.transforms.rules import Constant, Rule, RulePass, match, rule
 
 
@@ -96,30 +91,29 @@ def _on_an_edge(function: FuncOp) -> set[SSAValue]:
     return found
 
 
-def _reciprocal(op: Operation) -> Array | None:
-    divisor = constant_array(op.operands[1]) if op.name == "graph.div" else None
-    if divisor is None or divisor.dtype not in (dtypes.F32, dtypes.F64):
+@rule(match("div", "x", Constant("c")).named("op"))
+def reciprocal(
+    b: Builder, x: Tensor, c: Tensor, op: elementwise.ElementwiseOp, analysis: set[SSAValue]
+) -> Tensor | None:
+    """x / constant -> x * (1 / constant). It changes rounding."""
+    divisor = c.array
+    if divisor is None or divisor.dtype not in (dtypes.F32, dtypes.F64) or op.result in analysis:
         return None
     with np.errstate(all="ignore"):
         inverse: Array = 1 / divisor
     is_normal = np.isfinite(inverse) & (np.abs(inverse) >= np.finfo(divisor.dtype).tiny)
-    return inverse if is_normal.all() else None
+    return x * b.constant(inverse) if is_normal.all() else None
 
 
 @dataclass(frozen=True)
-class MultiplyByReciprocals(FunctionPass):
-    """x / constant -> x * (1 / constant). It changes rounding.
+class MultiplyByReciprocals(RulePass):
+    """Multiplies where a model divides by a constant.
 
     A quotient that is then rounded or compared stays: 49 * (1 / 49) is less than 1.
     """
 
     name = "multiply-by-reciprocals"
+    rules = (reciprocal,)
 
-    def run(self, function: FuncOp) -> None:
-        exact = _on_an_edge(function)
-        for op in list(function.walk()):
-            if (inverse := _reciprocal(op)) is not None and op.results[0] not in exact:
-                b = Builder(InsertPoint.before(op), origin_of(op))
-                product = b.tensor(op.operands[0]) * b.constant(inverse)
-                Rewriter.replace_op(op, [], [product.value])
-        remove_dead_ops(function)
+    def analyse(self, function: FuncOp) -> set[SSAValue]:
+        return _on_an_edge(function)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes
 from fusewright.core import origin as origins
@@ -15,13 +15,14 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of
-from fusewright.dialects.graph.builder import Builder
+from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import ConvOp, MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.graph.filters import NARROW_GROUP
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import Refusal
+from fusewright.transforms.rules import RulePass, match, rule
 
 # The narrowest come first.
 _STORAGE = ("i8", "u8", "f16", "bf16")
@@ -57,8 +58,26 @@ def _has_columns(op: ConvOp | MatMulOp) -> bool:
     return sym.estimate(shape[0]) >= (NARROW_GROUP * groups if groups > 1 else 2)
 
 
+# The products that read each weight.
+_Readers: TypeAlias = dict[ConstantOp, list[ConvOp | MatMulOp]]
+
+
+@rule(match(ConstantOp).named("weight"))
+def narrow_weight(b: Builder, weight: ConstantOp, analysis: _Readers) -> Tensor | Refusal | None:
+    """weight -> cast(narrow weight). Exact."""
+    if not (products := analysis.get(weight)):
+        return None
+    b.origin = origins.merge(map(origin_of, products))
+    if not all(map(_has_columns, products)):
+        return Refusal("there are too few output channels in a group for it to pay")
+    if (narrow := _narrowed(weight.array())) is None:
+        return Refusal("no narrower type holds every weight exactly")
+    stored = b.constant(narrow, name=weight.weight.data if weight.weight else "weight")
+    return b.tensor(b.insert(CastOp.of(stored.value, to=dtypes.F32)).result)
+
+
 @dataclass(frozen=True)
-class CompressWeights(FunctionPass):
+class CompressWeights(RulePass):
     """Stores the weights of convolutions and matrix products as i8, u8, f16 or bf16.
 
     It does so only where that loses nothing, and the kernel widens them as it reads. Exact.
@@ -67,22 +86,11 @@ class CompressWeights(FunctionPass):
 
     name = "compress-weights"
     report_name = "ConvWeightCompressFusionPass"
+    rules = (narrow_weight,)
 
-    def run(self, function: FuncOp) -> None:
-        readers: dict[ConstantOp, list[ConvOp | MatMulOp]] = defaultdict(list)
+    def analyse(self, function: FuncOp) -> _Readers:
+        readers: _Readers = defaultdict(list)
         for op in function.walk():
             if isinstance(op, ConvOp | MatMulOp) and (weight := _weight(op)):
                 readers[weight].append(op)
-        for weight, products in readers.items():
-            origin = origins.merge(map(origin_of, products))
-            if not all(map(_has_columns, products)):
-                refusal = Refusal("there are too few output channels in a group for it to pay")
-            elif (narrow := _narrowed(weight.array())) is None:
-                refusal = Refusal("no narrower type holds every weight exactly")
-            else:
-                refusal, b = None, Builder(InsertPoint.before(weight), origin)
-                stored = b.constant(narrow, name=weight.weight.data if weight.weight else "weight")
-                Rewriter.replace_op(
-                    weight, [], b.insert(CastOp.of(stored.value, to=dtypes.F32)).results
-                )
-            self.remark(function, origin, refusal)
+        return readers

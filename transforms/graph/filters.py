@@ -5,20 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.dialects.func import FuncOp
-from xdsl.rewriter import InsertPoint
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.dialects import program
-from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp
 from fusewright.dialects.graph.values import ConstantOp
-from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.graph.conv_transpose import as_convolutions
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, is_foldable, match, rule
 
 # Output channels. Groups with fewer are summed side by side, not as a matrix product each.
@@ -64,8 +60,32 @@ class UngroupFilters(RulePass):
     rules = (transposed_groups, block_diagonal)
 
 
+@rule(match(ConvOp, "x", "w").named("conv"))
+def kernel_order(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Refusal | None:
+    """conv(x, w, groups) -> conv(x, reshape(transpose(packed w)), groups). Exact."""
+    groups, constant = conv.groups.number, w.value.owner
+    is_packed = isinstance(constant, ReshapeOp) and is_foldable(w.value)
+    if groups == 1 or is_packed:
+        return None
+    if not isinstance(constant, ConstantOp):
+        return Refusal("the filter is not a constant, so each run packs it")
+    plain = constant.array()
+    outputs = len(plain) // groups
+    grouped = plain.reshape(groups, outputs, *plain.shape[1:])
+    depth = (*range(3, grouped.ndim), 2)
+    order = (*depth, 0, 1) if outputs < NARROW_GROUP else (0, *depth, 1)
+    name = constant.weight.data if constant.weight else "filter"
+    packed = b.constant(grouped.transpose(order).copy(), name=name)
+    # Fusion turns these two into the indices of the kernel's read. `emit` would fold them.
+    back = b.insert(TransposeOp.of(packed.value, perm=[*map(order.index, range(len(order)))]))
+    view = b.insert(ReshapeOp.of(back.result, shape=plain.shape)).result
+    return b.tensor(
+        b.insert(ConvOp.of(x.value, view, *conv.operands[2:], **conv.properties)).result
+    )
+
+
 @dataclass(frozen=True)
-class GroupFilters(FunctionPass):
+class GroupFilters(RulePass):
     """Stores the constant filter of a grouped convolution in the order that its kernel reads.
 
     That is [group, window, inputs, outputs] or, for depthwise and other narrow groups, which lie
@@ -74,27 +94,4 @@ class GroupFilters(FunctionPass):
 
     name = "group-filters"
     report_name = "TransdataFz2FzgFusionPass"
-
-    def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, ConvOp) and op.groups.number > 1]:
-            if isinstance(constant := op.filter.owner, ConstantOp):
-                _repack(op, constant)
-                self.remark(function, origin_of(op))
-            else:
-                refusal = Refusal("the filter is not a constant, so each run packs it")
-                self.remark(function, origin_of(op), refusal)
-        remove_dead_ops(function)
-
-
-def _repack(conv: ConvOp, constant: ConstantOp) -> None:
-    plain, groups = constant.array(), conv.groups.number
-    outputs = len(plain) // groups
-    grouped = plain.reshape(groups, outputs, *plain.shape[1:])
-    depth = (*range(3, grouped.ndim), 2)
-    order = (*depth, 0, 1) if outputs < NARROW_GROUP else (0, *depth, 1)
-    b = Builder(InsertPoint.before(conv), origin_of(conv))
-    name = constant.weight.data if constant.weight else "filter"
-    packed = b.constant(grouped.transpose(order).copy(), name=name)
-    # Fusion turns these two into the indices of the kernel's read. `emit` would fold them.
-    back = b.insert(TransposeOp.of(packed.value, perm=[*map(order.index, range(len(order)))]))
-    conv.operands[1] = b.insert(ReshapeOp.of(back.result, shape=plain.shape)).result
+    rules = (kernel_order,)

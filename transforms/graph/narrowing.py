@@ -6,21 +6,19 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import I32, I64
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph import elementwise, movement
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.elementwise import CastOp, SelectOp
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import GatherElementsOp, GatherOp
 from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
-from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.graph.intervals import Interval, Intervals
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import Refusal
+from fusewright.transforms.rules import RulePass, match, rule
 
 _FITTING = Interval.of_type(I32)
 # Ops that give the same numbers at either width, if their operands and their result fit both.
@@ -61,8 +59,26 @@ def _narrowed(b: Builder, value: SSAValue) -> Tensor:
     return b.tensor(value).to(I32)
 
 
+@rule(match(IndexedOp).named("op"))
+def narrow_operands(
+    b: Builder, op: IndexedOp, analysis: dict[IndexedOp, list[int]]
+) -> Tensor | Refusal | None:
+    """op(i64 x) -> cast(op(cast(x, i32))). Exact."""
+    if (places := analysis.get(op)) is None:
+        return None
+    if not places:
+        return Refusal("its values are not proven to fit in 32 bits")
+    operands = [
+        _narrowed(b, value) if place in places else b.tensor(value)
+        for place, value in enumerate(op.operands)
+    ]
+    is_cast = isinstance(op, CastOp)
+    result = operands[0] if is_cast else b.emit(type(op), *operands, **op.properties)
+    return result.to(op.result.type.dtype)
+
+
 @dataclass(frozen=True)
-class NarrowIndices(FunctionPass):
+class NarrowIndices(RulePass):
     """Narrows int64 tensors inside the graph to int32, where their range is proven to fit.
 
     Ranges start at constants, narrower types, positions and clamps. The model's inputs and
@@ -71,24 +87,12 @@ class NarrowIndices(FunctionPass):
 
     name = "narrow-int64"
     report_name = "RefreshInt64ToInt32FusionPass"
+    rules = (narrow_operands,)
 
-    def run(self, function: FuncOp) -> None:
+    def analyse(self, function: FuncOp) -> dict[IndexedOp, list[int]]:
+        """The operands to narrow, for each op that has wide ones."""
         ops = [op for op in function.walk() if isinstance(op, IndexedOp) and _wide_places(op)]
         if not ops:
-            return
+            return {}
         intervals = Intervals(function)
-        for op, places in [(op, _narrow_places(op, intervals)) for op in ops]:
-            if not places:
-                refusal = Refusal("its values are not proven to fit in 32 bits")
-                self.remark(function, origin_of(op), refusal)
-                continue
-            b = Builder(InsertPoint.before(op), origin_of(op))
-            operands = [
-                _narrowed(b, value) if place in places else b.tensor(value)
-                for place, value in enumerate(op.operands)
-            ]
-            is_cast = isinstance(op, CastOp)
-            result = operands[0] if is_cast else b.emit(type(op), *operands, **op.properties)
-            Rewriter.replace_op(op, [], [result.to(op.result.type.dtype).value])
-            self.remark(function, b.origin)
-        remove_dead_ops(function)
+        return {op: _narrow_places(op, intervals) for op in ops}
