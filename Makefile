@@ -32,7 +32,7 @@ lint: $(DEV)
 	$(BIN)/mypy
 
 lit: $(DEV)
-	$(BIN)/lit -sv test/lit
+	$(BIN)/lit -sv test/lit examples/plugins
 
 conformance: $(DEV)
 	cd test && $(BIN)/python -m support.conformance

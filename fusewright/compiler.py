@@ -19,7 +19,7 @@ from fusewright.backends.c import toolchain
 from fusewright.core import files
 from fusewright.core import target as targets
 from fusewright.core.debug import Debug
-from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError
+from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
 from fusewright.core.extensions import Insertion
 from fusewright.extending import loading
 from fusewright.frontends import hub
@@ -262,9 +262,5 @@ def _restore(
         model = _model(_rebuilt(image, "native"), threads, with_optional)
     except Error as error:
         raise type(error)(f"{name} {cause}, and it cannot be built again: {error}") from error
-    import logging
-
-    logging.getLogger("fusewright").warning(
-        "%s %s, so it was built again. Compiling its source here may give faster code.", name, cause
-    )
+    warn(f"{name} {cause}, so it was built again. Compiling its source here may give faster code.")
     return model

@@ -12,12 +12,12 @@ from xdsl.passes import ModulePass
 
 from fusewright.core import extensions
 from fusewright.core import target as targets
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest
 from fusewright.dialects import program
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
-from fusewright.pipeline_syntax import nearest
+from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.joins import JoinInPlace
@@ -79,6 +79,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
     "fusion": [
         ConvertGraphToFusion,
         Fuse,
+        DivideLate,
         # Only tensors that fusion keeps need a storage type and a layout.
         StoreHalves,
         ChooseLayouts,

@@ -6,9 +6,8 @@ xDSL reads the values. This finds where each pass and option stands, which xDSL 
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple, get_type_hints
 
 from xdsl.passes import ModulePass
@@ -63,11 +62,6 @@ class Call(NamedTuple):
     def spelled(self, name: str) -> str:
         options = " ".join(option.text for option in self.options)
         return name + self.brackets + (options and f"{{{options}}}")
-
-
-def nearest(name: str, known: Iterable[str]) -> str:
-    folded = {other.lower(): other for other in known}
-    return ", ".join(map(folded.__getitem__, difflib.get_close_matches(name.lower(), folded, 3, 0)))
 
 
 def calls(text: str, where: str) -> Iterator[Call]:

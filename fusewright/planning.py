@@ -14,7 +14,7 @@ from xdsl.transforms import get_all_passes
 from fusewright import pipeline
 from fusewright import pipeline_syntax as syntax
 from fusewright.core import extensions
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest
 from fusewright.core.extensions import Insertion
 from fusewright.dialects import program
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
@@ -86,7 +86,7 @@ class _Planner:
             return self.known[name]
         if name in (of_xdsl := get_all_passes()):
             return of_xdsl[name]()
-        listed = syntax.nearest(name, [*self.known, *_NAMED, *self.pipelines])
+        listed = nearest(name, [*self.known, *_NAMED, *self.pipelines])
         raise call.name.error(f"there is no pass {name!r}; the nearest are {listed}")
 
     def steps(self, text: str, where: str, level: str, outer: Sequence[str] = ()) -> list[_Step]:
@@ -117,7 +117,7 @@ class _Planner:
         places = [n for n, step in enumerate(steps) if name == step.name or name in step.within]
         if not places:
             names = {name for step in steps for name in (step.name, *step.within)}
-            hint = f"the nearest are {syntax.nearest(anchor, names)}" if names else "it is empty"
+            hint = f"the nearest are {nearest(anchor, sorted(names))}" if names else "it is empty"
             raise OptionError(f"{who} is {side} {anchor!r}, which is not in the pipeline; {hint}")
         beside = steps[places[0 if side == "before" else -1]]
         new = self.steps(text, f"{who} {side} {anchor}", beside.level)

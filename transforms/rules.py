@@ -12,7 +12,6 @@ a replacement, what it built is removed.
 
 from __future__ import annotations
 
-import difflib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +28,7 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import origin as origins
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import Origin
 from fusewright.dialects import program
 from fusewright.dialects.attributes import tensor_type
@@ -89,7 +88,7 @@ def op_named(name: str) -> type[Operation]:
     """An op of the graph dialect, with or without `graph.` before its name."""
     known = {op.name.removeprefix("graph."): op for op in Graph.operations}
     if (short := name.removeprefix("graph.")) not in known:
-        near = ", ".join(difflib.get_close_matches(short.lower(), known, 3, 0))
+        near = nearest(short, known)
         raise OptionError(f"the graph dialect has no op {name!r}; the nearest are {near}")
     return known[short]
 

@@ -13,7 +13,7 @@ def merge(x, w, down, up):
     """x @ w + x @ down @ up -> x @ (w + down @ up). It changes rounding."""
     if w.shape != (down.shape[0], up.shape[-1]):
         return Refusal("the adapter has another shape than the weights")
-    if w.dtype != "float32":
+    if w.dtype.itemsize < 4:
         return Refusal(f"a small update would be lost in {w.dtype}")
     return x @ (w + down @ up)
 

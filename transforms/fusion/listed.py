@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -12,7 +11,7 @@ from typing import ClassVar
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, warn
 from fusewright.core.origin import Node, Origin
 from fusewright.core.target import Target
 from fusewright.dialects import program
@@ -71,11 +70,10 @@ class _Listing(FusionPolicy):
         self._origins.update({key: stage.origin for key, stage in edges.stages.items()})
         merged = {s.origin: None for s in edges.stages.values() if len(self._groups(s.origin)) > 1}
         if merged:
-            logging.getLogger(__name__).warning(
-                "fusewright: warning: in %d place(s), rewrites merged nodes that the group listing "
-                "keeps apart, such as %s. `explain --node` names the pass to disable.",
-                len(merged),
-                " and ".join(repr(node.label) for node in next(iter(merged))),
+            nodes = " and ".join(repr(node.label) for node in next(iter(merged)))
+            warn(
+                f"in {len(merged)} place(s), rewrites merged nodes that the group listing keeps "
+                f"apart, such as {nodes}. `explain --node` names the pass to disable."
             )
         at_home = {edge.producer for edge in edges.all if self._together(edge)}
         return {e: _APART for e in edges.all if e.producer not in at_home}

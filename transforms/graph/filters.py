@@ -79,9 +79,8 @@ def kernel_order(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
     # Fusion turns these two into the indices of the kernel's read. `emit` would fold them.
     back = b.insert(TransposeOp.of(packed.value, perm=[*map(order.index, range(len(order)))]))
     view = b.insert(ReshapeOp.of(back.result, shape=plain.shape)).result
-    return b.tensor(
-        b.insert(ConvOp.of(x.value, view, *conv.operands[2:], **conv.properties)).result
-    )
+    new = ConvOp.of(x.value, view, *conv.operands[2:], **conv.properties)
+    return b.tensor(b.insert(new).result)
 
 
 @dataclass(frozen=True)
