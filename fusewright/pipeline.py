@@ -37,7 +37,10 @@ from fusewright.transforms.graph.convolutions import ConvToMatMul, FoldIntoConv
 from fusewright.transforms.graph.filters import GroupFilters, UngroupFilters
 from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
+from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
+from fusewright.transforms.loop.parallelize import Parallelize
+from fusewright.transforms.loop.tile import Tile
 from fusewright.transforms.loop.transposes import TransposeLoads
 from fusewright.transforms.loop.unroll import Unroll
 from fusewright.transforms.loop.vectorize import Vectorize
@@ -117,6 +120,9 @@ ON_REQUEST: list[type[ModulePass]] = [
     SetSchedule,
     FuseAsListed,
     CheckGroups,
+    Tile,
+    Interchange,
+    Parallelize,
 ]
 
 

@@ -16,23 +16,30 @@ from fusewright.dialects import loop, program, scalar
 from fusewright.dialects.scalar import LANE, lanes_of
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
+from fusewright.transforms.passes import Refusal
 
+_NOT_REPEATED = (loop.AllocOp, loop.LetOp, loop.ContractOp, loop.BreakOp, loop.KernelOp)
 # The value of the unrolled variable in each of the iterations that run side by side.
 Places: TypeAlias = Sequence[dict[str, Index]]
 # May append something better than a copy for each place to the block, and give the values.
 Together: TypeAlias = Callable[[Operation, Places, Extents, Block], Sequence[SSAValue] | None]
 
 
+def jam_refusal(op: loop.AnyLoop) -> Refusal | None:
+    """Why the iterations of the loop's last axis cannot share the loops inside it."""
+    name = op.axes.names[-1]
+    for inner in op.body.walk():
+        if isinstance(inner, _NOT_REPEATED):
+            return Refusal(f"{name} holds a {inner.name}")
+        if inner.regions and name in program.symbols_used(inner):
+            return Refusal(f"a {inner.name} inside {name} depends on it")
+    return None
+
+
 def can_jam(op: loop.AnyLoop, factor: int) -> bool:
-    """Whether all iterations of the loop's last axis run the same inner loops, and it is long."""
-    name, extent = op.axes.data[-1]
-    inside = list(op.body.walk())
-    return (
-        loop.kind_of(op) == "parallel"
-        and sym.estimate(extent) >= factor
-        and all(name not in program.symbols_used(inner) for inner in inside if inner.regions)
-        and not any(isinstance(x, loop.AllocOp | loop.LetOp | loop.ContractOp) for x in inside)
-    )
+    """Whether it is a long, parallel loop whose iterations all run the same inner loops."""
+    is_long = bool(op.axes.data) and sym.estimate(op.axes.data[-1].extent) >= factor
+    return loop.kind_of(op) == "parallel" and is_long and not jam_refusal(op)
 
 
 class _Jammer:
@@ -57,7 +64,7 @@ class _Jammer:
 
     def _share(self, op: Operation, block: Block, extents: dict[str, Index]) -> None:
         """One loop serves all places. A reduction gets a result for each."""
-        own = dict(op.axes.data) if isinstance(op, loop.ForOp | loop.ReduceOp) else {}
+        own = dict(op.axes.data) if isinstance(op, loop.AnyLoop) else {}
         new = type(op).create(
             result_types=list(op.result_types) * len(self.places),
             properties=dict(op.properties),
@@ -85,7 +92,7 @@ class _Jammer:
 
 
 def jammed_parts(
-    op: loop.ForOp | loop.ReduceOp, factor: int, together: Together | None = None
+    op: loop.AnyLoop, factor: int, together: Together | None = None
 ) -> list[tuple[tuple[Axis, ...], Block]]:
     """The axes and the body of the unrolled iterations, then those of the ones left over."""
     *outer, (name, extent) = op.axes.data

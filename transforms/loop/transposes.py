@@ -14,14 +14,14 @@ from fusewright.core import symbolic as sym
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of, value_type
 from fusewright.transforms.loop.jamming import Places, can_jam, jam_loop
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.loop.selection import KernelPass
 
 # Ops. A larger body is busy enough to hide its gathers, and a copy for each lane would be long.
 _LARGEST_BODY = 32
 
 
 @dataclass(frozen=True)
-class TransposeLoads(FunctionPass):
+class TransposeLoads(KernelPass):
     """A gather whose lanes are dense along an outer loop -> dense loads and shuffles. Exact.
 
     That loop is unrolled by the number of lanes.
@@ -31,7 +31,7 @@ class TransposeLoads(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         hosts: dict[loop.ForOp, int] = {}
-        for op in function.walk():
+        for op in self.free_ops(function):
             if isinstance(op, loop.LoadOp) and (host := _host(op)):
                 hosts[host] = lanes_of(op.result.type)
         # Unrolling a loop copies the loops inside it, so only the outermost of a nest is taken.

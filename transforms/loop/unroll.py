@@ -9,22 +9,27 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import bodies, loop
 from fusewright.dialects.scalar import lanes_of
-from fusewright.transforms.loop.jamming import can_jam, jam_loop, jammed_parts
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.loop.jamming import can_jam, jam_loop, jam_refusal, jammed_parts
+from fusewright.transforms.loop.selection import LoopPass
+from fusewright.transforms.passes import Refusal
 
 # Ops in a body. A larger one has independent work enough, and would only take longer to compile.
 _LARGEST_BODY = 24
 # Steps. A reduction that is no longer than this is a window, whose neighbours share their reads.
 _LONGEST_WINDOW = 81
+# Copies of a body. No target has registers for more.
+_LARGEST_FACTOR = 64
 
 
 @dataclass(frozen=True)
-class Unroll(FunctionPass):
-    """Runs `factor` iterations side by side: of the loop around a vector reduction, or of itself.
+class Unroll(LoopPass):
+    """Runs `factor` iterations of a loop side by side, inside one copy of the loops within it.
 
+    Without `loops`, it takes the loop around each vector reduction, or else the reduction itself.
     Reductions that are unrolled along their own axis change their order of summing.
     """
 
@@ -32,7 +37,30 @@ class Unroll(FunctionPass):
     factor: int = 4
 
     def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, loop.ReduceOp)]:
+        if not 1 <= self.factor <= _LARGEST_FACTOR:
+            raise self.error(f"expected a factor from 1 to {_LARGEST_FACTOR}, found {self.factor}")
+        if self.loops or self.nests:
+            super().run(function)
+        elif (ops := self.free_ops(function)) and self.factor > 1:
+            self._unroll_slow_reductions(function, ops)
+
+    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
+        if len(op.results) > 1:
+            return Refusal(f"the reduction over {self.loops[0]} is unrolled already")
+        return self.last_axis_refusal(op) or jam_refusal(op)
+
+    def rewrite(self, op: loop.AnyLoop) -> None:
+        extent, extents = op.axes.data[-1].extent, loop.extents_at(op)
+        enough = (n for n in range(1, self.factor) if ranges.is_nonnegative(n - extent, extents))
+        if (factor := next(enough, self.factor)) == 1:
+            return
+        if isinstance(op, loop.ReduceOp):
+            _split_reduction(op, factor)
+        else:
+            jam_loop(op, factor)
+
+    def _unroll_slow_reductions(self, function: FuncOp, ops: list[Operation]) -> None:
+        for op in [op for op in ops if isinstance(op, loop.ReduceOp)]:
             if op.get_toplevel_object() is not function.parent_op() or not _is_slow(op):
                 continue
             if host := _host(op, self.factor):

@@ -21,16 +21,20 @@ from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, valu
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.loop.selection import LoopPass
+from fusewright.transforms.passes import Refusal
 
 _WIDENED = (loop.LoadOp, loop.StoreOp, loop.ReduceOp, arith.ConstantOp, scalar.YieldOp)
+_LANES = (0, 1, 2, 4, 8, 16, 32, 64)
 
 
 @dataclass(frozen=True)
-class Vectorize(FunctionPass):
-    """Vectorises each innermost parallel loop or, where that reads better, the reductions in it.
+class Vectorize(LoopPass):
+    """Runs an innermost loop, or a reduction, a vector of `lanes` iterations at a time.
 
-    A last, partial vector is guarded lane by lane. Reductions change their order of summing.
+    Without `loops`, it takes each innermost parallel loop or, where that reads better, the
+    reductions in it. A last, partial vector is guarded lane by lane. Reductions change their order
+    of summing.
     """
 
     name = "vectorize"
@@ -38,35 +42,65 @@ class Vectorize(FunctionPass):
     lanes: int = 0
 
     def run(self, function: FuncOp) -> None:
-        lanes = self.lanes or program.target_of(function).lanes
-        if lanes == 1:
+        if self.lanes not in _LANES:
+            known = ", ".join(map(str, _LANES))
+            raise self.error(f"expected lanes to be one of {known}, found {self.lanes}")
+        if self.loops or self.nests:
+            super().run(function)
+        elif (ops := self.free_ops(function)) and (lanes := self._lanes(function)) > 1:
+            _vectorize_best_loops(ops, lanes)
+            _vectorize_long_reductions(self.free_ops(function), lanes)
+
+    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
+        return self.last_axis_refusal(op) or _body_refusal(op)
+
+    def rewrite(self, op: loop.AnyLoop) -> None:
+        if (lanes := self._lanes(op)) == 1:
             return
-        for op in [op for op in function.walk() if isinstance(op, loop.ForOp)]:
-            if op.kind.data == "parallel" and op.axes.data and _is_plain(op):
-                inner = [other for other in op.block.ops if isinstance(other, loop.ReduceOp)]
-                if not inner or _cost(op, lanes) <= min(_cost(other, lanes) for other in inner):
-                    _vectorize_loop(op, lanes)
-        for fold in [op for op in function.walk() if isinstance(op, loop.ReduceOp)]:
-            long = fold.axes.data and sym.estimate(fold.axes.data[-1].extent) >= lanes // 2
-            if long and len(fold.results) == 1 and _is_plain(fold):
-                _vectorize_reduction(fold, lanes)
+        if isinstance(op, loop.ReduceOp):
+            _vectorize_reduction(op, lanes)
+        else:
+            _vectorize_loop(op, lanes)
+
+    def _lanes(self, op: Operation) -> int:
+        return self.lanes or program.target_of(op).lanes
 
 
-def _is_plain(op: Operation) -> bool:
-    """Whether it holds only scalar arithmetic, accesses and reductions of fixed extents."""
-    assert isinstance(op, loop.ForOp | loop.ReduceOp)
-    for inner in op.regions[0].walk():
+def _vectorize_best_loops(ops: list[Operation], lanes: int) -> None:
+    for op in [op for op in ops if isinstance(op, loop.ForOp)]:
+        if op.kind.data == "parallel" and op.axes.data and not _body_refusal(op):
+            inner = [other for other in op.block.ops if isinstance(other, loop.ReduceOp)]
+            if not inner or _cost(op, lanes) <= min(_cost(other, lanes) for other in inner):
+                _vectorize_loop(op, lanes)
+
+
+def _vectorize_long_reductions(ops: list[Operation], lanes: int) -> None:
+    for op in [op for op in ops if isinstance(op, loop.ReduceOp)]:
+        is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= lanes // 2
+        if is_long and not _body_refusal(op):
+            _vectorize_reduction(op, lanes)
+
+
+def _body_refusal(op: loop.AnyLoop) -> Refusal | None:
+    """It may hold only scalar arithmetic, accesses and reductions of fixed extents."""
+    name = op.axes.names[-1]
+    if len(op.results) > 1:
+        return Refusal(f"the reduction over {name} is unrolled; vectorize it first")
+    for inner in op.body.walk():
+        if isinstance(inner, loop.ForOp):
+            inside = ", ".join(inner.axes.names)
+            return Refusal(f"{name} has the loop {inside} inside it; interchange them first")
+        if any(lanes_of(value.type) > 1 for value in (*inner.operands, *inner.results)):
+            return Refusal(f"{name} holds vectors already")
         guarded = isinstance(inner, GuardedOp) and not isinstance(inner, loop.LetOp)
         if not (guarded or isinstance(inner, _WIDENED) or bodies.meaning(inner)):
-            return False
-        if any(lanes_of(kind) > 1 for kind in inner.result_types):
-            return False
-        if isinstance(inner, loop.ReduceOp) and op.axes.names[-1] in program.symbols_used(inner):
-            return False
-    return True
+            return Refusal(f"{name} holds a {inner.name}")
+        if isinstance(inner, loop.ReduceOp) and name in program.symbols_used(inner):
+            return Refusal(f"the extent of a reduction inside {name} depends on it")
+    return None
 
 
-def _cost(op: loop.ForOp | loop.ReduceOp, lanes: int) -> float:
+def _cost(op: loop.AnyLoop, lanes: int) -> float:
     """Instructions for each element's loads, if the op's last axis goes into the lanes."""
     name, extent = op.axes.data[-1]
     loads = [inner for inner in op.walk() if isinstance(inner, loop.LoadOp)]
@@ -131,7 +165,7 @@ class _Widener:
         )
 
 
-def _parts(op: loop.ForOp | loop.ReduceOp, lanes: int) -> list[tuple[Axis, _Widener]]:
+def _parts(op: loop.AnyLoop, lanes: int) -> list[tuple[Axis, _Widener]]:
     """The whole vectors of the op's last axis, then the partial one, which may run 0 times."""
     name, extent = op.axes.data[-1]
     extents, lane = loop.extents_at(op) | dict(op.axes.data[:-1]), sym.symbol(LANE)

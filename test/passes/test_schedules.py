@@ -1,0 +1,276 @@
+"""A schedule changes a kernel's loops and never its results, or else it is refused."""
+
+import random
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fusewright
+from fusewright import compiler, planning
+from fusewright.cli.main import main
+from fusewright.dialects import loop, program
+from fusewright.frontends import ir_text
+from fusewright.options import Options
+from fusewright.progress import Progress
+from support.graphs import Net, assert_agree, run_onnxruntime
+
+UNSCHEDULED = ["vectorize", "transpose-loads", "unroll", "plan-memory"]
+
+
+def windows(net):
+    """Guards, borders, tails, reductions of several axes, and register tiles."""
+    x = net.input((1, 6, 11, 13), ["n", 6, 11, "w"])
+    fixed = net.input((1, 5, 9, 10))
+    return [
+        net.Relu(net.Conv(fixed, net.weight(5, 1, 3, 3), group=5, pads=[1] * 4)),
+        net.MaxPool(x, kernel_shape=[3, 2], pads=[1, 0, 1, 1]),
+        net.Sigmoid(net.Conv(fixed, net.weight(19, 5, 2, 2), pads=[1, 0, 0, 1])),
+        net.Transpose(x, perm=[0, 3, 2, 1]),
+    ]
+
+
+def rows(net):
+    """Symbolic extents, thread-local buffers, indices from data, and serial loops."""
+    x = net.input((7, 21), ["n", "m"])
+    cube = net.input(net.rng.integers(-9, 9, (5, 6, 19)).astype(np.int32))
+    return [
+        net.Softmax(x),
+        net.ReduceSum(cube, [0, 2]),
+        net.CumSum(cube, np.array(1)),
+        net.Gather(cube, net.input(np.array([3, -1, 0, 18, 7])), axis=2),
+        net.TopK(x, [3], outputs=2)[1],
+        net.Greater(x, net.ReduceMean(x, axes=[0])),
+    ]
+
+
+def loops_of(model, **options):
+    return compiler.lower(model, Options(**options), "loop", Progress())
+
+
+def kernels(module):
+    return [op for op in module.walk() if isinstance(op, loop.KernelOp)]
+
+
+def apply(text, module):
+    for step in planning.parse(text):
+        step.apply(program.new_context(), module)
+
+
+def random_request(rng, number, kernel):
+    op = rng.choice([op for op in kernel.walk() if isinstance(op, loop.AnyLoop)])
+    around = [name for x in (op, *loop.loops_around(op)) for name in reversed(x.axes.names)]
+    name = rng.choice(["tile", "tile", "interchange", "parallelize", "vectorize", "unroll"])
+    count = {"tile": rng.randint(1, 2), "interchange": 2, "parallelize": rng.randint(1, 2)}
+    loops = around[rng.random() < 0.2 :][:3]
+    loops = rng.sample(loops, min(count[name], len(loops))) if name in count else loops[:1]
+    extra = {
+        "tile": "sizes=" + ",".join(str(rng.choice([1, 2, 3, 8, 16])) for _ in loops),
+        "unroll": f"factor={rng.randint(2, 3)}",
+    }.get(name, "")
+    extra += f" nests={rng.randint(0, 2)}" if rng.random() < 0.3 else ""
+    return (
+        f"{name}{{kernel={number} loops={','.join(loops) or 'none'} {extra.strip()}".strip() + "}"
+    )
+
+
+def random_schedule(model, seed, steps=4):
+    """Requests for each kernel. Those that are refused must have changed nothing."""
+    rng, module, taken = random.Random(seed), loops_of(model, disable=UNSCHEDULED), []
+    for number, kernel in enumerate(kernels(module)):
+        wanted = len(taken) + rng.randint(1, steps)
+        for _ in range(8 * steps):
+            request, before = random_request(rng, number, kernel), list(kernel.walk())
+            try:
+                apply(request, module)
+            except fusewright.Error:
+                assert list(kernel.walk()) == before, request
+                continue
+            taken.append(request)
+            if len(taken) == wanted:
+                break
+    ir_text.parse(program.to_text(module).encode(), Path("scheduled.mlir"), {})
+    return taken
+
+
+def check_random_schedules(build, seeds):
+    net = Net()
+    model = net.model(*build(net))
+    expected, used = run_onnxruntime(model, net.feeds), Counter()
+    for seed in seeds:
+        requests = random_schedule(model, seed)
+        used.update(request.partition("{")[0] for request in requests)
+        print(f"seed {seed}:", schedule := ",".join(requests))
+        for backend in ("interpreter", "c"):
+            compiled = fusewright.compile(model, backend=backend, schedule=schedule, threads=2)
+            assert_agree(compiled.run(net.feeds), expected)
+    assert len(used) == 5, used
+
+
+@pytest.mark.parametrize("build", [windows, rows])
+def test_random_schedules_keep_the_results(build):
+    check_random_schedules(build, range(3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("build", [windows, rows])
+def test_more_random_schedules_keep_the_results(build):
+    check_random_schedules(build, range(3, 10))
+
+
+@pytest.fixture(scope="module")
+def two_kernels():
+    net = Net()
+    x = net.input((40, 50))
+    return net, net.model(net.Transpose(x, name="turn, {it}"), net.ReduceMax(x, axes=[0]))
+
+
+def test_a_schedule_replaces_the_default_one_of_its_kernel_alone(two_kernels):
+    _, model = two_kernels
+    schedule = 'tile{kernel="turn, {it}" loops=i0 sizes=16}'
+    before, after = (
+        [program.to_text(op) for op in kernels(loops_of(model, target="x86-64-v3", schedule=text))]
+        for text in ("", schedule)
+    )
+    assert "vector<8xf32>" in before[0]
+    assert "i0_tile" in after[0]
+    assert "vector<" not in after[0]
+    assert "vector<8xf32>" in after[1]
+    assert after[1] == before[1]
+
+
+def test_the_default_passes_can_be_asked_for_one_kernel(two_kernels):
+    _, model = two_kernels
+    schedule = ",".join(f"{name}{{kernel={n}}}" for name in UNSCHEDULED[:3] for n in (0, 1))
+    default, asked = (program.to_text(loops_of(model, schedule=text)) for text in ("", schedule))
+    assert asked.count('schedule ["vectorize", "transpose-loads", "unroll"]') == 2
+    assert re.sub(r" schedule \[.*?\]", "", asked) == default
+
+
+def test_a_scheduled_model_is_saved_and_runs_from_the_command_line(two_kernels, tmp_path, capsys):
+    net, model = two_kernels
+    (source := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    flags = [str(source), "--backend", "interpreter", "--schedule"]
+    saved = str(tmp_path / "model.fwm")
+    assert main(["compile", *flags, "interchange{kernel=0 loops=i1,i0}", "-o", saved]) == 0
+    assert_agree(fusewright.load(saved).run(net.feeds), run_onnxruntime(model, net.feeds))
+    assert main(["run", *flags, "unroll{kernel=0 loops=j}"]) == 1
+    error = capsys.readouterr().err
+    assert "no nest of kernel 0 ('turn, {it}') has j" in error
+    assert "parallel [i1 < 40]" in error
+
+
+def kernel_text(body):
+    """Two kernels, of which the first has `body`, whose loops may leave out `loop.for`."""
+    body = re.sub(r"\b(threads|serial|parallel)\b", r"loop.for \1", body)
+    return f"""func.func @main(%x: memref<?xf32>, %y: memref<?xf32>) {{
+      %one = arith.constant 1.0 : f32
+      loop.kernel {{ {body} }} from [0 Add "a", 1 Mul "twice"]
+      loop.kernel {{ }} from [1 Mul "twice"]
+      func.return
+    }}"""
+
+
+STORE = "loop.store %one, %y[i * 8 + j]"
+PLAIN = f"parallel [i < 8] {{ parallel [j < 8] {{ {STORE} }} }}"
+SUM = """parallel [i < 8] {
+  %s = loop.reduce arith.addf [k < EXTENT, l < 4] { scalar.yield %one } : f32
+  loop.store %s, %y[i] }"""
+LOCAL = """threads [i < 8] { %b = loop.alloc 8 : memref<?xf32>
+  parallel [j < 8] { loop.store %one, %b[j] } }"""
+STEPS = f"serial [i < 8] {{ parallel [j < 8] {{ {STORE} }} }}"
+TRIANGLE = f"parallel [i < 8] {{ parallel [j < i] {{ {STORE} }} }}"
+GUARDED = f"parallel [i < 8] {{ loop.if [i <= 3] {{ parallel [j < 8] {{ {STORE} }} }} }}"
+BREAKS = "parallel [i < 8] { serial [j < 8] { loop.break [i <= j] } }"
+REFUSALS = [
+    ("tile{kernel=2}", PLAIN, "there is no kernel 2; the last is 1"),
+    ("tile{kernel=-1}", PLAIN, "there is no kernel -1"),
+    ('tile{kernel="twic"}', PLAIN, "no kernel has a node 'twic'; the nearest are 'twice'"),
+    ("unroll{kernel=twice}", PLAIN, "'twice' is in kernels 0 and 1"),
+    ("tile{kernel=a}", PLAIN, "expected loops=.*\n.*\n  parallel .i < 8.\n    parallel .j < 8.$"),
+    ("interchange{loops=i,i}", PLAIN, "each loop's name once"),
+    ("vectorize{nests=0}", PLAIN, "expected loops="),
+    ("tile{kernel=1 loops=i sizes=2}", PLAIN, "no nest of kernel 1 .* has i"),
+    ("tile{loops=i sizes=2 nests=1}", PLAIN, "there is no nest 1"),
+    ("tile{loops=i,j sizes=2}", PLAIN, "expected sizes="),
+    ("tile{loops=i sizes=0}", PLAIN, "expected sizes="),
+    ("tile{loops=i,j sizes=2,2}", STEPS, "j_tile cannot leave i, which is serial"),
+    ("tile{loops=i,j sizes=2,2}", TRIANGLE, "the extent of j_tile depends on i"),
+    ("tile{loops=j sizes=2}", BREAKS, "j may end early"),
+    ("interchange{loops=j}", PLAIN, "two loops or more"),
+    ("interchange{loops=j,i}", STEPS, "j cannot leave i, which is serial"),
+    ("interchange{loops=j,i}", PLAIN + TRIANGLE, "j depends on i. This is nest 1 of 0 to 1"),
+    ("interchange{loops=j,i}", GUARDED, "a loop.if lies between i and j"),
+    ("interchange{loops=j,i}", LOCAL, "each iteration of i has its own buffer"),
+    ("interchange{loops=j,i}", BREAKS, "j may end early"),
+    ("interchange{loops=k,i}", SUM, "is a reduction"),
+    (
+        "interchange{loops=j,i}",
+        f"parallel [i < 8] {{ loop.let [i + 1] be n parallel [j < 8] {{ {STORE} if [j <= n] }} }}",
+        "its own result of a loop.let",
+    ),
+    (
+        "interchange{loops=k,j}",
+        "threads [i < 2, j < 2] { parallel [k < 2] { } }",
+        "k would lie between two loops that the threads share out",
+    ),
+    (
+        "interchange{loops=l,k}",
+        """%a = loop.reduce arith.addf [k < 4] {
+          %b = loop.reduce arith.maximumf [l < 4] { scalar.yield %one } : f32
+          scalar.yield %b } : f32""",
+        "k and l belong to different reductions",
+    ),
+    (
+        "tile{loops=i,j sizes=1,1}",
+        f"serial [i < 8] {{ parallel [j < 8] {{ {STORE} }} loop.store %one, %x[0] }}",
+        "i is serial, and holds more than j",
+    ),
+    ("parallelize{loops=i}", STEPS, "i is serial"),
+    ("parallelize{loops=k}", SUM, "k is a reduction"),
+    ("parallelize{loops=i,j}", TRIANGLE, "the extent of j depends on i"),
+    ("parallelize{loops=i,j}", LOCAL, "its own buffer"),
+    (
+        "parallelize{loops=i}",
+        "parallel [i < 8] { %b = loop.alloc i : memref<?xf32> }",
+        "the size of a thread's buffer would depend on i",
+    ),
+    (
+        "parallelize{loops=i}",
+        'parallel [i < 8] { loop.check [i <= 9] "no" }',
+        "a loop.check cannot stand in a threads loop",
+    ),
+    (
+        "parallelize{loops=i}",
+        """%v = loop.load %x[lane] : vector<8xf32>
+        parallel [i < 8] { loop.store %v, %y[i * 8 + lane] }""",
+        "a vector from outside",
+    ),
+    ("vectorize{lanes=3}", PLAIN, "expected lanes to be one of"),
+    ("vectorize{loops=i}", PLAIN, "i has the loop j inside it"),
+    ("vectorize{loops=i,j}", PLAIN, "one loop at a time"),
+    ("vectorize{loops=i}", STEPS, "i is serial"),
+    ("vectorize{loops=i}", LOCAL, "the threads share out i; tile it first"),
+    ("vectorize{loops=i}", GUARDED, "i holds a loop.if"),
+    ("vectorize{loops=k}", SUM, r"k is not last in \[k < 4, l < 4\]"),
+    ("vectorize{loops=i}", SUM.replace("EXTENT", "i"), "a reduction inside i depends on it"),
+    ("vectorize{loops=j lanes=2},vectorize{loops=j}", PLAIN, "j holds vectors already"),
+    ("unroll{loops=l factor=2},vectorize{loops=l}", SUM, "vectorize it first"),
+    ("unroll{factor=0}", PLAIN, "expected a factor from 1 to 64, found 0"),
+    ("unroll{loops=i}", STEPS, "i is serial"),
+    ("unroll{loops=i}", TRIANGLE, "a loop.for inside i depends on it"),
+    ("unroll{loops=i}", GUARDED, "a loop.if inside i depends on it"),
+    ("unroll{loops=i}", BREAKS, "i holds a loop.break"),
+    ("tile{loops=i sizes=2},unroll{loops=i}", LOCAL, "i holds a loop.alloc"),
+    ("unroll{loops=l factor=2},unroll{loops=l}", SUM, "unrolled already"),
+]
+
+
+@pytest.mark.parametrize(("schedule", "body", "reason"), REFUSALS, ids=[r[2] for r in REFUSALS])
+def test_a_request_that_cannot_be_met_is_refused_with_the_reason(schedule, body, reason):
+    text = kernel_text(body.replace("EXTENT", "4"))
+    module = ir_text.parse(text.encode(), Path("kernel.mlir"), {})
+    with pytest.raises(fusewright.Error, match=reason):
+        apply(schedule, module)
