@@ -10,7 +10,7 @@ from pathlib import Path
 from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Dialect, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
@@ -36,6 +36,12 @@ from fusewright.dialects.base import Op
 
 FORMAT_VERSION = 1
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
+# The class of each attribute that a module may have.
+HEADER: dict[str, type[Attribute]] = {
+    _VERSION: IntegerAttr,
+    _TARGET: TargetAttr,
+    _WEIGHTS: WeightsAttr,
+}
 
 
 def dialects() -> dict[str, Callable[[], Dialect]]:

@@ -28,16 +28,16 @@ def download(name: str) -> Path:
     if len(parts) < 3 or not all(parts):
         raise ModelError(f"{name} names no file. Write it as hf:owner/repo/path/to/model.onnx.")
     try:
-        from huggingface_hub import cached_assets_path, hf_hub_download
+        from huggingface_hub import hf_hub_download
     except ImportError as error:
         raise ModelError(
             f"{name} needs the huggingface_hub package. Install fusewright's `hub` extra."
         ) from error
     owner, repo, file = parts
 
-    def fetch(wanted: str, folder: Path | None = None) -> Path:
+    def fetch(wanted: str) -> Path:
         try:
-            return Path(hf_hub_download(f"{owner}/{repo}", wanted, local_dir=folder))
+            return Path(hf_hub_download(f"{owner}/{repo}", wanted))
         except Exception as error:  # The hub's errors share no base class.
             cause = str(error).strip().partition("\n")[0]
             raise ModelError(
@@ -46,13 +46,9 @@ def download(name: str) -> Path:
             ) from error
 
     path = fetch(file)
-    if not (locations := _data_files(path)):
-        return path
-    # The hub's own cache is made of links, through which onnx refuses to read external data.
-    folder = cached_assets_path("fusewright", owner, repo)
-    for location in locations:
-        fetch(str(PurePosixPath(file).parent / location), folder)
-    return fetch(file, folder)
+    for location in _data_files(path):
+        fetch(str(PurePosixPath(file).parent / location))
+    return path
 
 
 def _data_files(path: Path) -> list[PurePosixPath]:
@@ -64,7 +60,7 @@ def _data_files(path: Path) -> list[PurePosixPath]:
             return []  # Most models, and without the time that importing onnx takes.
     from fusewright.frontends.onnx import loading
 
-    tensors = loading.parse(path.read_bytes(), str(path)).graph.initializer
+    tensors = loading.decoded(loading.parse(path.read_bytes(), str(path))).graph.initializer
     found = {
         PurePosixPath(e.value) for t in tensors for e in t.external_data if e.key == "location"
     }

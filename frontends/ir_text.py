@@ -6,18 +6,26 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.parser import Parser
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
+from fusewright.core import extensions
+from fusewright.core import symbolic as sym
 from fusewright.core import text as texts
 from fusewright.core.errors import ModelError, OptionError
-from fusewright.dialects import program
+from fusewright.core.target import TARGETS
+from fusewright.dialects import locations, loop, program
+from fusewright.dialects.attributes import TargetAttr, TensorType
+from fusewright.dialects.base import Op, require
+from fusewright.frontends import sizes
 
 _START = re.compile(rb'^(\xef\xbb\xbf)?[ \t]*"?(builtin\.module|func\.func)\b', re.MULTILINE)
 # Bytes. How far into a file its first op may be.
 _HEAD = 1 << 16
 _COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")')
+# What xDSL's parsers raise where they have no check of their own, as for a number too long.
+_UNCHECKED = (ValueError, OverflowError, NotImplementedError, RecursionError)
 
 
 def looks_like_ir(data: bytes) -> bool:
@@ -45,10 +53,63 @@ def decode(data: bytes, name: object) -> str:
 def parse(data: bytes, path: Path, shapes: Mapping[str, object]) -> ModuleOp:
     if shapes:
         raise OptionError(f"{path} is IR text, whose shapes are set; leave out the shapes option")
+    parser = locations.LocatingParser(program.new_context(), decode(data, path), str(path))
     try:
-        module = Parser(program.new_context(), decode(data, path), str(path)).parse_module()
+        module = parser.parse_module()
+        _require_header(module)
         program.adopt(module, path.parent)
-        program.verify(module)
+        locations.verify(module)
+        _require_entry(program.main_function(module))
     except (ParseError, DiagnosticException) as error:
         raise ModelError(f"{path} is not valid IR: {error}") from error
+    except _UNCHECKED as error:
+        if extensions.caused(error):
+            raise
+        raise ModelError(f"{path} is not valid IR: {error!r:.300}") from error
     return module
+
+
+def _require_header(module: ModuleOp) -> None:
+    for name, kind in program.HEADER.items():
+        found = module.attributes.get(name)
+        require(found is None or isinstance(found, kind), f"expected a {kind.name} as its {name}")
+    target = program.target_of(module)
+    is_known = target.name in TARGETS and target.vector_bytes in (4, 8, 16, 32, 64)
+    is_sane = 8 <= target.registers <= 256 and 1 << 10 <= target.l1 <= target.l2 <= 1 << 32
+    require(is_known and is_sane, f"no machine has the target {TargetAttr(target).spell()}")
+
+
+def _require_entry(function: FuncOp) -> None:
+    """What a model needs beyond valid IR: a signature that fits its function, and the limits."""
+    require(len(function.body.blocks) == 1, "expected a function of one block")
+    block = function.body.block
+    require(isinstance(block.last_op, ReturnOp), "expected a function that ends in func.return")
+    signature, results = program.signature_of(function), program.returned(function)
+    for ports in (signature.inputs, signature.outputs, signature.optional):
+        for name, dtype, shape in ports:
+            TensorType.of(dtype, shape)
+            sizes.require_bounded(shape, dtype.itemsize, f"the port {name!r}")
+    for name, _, shape in signature.inputs:
+        are_plain = all(isinstance(size, int) or sym.as_name(size) for size in shape)
+        require(are_plain, f"expected numbers and symbols in the shape of {name!r}: {list(shape)}")
+    names = [port.name for port in signature.inputs]
+    require(len(set(names)) == len(names), f"expected inputs with distinct names, found {names}")
+    defined = {name for op in block.ops if isinstance(op, Op) for name in op.symbols_after()}
+    unknown = sorted(set(signature.found) - defined)
+    require(not unknown, f"the outputs' shapes use {unknown}, which nothing defines")
+
+    found = [value.type for value in (*block.args, *results)]
+    if any(isinstance(op, loop.KernelOp) for op in block.ops) or MemRefType in map(type, found):
+        outputs = sorted(signature.outputs, key=signature.is_sized_by_run)
+        expected = [loop.buffer_type(port.dtype) for port in (*signature.inputs, *outputs)]
+        count = sum(map(signature.is_sized_by_run, outputs))
+    else:
+        expected = [TensorType.of(*port[1:]) for port in (*signature.inputs, *signature.outputs)]
+        count = len(signature.outputs)
+    require(
+        (found, len(results)) == (expected, count),
+        "its inputs and outputs do not fit its function: expected the types "
+        f"{', '.join(map(str, expected))}, the last {count} of them returned",
+    )
+    for op in function.walk():
+        sizes.require_bounded_results(op)

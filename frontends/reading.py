@@ -36,7 +36,7 @@ def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
         raise ModelError(
             f"expected a path, bytes or an onnx.ModelProto, found {type(source).__name__}"
         )
-    return hub.download(source) if isinstance(source, str) and hub.names(source) else Path(source)
+    return hub.locate(source)
 
 
 def _opened(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import onnx
 from onnx import helper
 
+from fusewright.core import extensions
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.symbolic import Shape
@@ -122,6 +123,12 @@ Converter: TypeAlias = Callable[[OnnxNode], Value | Sequence[Value | None]]
 
 # By domain and op type. The standard domain is "".
 CONVERTERS: dict[tuple[str, str], Converter] = {}
+
+
+def converter_of(domain: str, op_type: str) -> Converter | None:
+    """A plug-in's converter comes before ours."""
+    key = (domain, op_type)
+    return extensions.current().converters.get(key) or CONVERTERS.get(key)
 
 
 def converts(*op_types: str, domain: str = "") -> Callable[[Converter], Converter]:

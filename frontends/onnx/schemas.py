@@ -14,6 +14,8 @@ from fusewright.dialects.base import require
 
 # An older opset serves only for the ops that did not change on the way to this one.
 OLDEST_OPSET = 7
+# The converters follow the specification up to this one. An op that changes later is refused.
+NEWEST_OPSET = 29
 # ONNX Runtime had these before the standard did, and its tools write them at any opset.
 _EARLY = {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"}
 

@@ -6,18 +6,17 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from traceback import walk_tb
 
 import onnx
 from xdsl.utils.exceptions import VerifyException
 
-from fusewright.core import limits
+from fusewright.core import extensions, limits
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.origin import Node
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
-from fusewright.frontends.onnx import encodings, loading, ops, schemas
-from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode
+from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: F401 (ops registers)
+from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
 from fusewright.frontends.onnx.ordering import in_order
 from fusewright.frontends.onnx.schemas import FunctionKey
 from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of
@@ -28,16 +27,21 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 
 
 def functions_of(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
-    """Those that are inlined: a function cannot take the place of a standard op that we convert."""
+    """Those that are inlined. Ours win for standard ops, and a plug-in's converter for any."""
     listed = {(schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions}
-    return {key: f for key, f in listed.items() if key[0] or key[:2] not in CONVERTERS}
+    converted = {*extensions.current().converters, *(key for key in CONVERTERS if not key[0])}
+    return {key: function for key, function in listed.items() if key[:2] not in converted}
 
 
-def _is_from_a_plugin(error: Exception) -> bool:
-    """Whether it came through a converter that is not ours, whose author needs the traceback."""
-    homes = {converter.__module__ for converter in CONVERTERS.values()}
-    passed = {frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)}
-    return any(not name.startswith(ops.__name__) for name in homes & passed)
+def _is_supported(domain: str, op_type: str, opset: int) -> bool:
+    if (domain, op_type) in extensions.current().converters:
+        return True
+    if schemas.is_outdated(domain, op_type, opset):
+        return False
+    schema = schemas.schema_of(domain, op_type, opset)
+    if (domain, op_type) in CONVERTERS:
+        return bool(domain) or schema is None or schema.since_version <= schemas.NEWEST_OPSET
+    return schemas.has_function(schema)
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class Scope:
                     f". It has opset {opset}; convert it to {schemas.OLDEST_OPSET} or later with "
                     "onnx.version_converter, or export it again."
                 )
+            elif any("." in name for name in missing):
+                message += ". A plug-in can add an op: see --load."
             raise UnsupportedError(message)
 
     def _unsupported(
@@ -90,10 +96,7 @@ class Scope:
                 if key not in seen:
                     seen.add(key)
                     yield from self._unsupported(self.functions[key].node, seen)
-            elif schemas.is_outdated(domain, op_type, opset) or not (
-                (domain, op_type) in CONVERTERS
-                or schemas.has_function(schemas.schema_of(domain, op_type, opset))
-            ):
+            elif not _is_supported(domain, op_type, opset):
                 yield f"{domain}.{op_type}".lstrip(".")
 
     def graph(self, graph: onnx.GraphProto, given: Mapping[str, Value], role: str) -> list[Value]:
@@ -138,7 +141,7 @@ class Scope:
         except ModelError as error:
             raise type(error)(f"{where}: {error}") from error
         except _MALFORMED as error:
-            if _is_from_a_plugin(error):
+            if extensions.caused(error):
                 raise
             raise ModelError(
                 f"{where}: its attributes do not fit its inputs ({error!r})"
@@ -150,7 +153,7 @@ class Scope:
 
     def _convert(self, node: onnx.NodeProto, inputs: Values) -> Values:
         domain, op_type, _ = key = schemas.callee(node)
-        converter = CONVERTERS.get((domain, op_type))
+        converter = converter_of(domain, op_type)
         if key in self.functions:
             require(key not in self.calls, "the function calls itself")
             prefix = f"{self.b.origin[-1].label}/"

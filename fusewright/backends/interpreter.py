@@ -100,8 +100,12 @@ class Interpreter:
         scope = _Scope(dict(zip(self.signature.given, sizes)), watcher=self.watcher)
         for arg, array in zip(self.function.args, arrays):
             scope.values[arg] = _Buffer(primitives.signless(array).reshape(-1))
-        with np.errstate(all="ignore"):
-            _run_block(self.function.body.block, scope)
+        try:
+            with np.errstate(all="ignore"):
+                _run_block(self.function.body.block, scope)
+        except (IndexError, OverflowError) as error:
+            # No verifier checks the indices of IR text against the sizes of its buffers.
+            raise RunError(f"the IR reads or writes outside a buffer: {error}") from error
         ports = filter(self.signature.is_sized_by_run, self.signature.outputs)
         results = []
         for port, value in zip(ports, program.returned(self.function)):

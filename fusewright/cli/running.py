@@ -6,7 +6,6 @@ import argparse
 import json
 import math
 import sys
-import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,7 +59,7 @@ def _load(path: str) -> Any:
             return found if isinstance(found, np.ndarray) else dict(found)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except Exception as error:  # NumPy passes on whatever zipfile, zlib and tokenize raise.
         raise InputError(
             f"{path} is not a whole .npy or .npz file of plain arrays. Write it with numpy.save."
         ) from error
@@ -80,7 +79,7 @@ def _read_input(text: str, names: Sequence[str]) -> dict[str, Any]:
     value = text[len(name) + 1 :]
     try:
         return {name: json.loads(value)}
-    except json.JSONDecodeError:
+    except (ValueError, RecursionError):
         found = _load(value)
     if isinstance(found, dict) and name not in found:
         raise InputError(f"{value} has no array {name!r}; it has {list(found)}")

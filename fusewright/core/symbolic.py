@@ -455,6 +455,8 @@ _EVALUATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 def evaluate(index: Index, values: Mapping[str, Any]) -> Any:
     """The value of `index`, given integers or NumPy arrays for its atoms' keys."""
+    if isinstance(index, int):
+        return index
 
     def value(atom: Atom) -> Any:
         if isinstance(atom, Call):
@@ -462,7 +464,7 @@ def evaluate(index: Index, values: Mapping[str, Any]) -> Any:
         return values[atom.key]
 
     parts = [math.prod(map(value, m), start=factor) for m, factor in terms(index).items()]
-    return sum(sorted(parts, key=np.size))
+    return sum(sorted(parts, key=lambda part: getattr(part, "size", 1)))
 
 
 # What heuristics take a symbol's value to be. It never decides whether code is right.

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
+from fusewright.core.errors import ModelError
 from fusewright.formats.fusion_result import Total
 from fusewright.formats.group_listing import Member
 
@@ -99,17 +102,50 @@ class Explanation:
         return [[Member(self.nodes[n].op_type, self.nodes[n].name) for n in g] for g in groups]
 
 
-def from_json(value: dict[str, Any]) -> Explanation:
-    if (version := value.pop("fusewright_report")) != SCHEMA_VERSION:
-        raise ValueError(f"its schema has version {version}")
-    for entry in value["passes"]:
-        entry["matches"] = [MatchEntry(**match) for match in entry["matches"]]
-    lists = {
-        "nodes": NodeEntry,
-        "kernels": KernelEntry,
-        "passes": PassEntry,
-        "unfused": UnfusedEdge,
-    }
-    for key, kind in lists.items():
-        value[key] = [kind(**entry) for entry in value[key]]
-    return Explanation(**value)
+_hints = cache(get_type_hints)
+
+
+def _typed(value: Any, kind: Any, where: str) -> Any:
+    """A JSON value as the annotation `kind` has it."""
+    if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
+        hints = _hints(kind)
+        # Fields that a later version adds are skipped, and one that may be null may be left out.
+        return kind(**{key: _typed(value.get(key), hints[key], f"{where}.{key}") for key in hints})
+    if get_origin(kind) is list and isinstance(value, list):
+        return [_typed(x, get_args(kind)[0], f"{where}[{n}]") for n, x in enumerate(value)]
+    allowed = get_args(kind) if isinstance(kind, UnionType) else (kind,)
+    is_plain = type(value) in allowed or (type(value) is int and float in allowed)
+    if not is_plain or (isinstance(value, int | float) and not 0 <= value < 1 << 128):
+        cause = "is missing" if value is None else f"cannot be {value!r:.60}"
+        raise ModelError(f"{where} {cause}")
+    return value
+
+
+def _require_ids(found: Explanation) -> None:
+    nodes = [
+        *(number for node in found.nodes for number in node.inputs),
+        *(number for kernel in found.kernels for number in kernel.nodes),
+        *(number for entry in found.passes for match in entry.matches for number in match.nodes),
+        *(n for edge in found.unfused for n in (edge.from_node, edge.to_node) if n is not None),
+    ]
+    kernels = [
+        *(number for node in found.nodes for number in node.kernels),
+        *(number for edge in found.unfused for number in (edge.from_kernel, edge.to_kernel)),
+    ]
+    for what, ids, used in (
+        ("node", [node.id for node in found.nodes], nodes),
+        ("kernel", [kernel.id for kernel in found.kernels], kernels),
+    ):
+        if ids != list(range(len(ids))):
+            raise ModelError(f"its {what}s' ids do not count up from 0")
+        if max(used, default=-1) >= len(ids):
+            raise ModelError(f"it refers to {what} {max(used)}, and has only {len(ids)}")
+
+
+def from_json(value: Any) -> Explanation:
+    version = value.pop("fusewright_report", None) if isinstance(value, dict) else None
+    if version != SCHEMA_VERSION:
+        raise ModelError(f"its schema has version {version!r:.20}")
+    found: Explanation = _typed(value, Explanation, "report")
+    _require_ids(found)
+    return found

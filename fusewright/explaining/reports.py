@@ -44,10 +44,11 @@ def read(kind: str, text: str, name: str) -> Facts:
         return Facts(name, listing=group_listing.parse(text, name))
     if kind == "switches":
         return Facts(name, switches=switches.parse(text, name))
+    value = texts.json_values(text, name)[0]
     try:
-        return Facts.of(name, explanation.from_json(texts.json_values(text, name)[0]))
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise ModelError(f"{name} is not a report that this fusewright reads: {error!r}") from error
+        return Facts.of(name, explanation.from_json(value))
+    except ModelError as error:
+        raise ModelError(f"{name} is not a report that this fusewright reads: {error}") from error
 
 
 def summary(facts: Facts) -> dict[str, Any]:

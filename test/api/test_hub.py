@@ -1,8 +1,5 @@
 """`hf:` names, against a stand-in for the hub that lays files out as the real one does."""
 
-import shutil
-from pathlib import Path
-
 import huggingface_hub
 import onnx
 import pytest
@@ -15,18 +12,17 @@ from support.graphs import Net, assert_agree, run_onnxruntime
 def repository(tmp_path, monkeypatch):
     """The folder that stands for the repository me/net."""
 
-    def download(repo, file, local_dir=None):
+    def download(repo, file):
         remote = tmp_path / repo / file
         if not remote.exists():
             raise LookupError("404 Client Error.\nMore text.")
-        local = Path(local_dir or tmp_path / "snapshot", file)
+        local = tmp_path / "snapshot" / file
         local.parent.mkdir(parents=True, exist_ok=True)
         local.unlink(missing_ok=True)
-        shutil.copy(remote, local) if local_dir else local.symlink_to(remote)
+        local.symlink_to(remote)
         return str(local)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *names: tmp_path / "assets")
     (folder := tmp_path / "me/net/onnx").mkdir(parents=True)
     return folder.parent
 

@@ -46,7 +46,9 @@ Inner <k> (x) => (y) { y = LeakyRelu<alpha: float = @k>(x) }"""
 def _network():
     net = Net()
     x = net.input((1, 2, 4, 4), ["n", 2, 4, 4], name="x")
-    pooled = net.MaxPool(net.Relu(net.Conv(x, (3, 2, 2, 2), pads=[1, 0, 0, 1])), kernel_shape=[2, 2])
+    pooled = net.MaxPool(
+        net.Relu(net.Conv(x, (3, 2, 2, 2), pads=[1, 0, 0, 1])), kernel_shape=[2, 2]
+    )
     return net.model(net.Softmax(net.MatMul(net.Reshape(pooled, [0, -1]), (27, 2))))
 
 
