@@ -88,7 +88,7 @@ class StageOp(Op):
     """A tensor, given by its element at `axes`: the body's value, folded `over` more axes.
 
     A matrix product may say how it is computed: `block` is the columns of a register tile, and
-    `winograd` the side of the square of results that Winograd's algorithm makes at a time.
+    `winograd` the results along each window that Winograd's algorithm makes at a time.
     """
 
     name = "fusion.stage"
@@ -123,7 +123,7 @@ class StageOp(Op):
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
         if self.winograd:
             side = self.winograd.number
-            require(side in (2, 4), f"expected Winograd tiles of 2 or 4, found {side}")
+            require(side >= 2, f"expected Winograd tiles of 2 or more, found {side}")
         names = list(self.symbols_inside())
         require(len(set(names)) == len(names), f"expected distinct axes, found {names}")
         expected, kind = scalar.value_type(dtype), scalar.value_type(self.stage().body.dtype)

@@ -53,7 +53,7 @@ def best_schedules(build: Build, target: Target) -> tuple[str, ...]:
     inputs = feeds.complete(base, {})
     rounds = [[f"block={vectors * target.lanes}" for vectors in range(1, 5)]]
     if ChooseWinograd.name in base.report.passes:
-        rounds.insert(0, [f"winograd={side}" for side in (0, 2, 4)])
+        rounds.insert(0, [f"winograd={side}" for side in (0, 2, 4, 5, 6)])
     for settings in rounds:
         winners: dict[Origin, tuple[float, str]] = {}
         for setting in settings:

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.core.target import Target
 from fusewright.dialects import fusion
-from fusewright.lowering import axes, products, tiles, winograd
+from fusewright.lowering import axes, patches, products, tiles, winograd
 from fusewright.lowering.nests import write_phase
 from fusewright.lowering.plan import Phase
 from fusewright.lowering.writer import LoopWriter
@@ -35,7 +35,8 @@ def plan(kernel: Kernel, stored: set[SSAValue], target: Target) -> list[Phase]:
     found = products.products_of(kernel)
     if not found:
         return [tiles.plan(kernel, stored, target)]
-    if any(stage.winograd for stage in found) and not winograd.refusal(kernel, found):
+    stage, product = next(iter(found.items()))
+    if patches.sweeps(product, stage.winograd or 0) and not patches.refusal(kernel, found):
         return winograd.plan(kernel, found, stored, target)
     return products.plan(kernel, found, stored, target)
 

@@ -13,11 +13,14 @@ from fusewright.core.errors import OptionError
 from fusewright.dialects import program
 from fusewright.dialects.attributes import IndexAttr
 from fusewright.dialects.fusion import KernelOp, Stage, StageOp
-from fusewright.lowering import axes, blocking, products, winograd
+from fusewright.lowering import axes, blocking, patches, products
+from fusewright.lowering.toom_cook import LONGEST_SPAN
 from fusewright.terms.contraction import Contraction
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.flow import Kernel, kernel_of
 from fusewright.transforms.passes import FunctionPass, Refusal
+
+_SIDES = (0, *range(2, LONGEST_SPAN))
 
 
 def _products(
@@ -35,9 +38,9 @@ def _products(
 
 @dataclass(frozen=True)
 class ChooseWinograd(FunctionPass):
-    """Has 3 x 3 convolutions use Winograd's algorithm, where the cost model says that it pays.
+    """Has convolutions use Winograd's algorithm, where the cost model says that it pays.
 
-    It changes rounding, and an infinity or NaN in the input spreads over its tile of results.
+    It changes rounding, and an infinity or NaN in the input spreads over its patch's results.
     """
 
     name = "choose-winograd"
@@ -45,8 +48,8 @@ class ChooseWinograd(FunctionPass):
     def run(self, function: FuncOp) -> None:
         target = program.target_of(function)
         for op, stage, kernel, found in _products(function):
-            if stage in found and found[stage].dense_3x3:
-                side = winograd.refusal(kernel, found) or winograd.best_side(found[stage], target)
+            if stage in found and found[stage].sliding:
+                side = patches.refusal(kernel, found) or patches.best_side(found[stage], target)
                 if isinstance(side, int):
                     op.properties["winograd"] = IndexAttr(side)
                 self.remark(function, stage.origin, None if isinstance(side, int) else side)
@@ -69,9 +72,8 @@ class ChooseBlocks(FunctionPass):
                 reason = "it runs as a plain reduction, since packing its operands would not pay"
                 self.remark(function, stage.origin, Refusal(reason))
                 continue
-            rows = sym.product(axis.extent for axis in product.rows)
-            if stage.winograd and product.dense_3x3:
-                rows = sym.product(x.extent for x in winograd.tile_axes(product, stage.winograd))
+            sweeps = patches.sweeps(product, stage.winograd or 0)
+            rows = sym.product(axis.extent for axis in patches.rows(product, sweeps))
             columns = sym.product(axis.extent for axis in product.columns)
             op.properties["block"] = IndexAttr(
                 blocking.block(rows, columns, product.a.dtype, target)
@@ -88,12 +90,12 @@ class SetSchedule(FunctionPass):
     nodes: tuple[int, ...] = ()
     # The columns of a register tile.
     block: int | None = None
-    # The side of a 3 x 3 convolution's Winograd tiles: 2, 4, or 0 for none.
+    # The results of one Winograd patch along each window: 2 to 5 (to 7 in 1-D), or 0 for none.
     winograd: int | None = None
 
     def run(self, function: FuncOp) -> None:
-        if self.winograd not in (None, 0, 2, 4) or (self.block is not None and self.block < 1):
-            raise OptionError(f"{self.name} takes a positive block, and a winograd of 0, 2 or 4")
+        if self.winograd not in (None, *_SIDES) or (self.block is not None and self.block < 1):
+            raise OptionError(f"{self.name} takes a positive block, and a winograd of 0 or 2 to 7")
         for kernel_op in [op for op in function.walk() if isinstance(op, KernelOp)]:
             if self.nodes and {node.place for node in kernel_op.origin} != set(self.nodes):
                 continue
@@ -102,5 +104,6 @@ class SetSchedule(FunctionPass):
                     op.properties["block"] = IndexAttr(self.block)
                 if self.winograd == 0:
                     op.properties.pop("winograd", None)
-                elif self.winograd and stage in found and not winograd.refusal(kernel, found):
-                    op.properties["winograd"] = IndexAttr(self.winograd)
+                elif self.winograd and stage in found and not patches.refusal(kernel, found):
+                    if patches.sweeps(found[stage], self.winograd):
+                        op.properties["winograd"] = IndexAttr(self.winograd)

@@ -1,15 +1,16 @@
-"""Planning a 3 x 3 convolution with Winograd's algorithm (Lavin and Gray, arXiv 1509.09308).
+"""Planning a convolution with Winograd's algorithm (Lavin and Gray, arXiv 1509.09308).
 
-A square of `side` x `side` results comes from a patch of the input that is 2 larger. The patch
-and the filter are transformed, each point of the transform is a matrix product over the
-channels, and the products are transformed back. That takes 2.25 or 4 times fewer multiplications.
+A few results along each window come from one patch of the input. The patch and the filter are
+transformed, each point of the transform is a matrix product over the channels, and the products
+are transformed back. For a 3 x 3 filter, that takes up to four times fewer multiplications.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial, reduce
 from itertools import product as grid
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from fusewright.core.weights import aligned_empty
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph import folding
 from fusewright.lowering import axes as axis_tools
-from fusewright.lowering import blocking, packing, tiles
+from fusewright.lowering import blocking, packing, patches, tiles, toom_cook
 from fusewright.lowering.plan import (
     COLUMN,
     ROW,
@@ -44,56 +45,7 @@ from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis, Source, Term
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.flow import Kernel
-from fusewright.transforms.passes import Refusal
 
-_Transform: TypeAlias = Callable[[Sequence[Term]], list[Term]]
-
-
-def _input_2(d: Sequence[Term]) -> list[Term]:
-    return [d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]]
-
-
-def _output_2(m: Sequence[Term]) -> list[Term]:
-    return [m[0] + m[1] + m[2], m[1] - m[2] - m[3]]
-
-
-def _input_4(d: Sequence[Term]) -> list[Term]:
-    even, odd, near, far = d[4] - 4 * d[2], d[3] - 4 * d[1], d[4] - d[2], d[3] - d[1]
-    ends = 4 * (d[0] - d[2]) + near, (d[5] - d[3]) - 4 * far
-    return [ends[0], even + odd, even - odd, near + 2 * far, near - 2 * far, ends[1]]
-
-
-def _output_4(m: Sequence[Term]) -> list[Term]:
-    near, far, near_odd, far_odd = m[1] + m[2], m[3] + m[4], m[1] - m[2], m[3] - m[4]
-    return [
-        m[0] + near + far,
-        near_odd + 2 * far_odd,
-        near + 4 * far,
-        near_odd + 8 * far_odd + m[5],
-    ]
-
-
-# By side: the transforms of a row of the input and of the products, and the filter's matrix.
-_FORMS: dict[int, tuple[_Transform, _Transform, list[list[float]]]] = {
-    2: (_input_2, _output_2, [[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]),
-    4: (
-        _input_4,
-        _output_4,
-        [
-            [1 / 4, 0, 0],
-            [-1 / 6, -1 / 6, -1 / 6],
-            [-1 / 6, 1 / 6, -1 / 6],
-            [1 / 24, 1 / 12, 1 / 6],
-            [1 / 24, -1 / 12, 1 / 6],
-            [0, 0, 1],
-        ],
-    ),
-}
-
-# Costs in vector multiply-adds, fitted on one Zen 3 core: of transforming one vector at one
-# point of a patch, and of fetching a byte of weights from memory.
-_TRANSFORM_COST = 11
-_BYTE_COST = 0.3
 # Patches. With more than this, each tile transforms its own, and they never exist all at once.
 _MANY_PATCHES = 96
 _STRIPS_OF_PATCHES = 3
@@ -102,132 +54,77 @@ _STRIPS_OF_PATCHES = 3
 _STAGGER = 16
 
 
-def _channels(product: Contraction) -> list[Axis]:
-    return [axis for axis in product.depth if all(axis != w.tap for w in product.dense_3x3)]
-
-
-def tile_axes(product: Contraction, side: int) -> list[Axis]:
-    """The row axes, with the two of the image counted in patches."""
-    image = [window.position for window in product.dense_3x3]
-    return [Axis(a.name, sym.ceil_div(a.extent, side)) if a in image else a for a in product.rows]
-
-
-def _swept(a: Term, product: Contraction) -> Term | None:
-    """The input by its place in the padded image, if that is all that it depends on."""
-    for window in product.dense_3x3:
-        if (found := packing.unslid(a, window)) is None:
-            return None
-        a = found[0]
-    return a
-
-
-def refusal(kernel: Kernel, products: dict[Stage, Contraction]) -> Refusal | None:
-    stage, product = next(iter(products.items()))
-    is_plain = product.dense_3x3 and _channels(product) and _swept(product.a, product)
-    if not is_plain or product.a.dtype != dtypes.F32:
-        return Refusal("it is no 3 x 3 convolution of floats over several channels")
-    if not packing.is_known(product.b, product.columns + product.depth):
-        return Refusal("the filter is not a constant, so each run would have to transform it")
-    axes = {axis for axis in stage.axes if axis.extent != 1}
-    others = kernel.stages[1:]
-    if (
-        stage is not kernel.stages[0]
-        or {axis.name for axis in axes} - set(kernel.tile)
-        or any(
-            other.reduced or {axis for axis in other.axes if axis.extent != 1} != axes
-            for other in others
-        )
-    ):
-        return Refusal("its kernel has more than a pointwise epilogue")
-    return None
-
-
-def best_side(product: Contraction, target: Target) -> int | Refusal:
-    inputs, outputs = access.count(_channels(product)), access.count(product.columns)
-    vectors_in, vectors_out = (-(-count // target.lanes) for count in (inputs, outputs))
-    # An image of open size is taken to be large, and its batch to be one.
-    rows = [Axis(name, sym.estimate(extent)) for name, extent in product.rows]
-    image = {window.position.name for window in product.dense_3x3}
-    open_batch = {
-        name for name, extent in product.rows if name not in image and sym.symbols(extent)
-    }
-
-    def cost(side: int, points: int, transforms: int) -> float:
-        live = (axis for axis in rows if axis.name not in open_batch)
-        patches = sym.estimate(
-            sym.product(sym.ceil_div(n, side) if a in image else n for a, n in live)
-        )
-        compute = patches * points * inputs * vectors_out
-        fetch = points * inputs * outputs * 4 * _BYTE_COST
-        transform = patches * transforms * (vectors_in + vectors_out) * _TRANSFORM_COST
-        return max(compute, fetch) + min(compute, fetch) / 4 + transform
-
-    costs = {side: cost(side, (side + 2) ** 2, (side + 2) ** 2) for side in _FORMS}
-    best = min(costs, key=costs.__getitem__)
-    if costs[best] > 0.9 * cost(1, 9, 0):
-        return Refusal("its transforms and larger filter would cost more than they save")
-    return best
-
-
-def _both_ways(transform: _Transform, square: Sequence[Sequence[Term]]) -> list[Term]:
-    """A transform down the columns and then along the rows, in row-major order."""
-    columns = [transform(column) for column in zip(*square)]
-    return [value for row in zip(*columns) for value in transform(row)]
+def _each_way(
+    transform: Callable[[Sequence[Term]], list[Term]], values: list[Term], spans: Sequence[int]
+) -> list[Term]:
+    """A transform along each axis of some values, which are in row-major order."""
+    for span in spans:
+        lines = len(values) // span
+        values = [value for start in range(lines) for value in transform(values[start::lines])]
+    return values
 
 
 class _Planner:
     def __init__(self, stage: Stage, product: Contraction, target: Target) -> None:
         assert stage.winograd
         self.stage, self.product, self.target = stage, product, target
-        self.side, self.span = stage.winograd, stage.winograd + 2
-        self.point = Axis("q0", self.span**2)
-        self.row, self.rows_at = axis_tools.as_one(tile_axes(product, self.side), ROW)
+        self.side, self.sweeps = stage.winograd, patches.sweeps(product, stage.winograd)
+        self.spans = [sweep.span for sweep in self.sweeps]
+        self.point = Axis("q0", math.prod(self.spans))
+        self.row, self.rows_at = axis_tools.as_one(patches.rows(product, self.sweeps), ROW)
         self.column, self.columns_at = axis_tools.as_one(product.columns, COLUMN)
-        self.channel, self.channels_at = axis_tools.as_one(_channels(product), "c1")
-        self.extents = dict([self.row, self.column, self.channel, self.point])
+        parts = (sweep.part for sweep in self.sweeps if sweep.part.extent != 1)
+        self.depth = (*parts, *patches.channels(product))
+        self.channel = Axis("c1", access.count(self.depth))
+        self.extents = dict([self.row, self.column, self.channel, self.point, *self.depth])
         self.registers = blocking.register_tile(self.row.extent, stage.block, dtypes.F32, target)
         self.packer = packing.Packer(target)
 
     def _at(self, offsets: Sequence[Index]) -> dict[str, Index]:
-        """The original axes, at a place in the patch."""
-        at = self.rows_at | self.columns_at | self.channels_at
-        for window, offset in zip(self.product.dense_3x3, offsets):
-            at[window.position.name] = at[window.position.name] * self.side + offset
+        """The original axes, at a result of the patch."""
+        at = self.rows_at | self.columns_at
+        for sweep, offset in zip(self.sweeps, offsets):
+            at[sweep.patch.name] = sweep.result_at(at[sweep.patch.name], offset)
         return at
 
-    def transform_input(self, place: Callable[[Index], Term]) -> Nest:
-        product, a = self.product, self.product.a
-        last = _channels(product)[-1]
+    def transform_input(self, place: Callable[[Index, Index], Term]) -> Nest:
+        """`place` takes a point and a channel."""
+        product, a, last = self.product, self.product.a, self.depth[-1]
         if a.op != "read" or step_along(a, last.name, self.stage.extents) != 1:
             a = self.packer.rows(a, product.rows, product.depth, innermost=last)
-        windows = product.dense_3x3
-        swept = _swept(a, product)
+        swept = patches.swept(a, product)
         assert swept is not None
 
-        def element(*offsets: int) -> Term:
-            at = self._at(offsets)
-            guard = [w.position.extent + 1 - at[w.position.name] for w in windows]
-            return flat(
-                packing.padded(swept, at, guard, [*map(Axis._make, self.extents.items())]),
-                self.extents,
-            )
+        def element(offsets: Sequence[int]) -> Term:
+            at, guard = self._at([0] * len(offsets)), []
+            for sweep, offset in zip(self.sweeps, offsets):
+                window, name = sweep.window, sweep.patch.name
+                at[name] = window.reaches(at[name], sweep.tap_at(offset))
+                end = window.reaches(window.position.extent - 1, window.tap.extent - 1)
+                guard.append(end - at[name])
+            axes = [*map(Axis._make, self.extents.items())]
+            return flat(packing.padded(swept, at, guard, axes), self.extents)
 
-        square = [[element(i, j) for j in range(self.span)] for i in range(self.span)]
-        values = _both_ways(_FORMS[self.side][0], square)
-        stores = (Store(flat(place(n), self.extents), value) for n, value in enumerate(values))
-        return Nest((self.channel,), tuple(stores))
+        patch = [*map(element, grid(*map(range, self.spans)))]
+        values = _each_way(toom_cook.of_inputs, patch, self.spans)
+        channel = sym.flatten([k.at for k in self.depth], tuple(k.extent for k in self.depth))
+        places = (flat(place(point, channel), self.extents) for point in range(len(values)))
+        return Nest(self.depth, tuple(map(Store, places, values)))
 
     def filter(self, block: int) -> Term:
         """A read of the transformed filter, which is laid out in the order that tiles need it."""
         product, width = self.product, self.registers.columns
         padded = sym.estimate(sym.ceil_div(self.column.extent, block)) * block
-        axes = (*(w.tap for w in product.dense_3x3), self.channel, Axis(COLUMN, padded))
-        guard = [self.column.extent - 1 - self.column.at]
-        value = packing.padded(product.b, self.columns_at | self.channels_at, guard, axes)
-        plain = evaluate(value, axes, folding.array_of)
-        matrix = np.array(_FORMS[self.side][2])
-        whole = np.kron(matrix, matrix).astype(np.float32) @ plain.reshape(9, -1)
-        blocks = whole.reshape(self.span**2, -1, padded // block, block // width, width)
+        taps = [Axis(f"u{number}", sweep.taps) for number, sweep in enumerate(self.sweeps)]
+        at = {s.window.tap.name: s.tap_at(tap.at) for s, tap in zip(self.sweeps, taps)}
+        guard = [s.window.tap.extent - 1 - at[s.window.tap.name] for s in self.sweeps]
+        guard.append(self.column.extent - 1 - self.column.at)
+        axes = (*taps, *self.depth, Axis(COLUMN, padded))
+        value = packing.padded(product.b, self.columns_at | at, guard, axes)
+        plain = evaluate(value, axes, folding.array_of).reshape(access.count(taps), -1)
+        matrix = reduce(np.kron, (toom_cook.of_filter(s.span, s.taps) for s in self.sweeps))
+        whole = matrix.astype(np.float32) @ plain
+        blocks = whole.reshape(len(matrix), -1, padded // block, block // width, width)
         array = aligned_empty(tuple(blocks.shape[n] for n in (2, 0, 3, 1, 4)), dtypes.F32)
         array[...] = blocks.transpose(2, 0, 3, 1, 4)
         tensor = Source(Packed(array, packing.packed_name(product.b)), dtypes.F32, array.shape)
@@ -239,8 +136,8 @@ class _Planner:
         self, kernel: Kernel, stored: Collection[Hashable], result: Term, own: tuple[Axis, ...]
     ) -> Nest:
         """Every stage, at each place of the patch that lies inside the image."""
-        at = self._at([axis.at for axis in own[:2]])
-        guard = tuple(w.position.extent - 1 - at[w.position.name] for w in self.product.dense_3x3)
+        at = self._at([axis.at for axis in own])
+        guard = tuple(w.position.extent - 1 - at[w.position.name] for w in self.product.sliding)
         extents = self.extents | dict(own)
         values: dict[Hashable, Term] = {self.stage.result.key: result}
         stores = []
@@ -265,32 +162,31 @@ class _Planner:
         lead: sym.Shape
         columns: tuple[Axis, ...]
         if is_local:
-            patches, lead = Source(Local(), dtypes.F32, shape), ()
+            inputs, lead = Source(Local(), dtypes.F32, shape), ()
             rows = even_block(row.extent, _STRIPS_OF_PATCHES * height, height)
             block, columns = outputs, (Axis(COLUMN, outputs + _STAGGER),)
         else:
-            patches, lead = Source(Scratch(), dtypes.F32, (row.extent, *shape)), (row.at,)
+            inputs, lead = Source(Scratch(), dtypes.F32, (row.extent, *shape)), (row.at,)
             rows = even_block(row.extent, _MANY_PATCHES, height)
             block, columns = even_block(outputs, outputs // blocking.ENOUGH_TILES, width), ()
-        transform = self.transform_input(lambda n: T.read(patches, (*lead, n, self.channel.at)))
+        transform = self.transform_input(lambda *index: T.read(inputs, (*lead, *index)))
 
         products = tiles.local_place(self.stage.body, (point, *columns))
-        a = T.read(patches, (*lead, point.at, self.channel.at))
+        a = T.read(inputs, (*lead, point.at, self.channel.at))
         terms = (flat(term, self.extents) for term in (products, a, self.filter(block)))
         place, a, b = terms
         multiply = Product((point,), place, a, b, ROW, column, (self.channel,), self.registers)
 
-        own = (Axis("u0", self.side), Axis("u1", self.side), *([column] if is_local else []))
+        offsets = [Axis(f"u{number}", self.side) for number in range(len(self.sweeps))]
+        own = (*offsets, *([column] if is_local else []))
         result = tiles.local_place(self.stage.body, own)
-        square = [
-            [T.substitute(place, {point.name: i * self.span + j}) for j in range(self.span)]
-            for i in range(self.span)
-        ]
-        values = _both_ways(_FORMS[self.side][1], square)
+        points = [T.substitute(place, {point.name: n}) for n in range(math.prod(self.spans))]
+        values = _each_way(partial(toom_cook.of_products, side=self.side), points, self.spans)
         places = (
-            T.substitute(result, {"u0": i, "u1": j}) for i, j in grid(range(self.side), repeat=2)
+            flat(T.substitute(result, dict(zip(dict(offsets), at))), self.extents)
+            for at in grid(range(self.side), repeat=len(offsets))
         )
-        back = Nest(own[2:], tuple(Store(flat(p, self.extents), v) for p, v in zip(places, values)))
+        back = Nest(own[len(offsets) :], tuple(map(Store, places, values)))
 
         steps: list[Step] = [multiply, back, self.epilogue(kernel, stored, result, own)]
         if is_local:
@@ -306,5 +202,5 @@ class _Planner:
 def plan(
     kernel: Kernel, products: dict[Stage, Contraction], stored: Collection[Hashable], target: Target
 ) -> list[Phase]:
-    """The kernel must have no `refusal`."""
+    """The kernel must have no `patches.refusal`."""
     return _Planner(*next(iter(products.items())), target).phases(kernel, stored)

@@ -44,12 +44,13 @@ class Contraction:
         return bool(windows(self.a, self.rows, self.depth))
 
     @property
-    def dense_3x3(self) -> list[Window]:
-        """Its two windows, if it is a 3 x 3 convolution with no stride, dilation or groups."""
+    def sliding(self) -> list[Window]:
+        """The last two windows of a convolution that has no groups, if they are of fixed size."""
+        if self.batch or any(axis.name in self.a.symbols for axis in self.columns):
+            return []
         found = windows(self.a, self.rows, self.depth)
-        plain = all((w.tap.extent, w.stride, w.dilation) == (3, 1, 1) for w in found)
-        whole = not self.batch and all(axis.name not in self.a.symbols for axis in self.columns)
-        return found if len(found) == 2 and plain and whole else []
+        plain = (w for w in found if isinstance(w.tap.extent, int) and 1 in (w.stride, w.dilation))
+        return list(plain)[-2:]
 
 
 def as_contraction(axes: Iterable[Axis], body: Term) -> Contraction | None:
@@ -92,6 +93,9 @@ class Window:
     tap: Axis
     stride: int
     dilation: int
+
+    def reaches(self, position: Index, tap: Index) -> Index:
+        return position * self.stride + tap * self.dilation
 
 
 def windows(operand: Term, positions: Sequence[Axis], taps: Sequence[Axis]) -> list[Window]:

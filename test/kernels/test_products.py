@@ -103,21 +103,24 @@ def test_a_convolution_builds_no_im2col_matrix():
     assert arena.size.number < 1.3 * net.feeds[x].nbytes
 
 
-@pytest.mark.parametrize(
-    ("shape", "dims", "outputs", "pads"),
-    [
-        ((1, 32, 14, 15), None, 48, [1, 1, 1, 1]),
-        ((2, 24, 41, 30), None, 20, [0, 1, 2, 0]),
-        ((1, 96, 7, 7), None, 96, [1, 1, 1, 1]),
-        ((2, 32, 9, 5), ["n", 32, "h", "w"], 32, [1, 1, 1, 1]),
-    ],
-)
-def test_winograd_agrees(shape, dims, outputs, pads):
+@pytest.mark.parametrize("dims", [None, ["rows", 200]])
+def test_bands_of_rows_agree(dims):
     net = Net()
-    x = net.Conv(net.input(shape, dims), (shape[1], shape[1], 1, 1))
-    conv = net.Conv(x, (outputs, shape[1], 3, 3), (outputs,), pads=pads)
-    compiled = net.check(conv, net.Mul(conv, net.Sigmoid(conv)), tolerance=2e-5)
-    assert compiled.report.passes["choose-winograd"].applied == 1
+    x, residual = net.input((701, 200), dims), net.input((701, 300), dims and [dims[0], 300])
+    y = net.Relu(net.Add(net.MatMul(x, (200, 300)), residual))
+    net.check(y)
+    module = lowered(net.model(y), TARGETS["x86-64-v3"])
+    assert dims or sum(isinstance(op, loop.PrefetchOp) for op in module.walk()) == 3
+
+
+@pytest.mark.parametrize(("keys", "dims"), [(1030, None), (37, ["keys"]), (0, ["keys"])])
+def test_attention_that_divides_late_agrees(keys, dims):
+    net = Net()
+    q, k = net.input((2, 19, 8)), net.input((2, 8, keys), dims and [2, 8, *dims])
+    v = net.input((2, keys, 8), dims and [2, *dims, 8])
+    y = net.MatMul(net.Softmax(net.Mul(net.MatMul(q, k), np.float32(9))), v)
+    found = net.check(y).run(net.feeds)[y]
+    assert keys or not found.any()
 
 
 def integer_products(net):

@@ -76,8 +76,8 @@ def _product_refusal(
         )
     if len({frozenset(axis.name for axis in product.rows) for product in products}) > 1:
         return Refusal("the matrix products are tiled along different rows")
-    if len(products) > 1 and any(product.dense_3x3 for product in products):
-        return Refusal("a 3 x 3 convolution is faster by itself, with Winograd's algorithm")
+    if len(products) > 1 and any(w.stride == 1 for p in products for w in p.sliding):
+        return Refusal("a convolution is faster by itself, with Winograd's algorithm")
     whole_rows = [p for p in products if any(axis.name not in tile for axis in p.columns)]
     if any(product.is_windowed for product in whole_rows):
         return Refusal("the convolution is faster in tiles of channels, and the reader needs all")

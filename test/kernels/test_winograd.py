@@ -1,0 +1,48 @@
+"""Winograd's algorithm, where the cost model chooses it and in every form that it can take."""
+
+import pytest
+
+from support.graphs import Net
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims", "outputs", "pads"),
+    [
+        ((1, 32, 14, 15), None, 48, [1, 1, 1, 1]),
+        ((2, 24, 41, 30), None, 20, [0, 1, 2, 0]),
+        ((1, 96, 7, 7), None, 96, [1, 1, 1, 1]),
+        ((2, 32, 9, 5), ["n", 32, "h", "w"], 32, [1, 1, 1, 1]),
+    ],
+)
+def test_a_chosen_patch_agrees(shape, dims, outputs, pads):
+    net = Net()
+    x = net.Conv(net.input(shape, dims), (shape[1], shape[1], 1, 1))
+    conv = net.Conv(x, (outputs, shape[1], 3, 3), (outputs,), pads=pads)
+    compiled = net.check(conv, net.Mul(conv, net.Sigmoid(conv)), tolerance=2e-5)
+    assert compiled.report.passes["choose-winograd"].applied == 1
+
+
+@pytest.mark.parametrize(
+    ("side", "image", "taps", "attributes"),
+    [
+        (2, (23,), (7,), {"pads": [6, 0]}),
+        (5, (200,), (11,), {"dilations": [3], "pads": [15, 15]}),
+        (6, (700,), (3,), {"dilations": [5]}),
+        (7, (41,), (3,), {"strides": [2], "pads": [1, 1]}),
+        (4, (50,), (10,), {"strides": [5]}),
+        (2, (9, 12), (5, 5), {"pads": [2] * 4}),
+        (3, (13, 11), (7, 2), {"dilations": [1, 2], "pads": [3, 0, 1, 1]}),
+        (5, (15, 22), (3, 3), {"strides": [2, 2], "pads": [1] * 4}),
+        (4, (6, 9), (1, 7), {"pads": [0, 3, 0, 3]}),
+        (4, (4, 7, 6), (3, 3, 3), {"pads": [1] * 6}),
+    ],
+)
+def test_each_form_agrees(side, image, taps, attributes):
+    """Every other form has open sizes."""
+    net = Net()
+    dims = ["n", 10, *"dhw"[: len(image)]] if side % 2 else None
+    y = net.Relu(net.Conv(net.input((2, 10, *image), dims), (12, 10, *taps), (12,), **attributes))
+    forced = {"choose-winograd": f"set-schedule{{winograd={side}}}"}
+    direct = net.check(y, disable=["choose-winograd"], backends=["interpreter"]).run(net.feeds)
+    found = net.check(y, tolerance=2e-5, insert_after=forced).run(net.feeds)
+    assert abs(found[y] - direct[y]).max() > 0
