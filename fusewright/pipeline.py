@@ -17,6 +17,7 @@ from fusewright.dialects import program
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
+from fusewright.lowering.to_mlir import ConvertLoopsToMlir
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -123,6 +124,7 @@ ON_REQUEST: list[type[ModulePass]] = [
     Tile,
     Interchange,
     Parallelize,
+    ConvertLoopsToMlir,
 ]
 
 

@@ -1,0 +1,1 @@
+"""The loop dialect in upstream MLIR's dialects."""
