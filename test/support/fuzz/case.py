@@ -5,6 +5,7 @@ import random
 import shutil
 import traceback
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import takewhile
 from unittest.mock import patch
 
@@ -39,6 +40,11 @@ def _draw_target(dice):
     return replace(target, l1=target.l1 // divisor, l2=target.l2 // divisor)
 
 
+@lru_cache(64)
+def _passes(disable, schedules):
+    return planning.parse(planning.expand("compile", Options(disable=disable, schedules=schedules)))
+
+
 @dataclass(frozen=True)
 class Case:
     """The values in `cut` are fed, and not computed. One pass's result is `verified`."""
@@ -57,11 +63,14 @@ class Case:
         """Every choice comes from `dice`, a `random.Random`."""
         outputs, target, threads = tuple(grow(dice)), _draw_target(dice), dice.randint(1, 4)
         verified, share = dice.randint(-20, 5), dice.choice([0, 0, 0.1, 0.4])
+        # The cost models would choose few of these for a small graph.
+        choices = [
+            f"winograd={dice.choice([2, 2, 3, 4, 4, 5, 6, 7])}",
+            f"block={dice.randint(1, 4) * target.lanes}",
+        ]
+        schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
-        # The cost models would choose few of these for a small graph.
-        choices = [f"winograd={dice.choice([2, 4])}", f"block={dice.randint(1, 4) * target.lanes}"]
-        schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
         return Case(outputs, target, threads, disable, verified, schedules)
 
     @staticmethod
@@ -92,8 +101,7 @@ class Case:
         """The loop IR. Where this CPU cannot run its target, it keeps only that one's vectors."""
         module, context = reading.read(self.model(), {}, ()), program.new_context()
         program.set_target(module, self.target)
-        options = Options(disable=self.disable, schedules=self.schedules)
-        passes = planning.parse(planning.expand("compile", options))
+        passes = _passes(self.disable, self.schedules)
         for number, step in enumerate(passes):
             step.apply(context, module)
             if number == self.verified % len(passes):

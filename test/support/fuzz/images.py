@@ -68,7 +68,7 @@ def convolution(g):
     taps = g.leaf([*map(g.fixed, (*lead, *window["kernel_shape"]))], constant_chance=0.85)
     bias = g.leaf([g.fixed(groups * each)], constant_chance=0.85) if g.chance(0.6) else None
     # Winograd's transforms round, and spread a NaN.
-    rounds = max(window["kernel_shape"]) >= 3 and (op != "Conv" or max(window["strides"]) == 1)
+    rounds = max(window["kernel_shape"]) > 1 and taps.is_constant
     need(taps.is_finite and multiplies_alike(x, taps) and (x.is_finite or not rounds))
     y = g.add(op, x, taps, bias, group=groups, dilations=dilations, rounds=rounds, **window)
     if y.is_finite and g.chance(0.25):

@@ -187,7 +187,7 @@ def casts(g):
 def _cast(g, x):
     to = np.dtype(g.random.choice(TYPES) if x.dtype == np.float32 or g.chance(0.3) else np.float32)
     need(to == np.float64 or x.is_exact or (to == np.float32 and is_real(x)))
-    if to.kind in "iu":
+    if to.kind in "iu" and x.dtype.kind == "f":
         limits = np.iinfo(to)
         need(all(((limits.min <= a) & (a <= limits.max)).all() for a in x.arrays))
     return g.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(to))
@@ -385,6 +385,16 @@ def matmul(g):
     # ONNX Runtime leaves a product with a vector unwritten when there is nothing to sum.
     need(all(y.is_filled for y in operands) or all(y.rank > 1 for y in operands))
     return g.add("MatMul", *operands)
+
+
+@step(0.5, length=2)
+def large_product(g):
+    """One that is cut into bands of rows, or along its depth."""
+    g.most_elements = max(g.most_elements, 40000)
+    rows, depth, columns = g.one_of((192, 17, 515), (200, 130, 260), (9, 1100, 33), (20, 2500, 17))
+    x = g.leaf([tuple(rows + n for n in g.size(9)), g.fixed(depth)], np.float32, 0)
+    need(x.is_finite)
+    return activation(g, g.add("MatMul", x, weights(g, (depth, columns), depth)))
 
 
 def _gemm(g, x):
