@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import MISSING, Field, fields
+from typing import Any
+
+from xdsl.passes import ModulePass
 
 from docs.generators.markdown import paragraphs
 from fusewright import pipeline
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.fusion.parts import PARTS
 
 _INTRODUCTION = """\
 # Passes
 
 A compile is the passes below, in order. Each has a short name for pipelines, and some also have
 the report name that users of Paddle and of Ascend's compiler know. Either name works everywhere.
+[Pipelines](pipelines.md) says how to run other passes, or these in another order.
 
 ```python
 model = fusewright.compile("model.onnx", disable=["conv_bn_fuse"])
@@ -33,15 +37,26 @@ fusewright-opt model.mlir -p fold-conv-norm,fold-constants
 |---|---|"""
 
 
-def _section(step: type[FunctionPass]) -> Iterator[str]:
+def _option(field: Field[Any]) -> str:
+    name = f"`{field.name.replace('_', '-')}`"
+    if field.default is MISSING:
+        return f"{name} (required)"
+    return name if field.default in (None, (), "") else f"{name} (by default `{field.default}`)"
+
+
+def _section(step: type[ModulePass]) -> Iterator[str]:
     yield f"### {step.name}"
-    facts = [f"Report name: `{step.report_name}`."] if step.report_name else []
-    facts += [] if step.optional else ["It cannot be disabled."]
-    facts += [f"Option `{field.name}`, by default `{field.default!r}`." for field in fields(step)]
+    facts = []
+    if report_name := getattr(step, "report_name", ""):
+        facts.append(f"Report name: `{report_name}`.")
+    if not getattr(step, "optional", True) and step not in pipeline.ON_REQUEST:
+        facts.append("It cannot be disabled.")
+    if options := ", ".join(map(_option, fields(step))):
+        facts.append(f"Options: {options}.")
     yield from paragraphs(step)
     if rules := getattr(step, "rules", ()):
         lines = (" ".join(paragraphs(rule.function)) for rule in rules)
-        yield "\n".join(("```", *lines, "```"))
+        yield "\n".join(("```text", *lines, "```"))
     if facts:
         yield " ".join(facts)
 
@@ -54,7 +69,6 @@ def page() -> str:
         order = ", ".join(f"`{step.name}`" for step in steps)
         parts += [f"## Passes that end at the {level} level", f"`{level}-pipeline` runs {order}."]
         parts += [text for step in dict.fromkeys(steps) for text in _section(step)]
-    listed = {step for steps in pipeline.LEVELS.values() for step in steps}
-    parts.append("## Parts of `fuse`")
-    parts += [text for s in pipeline.all_passes() if s not in listed for text in _section(s)]
+    for title, others in ("Parts of `fuse`", PARTS), ("Passes on request", pipeline.ON_REQUEST):
+        parts += [f"## {title}", *(text for step in others for text in _section(step))]
     return "\n\n".join(parts) + "\n"

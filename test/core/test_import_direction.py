@@ -1,6 +1,7 @@
 """Imports point one way, from the command line down to the core."""
 
 import ast
+import pkgutil
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,13 @@ BELOW = {
     "lowering": {"core", "options", "terms", "dialects", "transforms"},
     "backends": {"core", "cache", "terms", "dialects", "transforms", "lowering"},
 }
+# All of the package, from the bottom up. Those in one string are two halves of one thing.
+ORDER = [
+    *("core", "options", "progress", "pipeline_syntax", "formats", "cache", "runtime", "terms"),
+    *("dialects", "frontends", "transforms", "lowering", "backends", "extending plugin"),
+    *("measure", "debugging", "tuning", "pipeline", "planning", "reporting", "fingerprints"),
+    *("driver", "compiler", "session", "onnx_backend", "explaining", "cli", "demo"),
+]
 
 
 def imports(folder):
@@ -40,6 +48,19 @@ def test_a_layer_imports_only_those_below_it(layer):
         f"{file} imports {'.'.join(name)}"
         for file, name in imports(PACKAGE / layer)
         if name[0] == "fusewright" and not {layer, "__version__", *BELOW[layer]} >= {*name[1:2]}
+    ]
+    assert not wrong
+
+
+def test_every_module_imports_only_those_before_it():
+    ranks = {name: rank for rank, names in enumerate(ORDER) for name in names.split()}
+    modules = {found.name for found in pkgutil.iter_modules([str(PACKAGE)])} - {"__main__"}
+    assert modules == ranks.keys(), "give each module its place in ORDER"
+    wrong = [
+        f"{file} imports {'.'.join(name)}"
+        for module in modules
+        for file, name in imports(PACKAGE / module)
+        if name[0] == "fusewright" and ranks.get("".join(name[1:2]), 0) > ranks[module]
     ]
     assert not wrong
 
