@@ -13,6 +13,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop
+from fusewright.lowering import borders
 from fusewright.lowering.plan import (
     Local,
     Nest,
@@ -107,8 +108,8 @@ def _write_steps(steps: Iterable[Step], tile: _Tile, writer: LoopWriter) -> None
             case Product():
                 _write_product(step, tile, writer)
             case Nest():
-                spans = [*tile.outer, *map(_Span.whole, step.axes), *tile.inner]
-                _write_nest(step, spans, {}, writer.fresh(), True)
+                inner = [*map(_Span.whole, step.axes), *tile.inner]
+                _write_by_lines(step, tile.outer, inner, writer.fresh())
             case Strips(rows):
                 *others, whole = tile.outer
                 body, strip = writer.counter("parallel", "s1", sym.ceil_div(whole.length, rows))
@@ -119,18 +120,34 @@ def _write_steps(steps: Iterable[Step], tile: _Tile, writer: LoopWriter) -> None
                 _write_steps(step.steps, _Tile([*others, part], tile.inner), body)
 
 
+def _write_by_lines(nest: Nest, outer: list[_Span], inner: list[_Span], writer: LoopWriter) -> None:
+    """Rows that were merged from an image's lines get a loop over those lines, for its windows."""
+    if outer and inner and (width := borders.line_width([*nest.terms()], outer[-1].name)):
+        name, start, length, *_ = outer[-1]
+        first = start // width
+        writer, line = writer.counter("parallel", "y0", (start + length - 1) // width - first + 1)
+        y, x, offset = sym.symbol("y1"), sym.symbol(name), start - (first + line) * width
+        nest = nest.map(lambda term: T.substitute(term, {name: y * width + x}, {name: width}))
+        nest = nest.map(lambda term: T.substitute(term, {"y1": first + line}))
+        left, right = sym.maximum(offset, 0), sym.minimum(offset + length, width)
+        outer = [*outer[:-1], _Span(name, left, right - left, width, width)]
+    _write_nest(nest, [*outer, *inner], {}, writer, True)
+
+
 def _write_nest(
     nest: Nest, spans: list[_Span], at: dict[str, Index], writer: LoopWriter, may_cut: bool
 ) -> None:
     if not spans:
-        for store in nest.map(lambda term: T.substitute(term, at, writer.extents)).stores:
-            writer.store(*store)
-        return
-    if may_cut and at and (inside := _interior(nest, spans, at, writer)):
-        _write_versions(nest, spans, at, writer, inside)
+        innermost = next(reversed(writer.extents), None)
+        for place, value in nest.map(lambda term: T.substitute(term, at, writer.extents)).stores:
+            writer.store(place, borders.clamped(value, innermost, writer.extents))
         return
     name, start, count, *_ = spans[0]
     variables = {*at, *(span.name for span in spans), *writer.extents}
+    if len(spans) > 2:
+        # Only the two innermost loops gain from windows of a fixed size.
+        folds = (term for term in T.walk(*nest.terms()) if term.op == "reduce")
+        variables |= {tap.name for fold in folds for tap in fold.data[1]}
     for part in segments(name, start, start + count, nest.terms() if may_cut else (), variables):
         first = writer.simplify(part.start)
         length = writer.simplify(part.stop - first)
@@ -148,40 +165,6 @@ def _write_nest(
         if inner:
             here = at | {name: first + offset}
             _write_nest(nest.map(part.assume), spans[1:], here, inner, may_cut and part.is_decided)
-
-
-def _interior(
-    nest: Nest, spans: list[_Span], at: dict[str, Index], writer: LoopWriter
-) -> dict[Index, Index]:
-    """For each guard on a window that the loops so far decide: when it holds for every tap."""
-    terms = list(T.walk(*nest.terms()))
-    taps = {k.name: k.extent for term in terms if term.op == "reduce" for k in term.data[1]}
-    open_names = {span.name for span in spans}
-    found = {}
-    for condition in (condition for term in terms for condition in term.guard):
-        names, worst = sym.symbols(condition), ranges.bound(condition, taps, upper=False)
-        looks_up = any(isinstance(atom, T.Lookup) for atom in sym.atoms(condition))
-        if worst is not None and names & taps.keys() and not names & open_names and not looks_up:
-            found[condition] = writer.simplify(sym.substitute(worst, at))
-    return found
-
-
-def _write_versions(
-    nest: Nest,
-    spans: list[_Span],
-    at: dict[str, Index],
-    writer: LoopWriter,
-    inside: dict[Index, Index],
-) -> None:
-    """Where no cut of a loop finds the interior, as along merged rows, a test for it does."""
-
-    def unguarded(term: Term) -> Term:
-        return T.rewrite(term, guard=lambda _, guard: tuple(c for c in guard if c not in inside))
-
-    if interior := writer.when(inside.values()):
-        _write_nest(nest.map(unguarded), spans, at, interior, True)
-    if border := writer.when([-1 - sym.minimum(*inside.values())]):
-        _write_nest(nest, spans, at, border, False)
 
 
 def _write_product(product: Product, tile: _Tile, writer: LoopWriter) -> None:
@@ -206,7 +189,7 @@ def _write_product(product: Product, tile: _Tile, writer: LoopWriter) -> None:
         _write_stream(stream, at | {columns.name: corner}, rows.name, first, height, writer)
     at[columns.name] = corner + sym.symbol(loop.COLUMN)
     left = writer.simplify(rows.length - strip * height)
-    for size, guard, last in _heights(height, left, writer):
+    for size, guard, last in _heights(height, rows.extent, left):
         if not (body := writer.when(guard)):
             continue
         extents = body.extents | dict(depth) | {loop.ROW: size, loop.COLUMN: width}
@@ -248,17 +231,13 @@ def _write_stream(
 
 
 def _heights(
-    height: int, left: Index, writer: LoopWriter
+    height: int, rows: Index, left: Index
 ) -> Iterator[tuple[int, list[Index], Index | None]]:
     """For each register tile in use: its rows, when it runs, and its last row if it is too tall."""
-    ends = {name: extent - 1 for name, extent in writer.extents.items()}
-    fewest = sym.substitute(sym.substitute(left, ends), ends)
-    if isinstance(fewest, int) and isinstance(writer.extents.get("s0", 1), int):
-        yield height, [left - height], None
-        if 0 < fewest < height:
-            yield fewest, [height - 1 - left], None
-        return
     yield height, [left - height], None
+    if isinstance(rest := rows % height, int):
+        yield from [(rest, [height - 1 - left], None)] if rest else ()
+        return
     sizes = sorted({size for size in (1, 2, height - 1) if 0 < size < height})
     for smaller, size in zip([0, *sizes], sizes):
         yield size, [left - smaller - 1, size - left], None if size == smaller + 1 else left - 1

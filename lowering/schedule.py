@@ -104,6 +104,10 @@ class SetSchedule(FunctionPass):
                     op.properties["block"] = IndexAttr(self.block)
                 if self.winograd == 0:
                     op.properties.pop("winograd", None)
-                elif self.winograd and stage in found and not patches.refusal(kernel, found):
-                    if patches.sweeps(found[stage], self.winograd):
-                        op.properties["winograd"] = IndexAttr(self.winograd)
+                elif (
+                    self.winograd
+                    and stage in found
+                    and patches.sweeps(found[stage], self.winograd)
+                    and not patches.refusal(kernel, found)
+                ):
+                    op.properties["winograd"] = IndexAttr(self.winograd)

@@ -41,7 +41,8 @@ class Segment(NamedTuple):
 
 def _cuts(name: str, terms: Iterable[Term], loop_variables: Collection[str]) -> Iterator[_Cut]:
     every = list(T.walk(*terms))
-    folded = {k.name: k.extent for term in every if term.op == "reduce" for k in term.data[1]}
+    taps = (k for term in every if term.op == "reduce" for k in term.data[1])
+    folded = {k.name: k.extent for k in taps if k.name not in loop_variables}
     for condition in dict.fromkeys(condition for term in every for condition in term.guard):
         step = sym.coefficient(condition, name)
         worst = ranges.bound(condition, folded, upper=False)
@@ -54,7 +55,9 @@ def _cuts(name: str, terms: Iterable[Term], loop_variables: Collection[str]) -> 
             yield _Cut(condition, at, step > 0, worst == condition)
 
 
-def _assume(known: dict[Index, bool], term: Term) -> Term:
+def assume(known: dict[Index, bool], term: Term) -> Term:
+    """A term where some conditions are known to hold, or to fail."""
+
     def decide(_: Term, guard: Guard) -> Guard:
         if any(known.get(condition) is False for condition in guard):
             return ranges.NEVER
@@ -79,4 +82,4 @@ def segments(
                 if holds or cut.exact:
                     known[cut.condition] = holds
         first, last = sym.maximum(start, *passed), sym.minimum(stop, *ahead)
-        yield Segment(first, last, partial(_assume, known), len(known) == len(cuts))
+        yield Segment(first, last, partial(assume, known), len(known) == len(cuts))

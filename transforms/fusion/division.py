@@ -40,12 +40,15 @@ def _divide_late(kernel: Kernel, private: set[Hashable]) -> bool:
     before = kernel.stages
     makers = {stage.result.key: stage for stage in before}
     for stage in before:
-        product = access.contraction_of(stage)
-        weights = _maker(product.a, makers) if product else None
-        if product and weights and weights.result.key in private and _is_softmax(weights, makers):
-            powers, total = T.inline(product.a, weights.axes, weights.body, stage.extents).args
-            is_shorter = access.count(product.columns) < access.count(product.depth)
-            if is_shorter and total.symbols.isdisjoint(dict(product.depth)):
+        if (product := access.contraction_of(stage)) is None:
+            continue
+        a, weights = product.a, _maker(product.a, makers)
+        if weights and weights.result.key in private:
+            a = T.inline(a, weights.axes, weights.body, stage.extents)
+        is_shorter = access.count(product.columns) < access.count(product.depth)
+        if is_shorter and _is_softmax(a, makers):
+            powers, total = a.args
+            if total.symbols.isdisjoint(dict(product.depth)):
                 new = {weights: [], stage: _divided(stage, powers * product.b, total)}
                 kernel.stages = [part for old in kernel.stages for part in new.get(old, [old])]
     return kernel.stages is not before
@@ -55,11 +58,11 @@ def _maker(term: Term, makers: Mapping[Hashable, Stage]) -> Stage | None:
     return makers.get(term.data.key) if term.op == "read" and not term.guard else None
 
 
-def _is_softmax(stage: Stage, makers: Mapping[Hashable, Stage]) -> bool:
+def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
     """Its powers are at most 1, so a sum of them times v is about as far from overflow as v."""
-    if stage.body.op != "arith.divf":
+    if weight.op != "arith.divf":
         return False
-    powers, total = (_maker(operand, makers) for operand in stage.body.args)
+    powers, total = (_maker(operand, makers) for operand in weight.args)
     if not (powers and total and _is_fold(total, "arith.addf") and powers.body.op == "math.exp"):
         return False
     shifted = powers.body.args[0]

@@ -116,14 +116,22 @@ def _best_order(stage: Stage) -> list[int]:
 
 
 def _with_dense_constants(stage: Stage) -> Stage:
-    """Transpose the constants that the stage's innermost axis would otherwise step across."""
+    """Transpose the constants that the stage's densest axis would otherwise step across."""
     live = [axis.name for axis in stage.axes if axis.extent != 1]
+    addresses = [
+        T.address(r, stage.extents) for r in T.reads(stage.body) if not is_constant(r.data.key)
+    ]
+    # A window that sums over channels, for a single filter, has those in its vectors.
+    dense = [
+        k.name for k in stage.reduced if any(sym.coefficient(a, k.name) == 1 for a in addresses)
+    ]
 
     def transposed(read: Term) -> Term | None:
         owner = getattr(read.data.key, "owner", None)
         if not live or not isinstance(owner, ConstantOp) or read.inputs:
             return None
-        order = sorted(range(len(read.index)), key=lambda n: live[-1] in sym.symbols(read.index[n]))
+        inner = live[-1] if live[-1] in read.symbols or not dense else dense[0]
+        order = sorted(range(len(read.index)), key=lambda n: inner in sym.symbols(read.index[n]))
         moving = [place for place in order if read.data.shape[place] != 1]
         if moving == sorted(moving):
             return None

@@ -2,6 +2,7 @@
 
 // The division follows the product.
 // CHECK-LABEL: @attention
+// CHECK:         math.exp
 // CHECK-NOT:     arith.divf
 // CHECK:         arith.mulf
 // CHECK:         arith.divf
@@ -20,6 +21,7 @@ func.func @attention(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8
 // CHECK:         arith.divf
 // CHECK:         arith.mulf
 // CHECK-NOT:     arith.divf
+// CHECK:         func.return
 func.func @wide_result(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 64]>) -> (!graph.tensor<f32[96, 64]>) {
   %largest = graph.reduce %x max axes [1] : f32[96, 1]
   %shifted = graph.sub %x, %largest : f32[96, 32]
@@ -35,6 +37,7 @@ func.func @wide_result(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32,
 // CHECK:         arith.divf
 // CHECK:         arith.mulf
 // CHECK-NOT:     arith.divf
+// CHECK:         func.return
 func.func @weights_returned(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8]>) -> (!graph.tensor<f32[96, 8]>, !graph.tensor<f32[96, 32]>) {
   %largest = graph.reduce %x max axes [1] : f32[96, 1]
   %shifted = graph.sub %x, %largest : f32[96, 32]
@@ -50,6 +53,7 @@ func.func @weights_returned(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f3
 // CHECK:         arith.divf
 // CHECK:         arith.mulf
 // CHECK-NOT:     arith.divf
+// CHECK:         func.return
 func.func @unbounded(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8]>) -> (!graph.tensor<f32[96, 8]>) {
   %largest = graph.reduce %x min axes [1] : f32[96, 1]
   %shifted = graph.sub %x, %largest : f32[96, 32]

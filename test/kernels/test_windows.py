@@ -1,0 +1,39 @@
+"""Windows that run without register tiles, on images so small that most of them is border."""
+
+import pytest
+
+from fusewright import driver
+from fusewright.dialects import loop
+from fusewright.options import Options
+from fusewright.progress import Progress
+from support.graphs import Net
+
+
+def block(net, dims, window):
+    x = net.Conv(net.input((2, 8, 3, 29), dims), (16, 8, 1, 1))
+    depthwise = net.Conv(net.Relu(x), (16, 1, *window["kernel_shape"]), group=16, **window)
+    single = net.Conv(x, (1, 16, *window["kernel_shape"]), **window)
+    return net.Conv(depthwise, (8, 16, 1, 1)), single, net.MaxPool(x, **window)
+
+
+@pytest.mark.parametrize(
+    ("dims", "window"),
+    [
+        (None, {"kernel_shape": [5, 5], "pads": [2] * 4}),
+        (["n", 8, "h", "w"], {"kernel_shape": [3, 3], "pads": [1, 2, 1, 0], "strides": [2, 2]}),
+        (None, {"kernel_shape": [3, 4], "pads": [2, 3, 2, 1], "dilations": [2, 3]}),
+    ],
+)
+def test_shortened_windows_agree(dims, window):
+    net = Net()
+    net.check(*block(net, dims, window))
+
+
+def test_no_tap_of_a_depthwise_window_is_guarded():
+    net = Net()
+    y, *_ = block(net, None, {"kernel_shape": [5, 5], "pads": [2] * 4})
+    module = driver.lower(net.model(y), Options(target="x86-64-v3"), "loop", Progress())
+    folds = [op for op in module.walk() if isinstance(op, loop.ReduceOp)]
+    loads = [op for fold in folds for op in fold.walk() if isinstance(op, loop.LoadOp)]
+    assert loads
+    assert not any(load.conditions for load in loads)
