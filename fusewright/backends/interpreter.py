@@ -85,6 +85,8 @@ class _Scope:
         return self.largest(size)
 
     def largest(self, index: sym.Index) -> int:
+        if isinstance(index, int):
+            return max(index, 0) if self.active.any() else 0
         return int(np.max(np.where(self.active, self.index(index), 0), initial=0))
 
 
@@ -253,13 +255,23 @@ def _scatter(buffer: _Buffer, at: Any, value: Any, wanted: Any) -> None:
         buffer.stored[at[wanted]] = True
 
 
-def _weight(op: Operation, symbols: dict[str, Any]) -> int:
+class _Peaks(dict[str, int]):
+    """The largest value of each symbol that is asked for; 0 for one that is not bound yet."""
+
+    def __init__(self, symbols: dict[str, Any]) -> None:
+        self.symbols = symbols
+
+    def __missing__(self, name: str) -> int:
+        return self.setdefault(name, int(np.max(self.symbols.get(name, 0), initial=0)))
+
+
+def _weight(op: Operation, symbols: _Peaks) -> int:
     """About how many elements the largest array has in one run of an op."""
     if not op.regions and not isinstance(op, loop.ContractOp | loop.AllocOp):
         return 16
 
     def typical(index: sym.Index) -> int:
-        return max(int(np.max(sym.evaluate(index, symbols))), 1)
+        return max(int(sym.evaluate(index, symbols)), 1)
 
     if isinstance(op, loop.AllocOp):
         return typical(op.size.data)
@@ -269,9 +281,7 @@ def _weight(op: Operation, symbols: dict[str, Any]) -> int:
     return math.prod(typical(extent) for _, extent in axes) * _body_weight(op, symbols)
 
 
-def _body_weight(op: Operation, symbols: dict[str, Any]) -> int:
-    unknown = {name: 0 for inner in op.walk() for name in program.symbols_used(inner)}
-    symbols = unknown | {name: np.max(value, initial=0) for name, value in symbols.items()}
+def _body_weight(op: Operation, symbols: _Peaks) -> int:
     return max((_weight(inner, symbols) for inner in op.regions[0].ops), default=1)
 
 
@@ -287,7 +297,8 @@ def _iterations(
     if isinstance(op, loop.ForOp) and op.kind.data == "serial":
         steps = _in_turn(name, count, scope)
     else:
-        each = _body_weight(op, scope.symbols) * math.prod(scope.largest(n) for _, n in inner)
+        each = _body_weight(op, _Peaks(scope.symbols))
+        each *= math.prod(scope.largest(n) for _, n in inner)
         piece = max(_MOST_ELEMENTS // max(each * math.prod(scope.shape), 1), 1)
         starts = range(0, count, piece)
         steps = (scope.across(name, np.arange(i, min(i + piece, count))) for i in starts)
