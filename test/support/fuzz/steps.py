@@ -189,7 +189,8 @@ def _cast(g, x):
     need(to == np.float64 or x.is_exact or (to == np.float32 and is_real(x)))
     if to.kind in "iu" and x.dtype.kind == "f":
         limits = np.iinfo(to)
-        need(all(((limits.min <= a) & (a <= limits.max)).all() for a in x.arrays))
+        wide = [array.astype(float) for array in x.arrays]
+        need(all(((limits.min <= a) & (a <= limits.max)).all() for a in wide))
     return g.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(to))
 
 
