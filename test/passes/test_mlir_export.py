@@ -1,12 +1,16 @@
 """MLIR's own tools lower and run what `convert-loops-to-mlir` writes, and the numbers agree."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
 import fusewright
+from fusewright.cli.main import main
+from fusewright.frontends import ir_text
 from support import upstream
 from support.graphs import Net, assert_agree, run_onnxruntime
 
@@ -100,6 +104,27 @@ def test_nothing_of_our_dialects_is_left(build):
     text, _ = upstream.export(net.model(*build(net)))
     assert "func.func @main(" in text
     assert not [name for name in ("loop.", "scalar.", "graph.", "fusion.") if name in text]
+
+
+def test_the_command_line_writes_one_file_that_holds_the_weights(tmp_path):
+    net = Net()
+    scale = net.random(100)
+    onnx.save(net.model(net.Mul(net.input((100,)), scale)), tmp_path / "model.onnx")
+    output = tmp_path / "out.mlir"
+    assert main(["compile", str(tmp_path / "model.onnx"), "--emit", "mlir", "-o", str(output)]) == 0
+    assert scale.tobytes().hex() in output.read_text()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "out.mlir"]
+
+
+def test_an_op_of_another_dialect_is_refused_by_name():
+    text = """func.func @main(%x: memref<?xf32>)
+        attributes {inputs = #graph.ports<["x" f32[4]]>, outputs = #graph.ports<[]>} {
+      %a = loop.load %x[0] : f32
+      %b = math.cbrt %a : f32
+      func.return
+    }"""
+    with pytest.raises(fusewright.Error, match=r"math\.cbrt cannot be exported"):
+        upstream.export(ir_text.parse(text.encode(), Path("other.mlir"), {}))
 
 
 def test_strings_are_refused_by_name():

@@ -1,4 +1,4 @@
-"""Compile a model, and save it for fusewright.load, or write its IR, C or ONNX."""
+"""Compile a model, and save it for fusewright.load, or write its IR, C, ONNX or upstream MLIR."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from fusewright.options import Options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_compile_flags(parser)
     parser.add_argument(
-        "--emit", choices=("graph", "fusion", "loop", "c", "onnx"), help="default: a saved model"
+        "--emit", choices=("graph", "fusion", "loop", "c", "onnx", "mlir"), help="default: a saved model"
     )
     parser.add_argument(
         "-o",
@@ -46,11 +46,15 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.backends.c import printer
     from fusewright.backends.c.folder import writer
     from fusewright.dialects import program
+    from fusewright.lowering.to_mlir import ConvertLoopsToMlir
     from fusewright.progress import Progress
 
     is_c = args.emit == "c"
+    level = "loop" if args.emit in ("c", "mlir") else args.emit
     with Progress() as progress:
-        module = compiler.lower(args.model, options, "loop" if is_c else args.emit, progress)
+        module = compiler.lower(args.model, options, level, progress)
+    if args.emit == "mlir":
+        ConvertLoopsToMlir().apply(program.new_context(), module)
     if args.output is None:
         sys.stdout.write(printer.print_module(module).text() if is_c else program.to_text(module))
     elif is_c:
