@@ -119,7 +119,9 @@ def refusal(kernel: Kernel, products: dict[Stage, Contraction]) -> Refusal | Non
 def best_side(product: Contraction, target: Target) -> int | Refusal:
     *outer, inner = channels(product)
     outputs, count = access.count(product.columns), len(product.sliding)
-    vectors_in = access.count(outer) * -(-access.count([inner]) // target.lanes)
+    # A partial vector costs as much as two whole ones.
+    whole, rest = divmod(access.count([inner]), target.lanes)
+    vectors_in = access.count(outer) * (whole + 2 * bool(rest))
     vectors_out = -(-outputs // target.lanes)
     # An open batch is taken to be one.
     image = sym.symbols(*(window.position.extent for window in product.sliding))
