@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 from xdsl.dialects import builtin
@@ -54,6 +55,7 @@ _TYPES: dict[str, Any] = {
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
+@cache
 def value_type(dtype: DType, lanes: int = 1) -> Any:
     """The signless builtin type of a scalar, or of a vector of them."""
     element = _TYPES[dtypes.NAME[dtypes.signed(dtype)]]
