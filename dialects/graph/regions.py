@@ -32,7 +32,7 @@ class Step(NamedTuple):
 @contextmanager
 def _inside(b: Builder, block: Block) -> Iterator[None]:
     """The builder needs a module around it, so the block has a stand-in owner meanwhile."""
-    owner, point = LoopOp.make(regions=[Region(block)]), b.point
+    owner, point = IfOp.make(regions=[Region(block), Region()], guard=()), b.point
     Rewriter.insert_op(owner, point)
     b.point = InsertPoint.at_end(block)
     try:
@@ -41,7 +41,7 @@ def _inside(b: Builder, block: Block) -> Iterator[None]:
         Rewriter.erase_op(owner, safe_erase=False)
         raise
     else:
-        owner.body.detach_block(block)
+        owner.regions[0].detach_block(block)
         Rewriter.erase_op(owner)
     finally:
         b.point = point

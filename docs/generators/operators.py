@@ -48,13 +48,38 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 | Op | Here |
 |---|---|
 | Random ops, Dropout in training mode | A draw is a hash of the seed and the element's place. Every run, and every iteration of a loop, gives the same draws. Without a seed, the output's name is the seed. |
-| Reshape | A 0 that is a constant or data copies the input's size. A size that is computed from other sizes means itself when it is 0, so an empty batch stays empty. |
+| Reshape | A 0 that is a constant or data copies the input's size, and that axis takes no part in working out a -1. A size that is computed from other sizes means itself when it is 0. So an empty batch stays empty. |
 | Squeeze without axes | A symbolic size stays. A run in which it is 1 is an error, since the rank would change. |
 | Resize | Coordinates and sizes are worked out in f32, as in ONNX Runtime. Interpolated integers are rounded to nearest. |
 | AveragePool with `ceil_mode` and `count_include_pad` | Taps past the padding do not count, as in PyTorch and ONNX Runtime. In a dilated window they do, as in the standard's tests and unlike ONNX Runtime. |
 | ConvTranspose with `auto_pad` SAME | The result's size is the input's times the stride, as the standard says, even with a window shorter than the stride, where ONNX Runtime's is smaller. |
 | Softmax in f16 | The powers and their sum are rounded to f16, as in the standard's definition, but the sum cannot overflow. |
 | DFT, STFT | A matrix product in f64, whose cost is quadratic in the length. |
+| Clip | A bound that is left out is the type's largest finite number, as in ONNX Runtime, so it clips an infinity. |
+| GridSample, `nearest` with `reflection` | A coordinate is rounded and then reflected, as in ONNX Runtime. PyTorch reflects first, which changes ties. |
+| Pools and convolutions | A window that is larger than its padded input is an error. |
+| `stash_type` | Statistics are in f32 or the input's type, whichever is wider, and in f64 if that is asked for. |
+
+## Where ONNX Runtime differs from the standard
+
+These follow the standard, so `fusewright run --check` can report a difference. They were found
+with ONNX Runtime 1.32.
+
+| Op | Here | ONNX Runtime |
+|---|---|---|
+| Pools with `auto_pad` SAME and `dilations` | The padding covers the dilated window | It ignores the dilation |
+| Resize by scales that leave the shape as it is, such as 1.1 on 6 elements | It interpolates | It copies |
+| Slice with a negative step, up to the largest integer | Nothing is taken | It runs to the start of the axis |
+| ReduceMax, ReduceMin, ArgMax, ArgMin, Clip's bounds, scatters with `max` or `min` | A NaN wins | A NaN may be passed over |
+| Integer ReduceSum, ReduceProd, ReduceL1, ReduceSumSquare and Pow | They wrap | They saturate, or round as f64 does |
+| ReduceMean of no elements, which is undefined | NaN, and an error for integers | 0 |
+| NonZero of a scalar | The result has no rows | It has one |
+| Dropout's mask at opset 7, outside training | Ones | Zeros |
+| QLinearAveragePool with `ceil_mode` and `count_include_pad` | As AveragePool | Taps past the padding count |
+| com.microsoft RotaryEmbedding with tables wider than half of `rotary_embedding_dim` | The start of each row is used | The table is read as one of shorter rows |
+
+An attribute or an input that an op of `com.microsoft` has gained since ONNX Runtime 1.32 is
+refused by name.
 """  # noqa: E501
 
 

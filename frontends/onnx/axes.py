@@ -1,11 +1,21 @@
-"""Lists of axes that only the run knows. Their length, and so every rank, is known before."""
+"""Lists of axes, which may be fed. Their length, and so every rank, is known before the run."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.core.errors import UnsupportedError
+from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Operand, Tensor
+
+
+def distinct(x: Tensor, axes: Iterable[int]) -> list[int]:
+    """Axes of `x` that are known at compile time, counted from the start."""
+    found = [*map(x.axis, axes)]
+    require(len(set(found)) == len(found), f"expected distinct axes, found {found}")
+    return found
 
 
 def is_fed(x: Tensor | None) -> bool:

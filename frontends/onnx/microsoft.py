@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,92 @@ from onnx import helper
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx import schemas
-from fusewright.frontends.onnx.node import CONVERTERS, OnnxNode
+from fusewright.frontends.onnx.node import CONVERTERS, Converter, OnnxNode, converts
+from fusewright.frontends.onnx.values import Value
 
-MICROSOFT = "com.microsoft"
 # The opset whose meaning the standard ops have, where the node does not name one.
 _OPSET = 21
+
+
+_WINDOW = "auto_pad dilations group kernel_shape pads strides"
+_ATTENTION = "num_heads scale mask_filter_value unidirectional"
+_SELF_ATTENTION = f"{_ATTENTION} do_rotary past_present_share_buffer"
+_PRODUCT = "alpha transA transB"
+# The onnx package has no schemas of these ops, and ONNX Runtime extends them without a new
+# version. So here are the most inputs, and the attributes, that the converters were written for.
+_SIGNATURES: dict[str, tuple[int | None, str]] = {
+    "Attention": (7, f"{_SELF_ATTENTION} qkv_hidden_sizes rotary_embedding_dim"),
+    "BiasGelu": (2, ""),
+    "DequantizeLinear": (3, "axis"),
+    "DynamicQuantizeLSTM": (
+        12,
+        "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+    ),
+    "DynamicQuantizeMatMul": (5, ""),
+    "EmbedLayerNormalization": (9, "epsilon mask_index_type"),
+    "FastGelu": (2, ""),
+    "FusedConv": (4, f"{_WINDOW} activation activation_params"),
+    "FusedGemm": (
+        3,
+        f"{_PRODUCT} beta activation activation_alpha activation_beta activation_gamma",
+    ),
+    "FusedMatMul": (2, f"{_PRODUCT} transBatchA transBatchB"),
+    "Gelu": (1, ""),
+    "GroupQueryAttention": (
+        17,
+        "num_heads kv_num_heads scale softcap causal local_window_size sliding_window_cache "
+        "do_rotary rotary_interleaved smooth_softmax qk_output k_quant_type v_quant_type "
+        "kv_cache_bit_width qk_norm_epsilon q_norm_epsilon k_norm_epsilon",
+    ),
+    "MatMulIntegerToFloat": (7, ""),
+    "MatMulNBits": (6, "K N bits block_size accuracy_level weight_prepacked"),
+    "MultiHeadAttention": (10, _ATTENTION),
+    "QAttention": (9, _SELF_ATTENTION),
+    "QEmbedLayerNormalization": (18, "epsilon"),
+    "QGemm": (9, _PRODUCT),
+    "QLinearAdd": (8, ""),
+    "QLinearAveragePool": (
+        5,
+        "auto_pad kernel_shape pads strides ceil_mode count_include_pad channels_last",
+    ),
+    "QLinearConcat": (None, "axis"),
+    "QLinearConv": (9, f"{_WINDOW} channels_last"),
+    "QLinearGlobalAveragePool": (5, "channels_last"),
+    "QLinearLeakyRelu": (5, "alpha"),
+    "QLinearMul": (8, ""),
+    "QLinearSigmoid": (5, ""),
+    "QLinearSoftmax": (5, "axis opset"),
+    "QLinearWhere": (9, ""),
+    "QuantizeLinear": (3, "axis"),
+    "QuickGelu": (1, "alpha"),
+    "RotaryEmbedding": (4, "num_heads interleaved rotary_embedding_dim is_packed_batching scale"),
+    "SkipLayerNormalization": (5, "epsilon"),
+    "SkipSimplifiedLayerNormalization": (4, "epsilon"),
+    "TransposeMatMul": (2, _PRODUCT),
+}
+
+
+def converts_microsoft(*op_types: str) -> Callable[[Converter], Converter]:
+    """`converts` for this domain. What a node has beyond its op's signature is refused."""
+
+    def register(converter: Converter) -> Converter:
+        def checked(node: OnnxNode) -> Value | Sequence[Value | None]:
+            _require_signature(node)
+            return converter(node)
+
+        converts(*op_types, domain="com.microsoft")(checked)
+        return converter
+
+    return register
+
+
+def _require_signature(node: OnnxNode) -> None:
+    most, known = _SIGNATURES[node.proto.op_type]
+    for name in (attribute.name for attribute in node.proto.attribute):
+        if name not in known.split() and not name.startswith("_"):
+            raise UnsupportedError(f"the attribute {name} is not supported")
+    if most is not None and (extra := [*filter(None, node.proto.input[most:])]):
+        raise UnsupportedError(f"its input {extra[0]!r} is not supported: only {most} are known")
 
 
 def standard(
@@ -48,8 +129,8 @@ def plus(x: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def refuse(node: OnnxNode, *attributes: str, **inputs: int) -> None:
-    """Require these attributes to be 0, and the inputs at these places to be absent."""
-    used = [f"the attribute {name}" for name in attributes if node.attr(name, 0)]
+    """Require these attributes to be 0 or NONE, and the inputs at these places to be absent."""
+    used = [f"the attribute {name}" for name in attributes if node.attr(name, 0) not in (0, "NONE")]
     used += [f"the input {name}" for name, place in inputs.items() if node.optional(place)]
     if used:
         raise UnsupportedError(f"{used[0]} is not supported")

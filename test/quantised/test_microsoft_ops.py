@@ -176,6 +176,56 @@ def test_group_query_attention_from_prompt_to_steps(packed, attributes):
             compiled.run(feeds | {last: np.int32([wrong])})
 
 
+def shared_heads(net, queries, added, held, lengths, *rest, **attributes):
+    """GroupQueryAttention with two heads of 16 that share their keys."""
+    batch, total = len(lengths), np.int32(max(*lengths, queries))
+    new = [net.input((batch, *shape)) for shape in ((queries, 32), (added, 16), (added, 16))]
+    past = [net.input((batch, 1, held, 16)) if held else "" for _ in "kv"]
+    heads = {"num_heads": 2, "kv_num_heads": 1, **MICROSOFT}
+    operands = *new, *past, np.int32(lengths) - 1, total, *rest
+    return net.GroupQueryAttention(*operands, outputs=3, **heads, **attributes)
+
+
+def test_group_query_attention_with_position_ids_padding_and_no_new_keys():
+    net = Net()
+    tables, rotary = angles(net, 8), {"do_rotary": 1}
+    net.check(
+        *shared_heads(net, 3, 3, 0, [3, 3], *tables, [[2, 5, 1], [3, 3, 0]], **rotary),
+        *shared_heads(net, 1, 1, 2, [3, 2], *tables, [[5], [3]], **rotary),
+        *shared_heads(net, 4, 4, 0, [4, 2]),
+        *shared_heads(net, 2, 0, 4, [4], *tables, **rotary),
+        **QUICK,
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "attributes", "message"),
+    [
+        ((2, 1, 3, [4]), {}, "a key for each query"),
+        ((1, 1, 1, [4]), {}, "more than the past and new keys"),
+        ((2, 2, 0, [2]), {"local_window_size": 0}, "local_window_size"),
+    ],
+)
+def test_group_query_attention_without_the_keys_that_it_needs(sizes, attributes, message):
+    net = Net()
+    with pytest.raises(fusewright.Error, match=message):
+        fusewright.compile(net.model(*shared_heads(net, *sizes, **attributes)))
+
+
+def test_the_last_query_of_a_causal_attention_sees_every_key():
+    net, heads = Net(), {"num_heads": 2, "unidirectional": 1, **MICROSOFT}
+    k, v = net.input((2, 4, 4)), net.input((2, 4, 4))
+    queries = [net.input((2, count, 4)) for count in (1, 2, 6)]
+    net.check(*(net.MultiHeadAttention(q, k, v, **heads) for q in queries), **QUICK)
+
+
+def test_skip_layer_normalisations_give_their_statistics():
+    net = Net()
+    operands = net.input((2, 3, 4)), net.input((3, 4)), (4,)
+    ops = net.SkipLayerNormalization, net.SkipSimplifiedLayerNormalization
+    net.check(*(y for op in ops for y in op(*operands, outputs=4, **MICROSOFT)), **QUICK)
+
+
 def test_products_that_give_floats():
     net, outputs = Net(), []
     x, q = net.input((2, 5, 24)), net.input(integers(net, (5, 24)))
@@ -245,6 +295,9 @@ def test_qlinear_ops(dtype):
         ("Attention", [(8, 24), (24,)], {"num_heads": 3}, "cannot reshape"),
         ("MultiHeadAttention", [], {"num_heads": 2}, "packed"),
         ("FusedConv", [(3, 5, 1)], {"activation": "Wobble"}, "Wobble"),
+        ("QuickGelu", [], {"beta": 0.0}, "the attribute beta"),
+        ("Gelu", [(8,)], {}, "its input 'c0'"),
+        ("GroupQueryAttention", [], {"k_quant_type": "PER_TENSOR"}, "k_quant_type"),
     ],
 )
 def test_what_is_lacking_or_wrong_is_named(op_type, operands, attributes, message):

@@ -11,7 +11,7 @@ from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.arithmetic import as_float
 
 
-def gelu(x: Tensor, approximate: bool = False) -> Tensor:
+def _gelu(x: Tensor, approximate: bool) -> Tensor:
     if approximate:
         curve = ((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)).apply("tanh")
     else:
@@ -19,7 +19,7 @@ def gelu(x: Tensor, approximate: bool = False) -> Tensor:
     return x * 0.5 * (curve + 1)
 
 
-def softplus(x: Tensor) -> Tensor:
+def _softplus(x: Tensor) -> Tensor:
     """log(1 + exp(x)), in a form that cannot overflow."""
     return x.maximum(0) + (-x.apply("abs")).apply("exp").apply("log1p")
 
@@ -33,7 +33,7 @@ def _shrink(x: Tensor, bias: float, lambd: float) -> Tensor:
 
 
 # The formula, and the attributes that it takes after the input, with their defaults.
-_FORMULAS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
+FORMULAS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
     "Celu": (lambda x, alpha: ((x / alpha).apply("expm1") * alpha).where(x < 0, x), {"alpha": 1}),
     "Elu": (_elu, {"alpha": 1}),
     "HardSigmoid": (
@@ -42,30 +42,30 @@ _FORMULAS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
     ),
     "HardSwish": (lambda x: x * (x * (1 / 6) + 0.5).clip(0, 1), {}),
     "LeakyRelu": (lambda x, alpha: (x * alpha).where(x < 0, x), {"alpha": 0.01}),
-    "Mish": (lambda x: x * softplus(x).apply("tanh"), {}),
+    "Mish": (lambda x: x * _softplus(x).apply("tanh"), {}),
     "Selu": (
         lambda x, alpha, gamma: _elu(x, alpha) * gamma,
         {"alpha": 1.6732632423543772, "gamma": 1.0507009873554805},
     ),
     "Shrink": (_shrink, {"bias": 0, "lambd": 0.5}),
-    "Softplus": (softplus, {}),
+    "Softplus": (_softplus, {}),
     "Softsign": (lambda x: x / (x.apply("abs") + 1), {}),
     "Swish": (lambda x, alpha: x * (x * alpha).apply("sigmoid"), {"alpha": 1}),
     "ThresholdedRelu": (lambda x, alpha: x.where(x > alpha, 0), {"alpha": 1}),
 }
 
 
-@converts(*_FORMULAS)
+@converts(*FORMULAS)
 def activation(node: OnnxNode) -> Tensor:
-    formula, defaults = _FORMULAS[node.proto.op_type]
+    formula, defaults = FORMULAS[node.proto.op_type]
     attributes = (node.attr(name, default) for name, default in defaults.items())
     return formula(as_float(node[0]), *attributes).to(node[0].dtype)
 
 
 @converts("Gelu")
-def gelu_(node: OnnxNode) -> Tensor:
+def gelu(node: OnnxNode) -> Tensor:
     approximate = choice(node, "approximate", "none", "none tanh") == "tanh"
-    return gelu(node[0].widened(), approximate).to(node[0].dtype)
+    return _gelu(node[0].widened(), approximate).to(node[0].dtype)
 
 
 @converts("PRelu")

@@ -5,7 +5,11 @@ from __future__ import annotations
 import math
 from functools import reduce
 
+import ml_dtypes
+import numpy as np
+
 from fusewright.core import dtypes
+from fusewright.core.dtypes import DType
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.frontends.onnx.attributes import choice
@@ -76,6 +80,18 @@ def bit_shift(node: OnnxNode) -> Tensor:
     return node[0].apply(f"shift_{choice(node, 'direction', None, 'LEFT RIGHT').lower()}", node[1])
 
 
+def _power_type(base: Tensor, exponent: Tensor) -> DType:
+    """One that holds the exponent exactly: a rounded one may lose the sign of the result."""
+    if not dtypes.is_float(base.dtype):
+        return dtypes.F64 if dtypes.is_float(exponent.dtype) else dtypes.I64
+    dtype, array = dtypes.arithmetic(base.dtype), exponent.array
+    if exponent.dtype.itemsize < 4 or exponent.dtype == dtype:
+        return dtype
+    with np.errstate(over="ignore"):
+        is_exact = array is not None and (array.astype(dtype) == array).all()
+    return dtype if is_exact else dtypes.F64
+
+
 @converts("Pow")
 def power(node: OnnxNode) -> Tensor:
     base, exponent = node[0], node[1]
@@ -83,21 +99,21 @@ def power(node: OnnxNode) -> Tensor:
     if array is not None and array.size == 1 and array.ndim <= base.rank and array.item() in (2, 3):
         x = base.widened()
         return (x * x if array.item() == 2 else x * x * x).to(base.dtype)
-    if dtypes.is_float(base.dtype):
-        dtype = dtypes.arithmetic(base.dtype)
-    else:
-        dtype = dtypes.F64 if dtypes.is_float(exponent.dtype) else dtypes.I64
+    dtype = _power_type(base, exponent)
     return base.to(dtype).apply("pow", exponent.to(dtype)).to(base.dtype)
 
 
 @converts("Clip")
 def clip(node: OnnxNode) -> Tensor:
-    x: Tensor = node[0]
-    for place, key, name in ((1, "min", "max"), (2, "max", "min")):
-        limit: Tensor | float | None = node.optional(place) or node.attr(key, None)
-        if limit is not None:
-            x = x.apply(name, limit.reshape(()) if isinstance(limit, Tensor) else limit)
-    return x
+    """A bound that is left out is the largest finite number: of f32, before opset 11."""
+    x = node[0] if node.opset >= 11 else node[0].widened()
+    for place, key, name, sign in ((1, "min", "max", -1), (2, "max", "min", 1)):
+        if bound := node.optional(place):
+            x = x.apply(name, bound.reshape(()))
+        elif dtypes.is_float(x.dtype):
+            largest = ml_dtypes.finfo(x.dtype if node.opset >= 11 else dtypes.F32).max
+            x = x.apply(name, node.attr(key, sign * float(largest)))
+    return x.to(node[0].dtype)
 
 
 @converts("IsNaN")

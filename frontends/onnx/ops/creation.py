@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import I64
+from fusewright.core.dtypes import I64, U64
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
@@ -51,11 +53,14 @@ def _range_length(start: Tensor, limit: Tensor, delta: Tensor) -> Index:
     b.check_all(~delta.equals(0), "delta is 0")
     if dtypes.is_float(delta.dtype):
         start, limit, delta = (x.to(dtypes.F64) for x in (start, limit, delta))
-        count = ((limit - start) / delta).apply("ceil").clip(0, LARGEST_SIZE).to(I64)
-    else:
-        start, limit, delta = (x.to(I64) for x in (start, limit, delta))
-        count = (limit - start + delta - delta.clip(-1, 1)) / delta
-    return b.indices(count.maximum(0), signed=False)[0]
+        count = ((limit - start) / delta).apply("ceil")
+        b.check_all(count < math.inf, "its start, limit and delta give no finite length")
+        return b.indices(count.clip(0, LARGEST_SIZE).to(I64), signed=False)[0]
+    # Without a sign, no distance between two integers overflows.
+    low, high = start.where(delta > 0, limit), limit.where(delta > 0, start)
+    span, stride = high.to(U64) - low.to(U64), delta.to(I64).apply("abs").to(U64)
+    count = ((span - 1) / stride.maximum(1) + 1).where(low < high, 0)
+    return b.indices(count.minimum(LARGEST_SIZE), signed=False)[0]
 
 
 @converts("Range")
@@ -68,12 +73,13 @@ def range_(node: OnnxNode) -> Tensor:
 
 def _diagonals(x: Tensor) -> Tensor:
     """Which diagonal each element of a matrix lies on: its column less its row."""
-    require(x.rank >= 2, f"expected a matrix, found {x}")
+    require(x.rank >= 2, f"expected matrices, found {x}")
     return x.builder.iota(x.shape[-1]) - x.builder.iota(x.shape[-2]).along(0, 2)
 
 
 @converts("EyeLike")
 def eye_like(node: OnnxNode) -> Tensor:
+    require(node[0].rank == 2, f"expected a matrix, found {node[0]}")
     ones = _diagonals(node[0]).equals(node.attr("k", 0))
     return ones.to(dtype_attr(node, "dtype", node[0].dtype))
 

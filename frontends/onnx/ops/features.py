@@ -51,6 +51,8 @@ def tf_idf_vectorizer(node: OnnxNode) -> Tensor:
         found = (_occurrences(rows, grams, step) for step in steps if length in lengths)
         counts.append(sum(found, total))
     mode, places = choice(node, "mode", None, "TF IDF TFIDF"), node.attr("ngram_indexes")
+    if len(set(places)) < len(places):
+        raise UnsupportedError("n-grams that share a place in ngram_indexes are not supported")
     values = b.concat(counts, 1).conform((rows.shape[0], len(places)))
     if mode != "TF":
         values = values.minimum(1) if mode == "IDF" else values

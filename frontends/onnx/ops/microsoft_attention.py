@@ -8,8 +8,8 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.microsoft import MICROSOFT, plus, refuse, standard
-from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse, standard
+from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.quantisation import Quantised, real_product
 
 
@@ -63,6 +63,9 @@ def _attend(
         scores = scores + b.select(_unmasked(mask, batch, keys), 0.0, penalty)
     if node.attr("unidirectional", 0):
         seen = b.iota(keys) <= b.iota(queries).unsqueeze(1) + b.scalar(past)
+        if queries + past != keys:
+            # As in ONNX Runtime, the last query sees the keys beyond it too.
+            seen |= b.iota(queries).unsqueeze(1).equals(b.scalar(queries - 1))
         scores = b.select(seen, scores, -float("inf"))
     return join_heads(standard(node, "Softmax", [scores]) @ v.widened()).to(q.dtype)
 
@@ -88,13 +91,13 @@ def _self_attention(
     return [_attend(node, (q, k, v), mask, bias, k.shape[2] - q.shape[2]), present]
 
 
-@converts("Attention", domain=MICROSOFT)
+@converts_microsoft("Attention")
 def attention(node: OnnxNode) -> list[Tensor | None]:
     projected = plus(node[0] @ node[1], node.optional(2))
     return _self_attention(node, projected, node.optional(3), node.optional(5), node.optional(4))
 
 
-@converts("QAttention", domain=MICROSOFT)
+@converts_microsoft("QAttention")
 def quantised_attention(node: OnnxNode) -> list[Tensor | None]:
     x = Quantised(node[0], node[3], node.optional(6))
     w = Quantised(node[1], node[4], node.optional(7))
@@ -102,7 +105,7 @@ def quantised_attention(node: OnnxNode) -> list[Tensor | None]:
     return _self_attention(node, projected, node.optional(5), None, node.optional(8))
 
 
-@converts("MultiHeadAttention", domain=MICROSOFT)
+@converts_microsoft("MultiHeadAttention")
 def multi_head_attention(node: OnnxNode) -> list[Tensor]:
     refuse(node, past_sequence_length=8, cache_indirection=9)
     if not node.optional(1) or not node.optional(2):

@@ -8,12 +8,19 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.microsoft import MICROSOFT, refuse, standard
-from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.microsoft import converts_microsoft, refuse, standard
+from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.ops.microsoft_attention import join_heads, scaled_scores, split_heads
 
-_QUANTISED_CACHE = {"k_scale": 12, "v_scale": 13}
-_OTHER_INPUTS = {"attention_bias": 10, "head_sink": 11, "q_norm_weight": 14, "k_norm_weight": 15}
+_UNSUPPORTED_INPUTS = {
+    "attention_bias": 10,
+    "head_sink": 11,
+    "k_scale": 12,
+    "v_scale": 13,
+    "q_norm_weight": 14,
+    "k_norm_weight": 15,
+    "query_seqlens": 16,
+}
 
 
 def _rotated(node: OnnxNode, x: Tensor, places: Tensor, table: int, interleaved: int) -> Tensor:
@@ -31,7 +38,7 @@ def _rotated(node: OnnxNode, x: Tensor, places: Tensor, table: int, interleaved:
     return standard(node, "RotaryEmbedding", inputs, 23, **attributes)
 
 
-@converts("RotaryEmbedding", domain=MICROSOFT)
+@converts_microsoft("RotaryEmbedding")
 def rotary_embedding(node: OnnxNode) -> Tensor:
     refuse(node, "is_packed_batching")
     x, places = node[0], node[1]
@@ -74,24 +81,38 @@ def _appended(past: Tensor | None, new: Tensor, kept: Tensor, total: Index) -> T
     return b.select(place < 0, past, result)
 
 
-@converts("GroupQueryAttention", domain=MICROSOFT)
+def _turns(node: OnnxNode, places: Tensor, total: Index) -> Tensor:
+    """[batch, queries]: each row of the rotary tables. A first prompt counts from its first id."""
+    b, (batch, _, count, _) = node.b, places.shape
+    if (ids := node.optional(9)) is None:
+        return places.reshape((batch, count))
+    ids = ids.conform((batch, count))
+    first = ids.slice((0, 0), (1, 1))
+    return (first + b.iota(count)).where(b.scalar(total).equals(b.scalar(count)), ids)
+
+
+@converts_microsoft("GroupQueryAttention")
 def group_query_attention(node: OnnxNode) -> list[Tensor]:
     """Each row of the batch has its own length. Only a first prompt may be padded, at its end."""
-    refuse(node, "sliding_window_cache", query_seqlens=16, **_QUANTISED_CACHE, **_OTHER_INPUTS)
+    refuse(node, "sliding_window_cache", "k_quant_type", "v_quant_type", **_UNSUPPORTED_INPUTS)
     if node.attr("smooth_softmax", 0) == 1 or not node.attr("causal", 1):
         raise UnsupportedError("only causal attention with an ordinary softmax is supported")
     b, (q, k, v) = node.b, _operands(node)
     (batch, heads, count, size), shared = q.shape, k.shape[1]
     (total,) = b.indices(node[6])
     b.check([total - count], "total_sequence_length is less than the number of queries")
+    # A layer that shares another's cache has no keys of its own.
+    added, held = k.shape[2], past.shape[past.axis(2)] if (past := node.optional(3)) else 0
+    b.check_equal(added, count * sym.minimum(added, 1), "expected a key for each query, or none")
+    b.check([held + added - total], "total_sequence_length is more than the past and new keys")
     last = node[5].to(I64).reshape((batch, 1, 1, 1))
     # The lookup changes nothing, but it fails for a row whose length is not within the total.
     lengths = b.iota(total).gather(b.select(last < 0, b.scalar(total), last), 0) + 1
-    kept = (lengths - b.scalar(count)).maximum(0)
-    places = kept + b.iota(count).unsqueeze(1)
+    places = (lengths - b.scalar(count)).maximum(0) + b.iota(count).unsqueeze(1)
     if node.attr("do_rotary", 0):
-        turns, order = node.optional(9) or places, node.attr("rotary_interleaved", 0)
-        q, k = (_rotated(node, x, turns.reshape((batch, count)), 7, order) for x in (q, k))
+        turns, order = _turns(node, places, total), node.attr("rotary_interleaved", 0)
+        q, k = (_rotated(node, x, turns.narrow(1, 0, x.shape[2]), 7, order) for x in (q, k))
+    kept = (lengths - b.scalar(added)).maximum(0)
     k, v = (_appended(node.optional(3 + n), x, kept, total) for n, x in enumerate((k, v)))
 
     # The heads that share keys become further rows of one product.
@@ -100,8 +121,11 @@ def group_query_attention(node: OnnxNode) -> list[Tensor]:
     scores = scores.reshape((batch, heads, count, keys))
     if cap := node.attr("softcap", 0.0):
         scores = (scores / cap).apply("tanh") * cap
+    # A row of padding stands where the last true one does.
+    places = places.minimum(lengths - 1)
     seen = b.iota(keys) <= places
     if (window := node.attr("local_window_size", -1)) >= 0:
+        require(window > 0, "expected a local_window_size of -1 or above 0, found 0")
         seen &= b.iota(keys) > places - window
     shares = standard(node, "Softmax", [b.select(seen, scores, -float("inf"))])
     mixed = shares.reshape((batch, shared, heads // shared * count, keys)) @ v.widened()

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from fusewright.core.dtypes import I32
+from fusewright.core.dtypes import F32, I32
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.microsoft import MICROSOFT, plus, standard
-from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, standard
+from fusewright.frontends.onnx.node import OnnxNode
+from fusewright.frontends.onnx.ops.normalization import inverse_root_mean_square, standardize
 
 _EPSILON = 1e-12
 
 
-@converts("FusedMatMul", "TransposeMatMul", domain=MICROSOFT)
+@converts_microsoft("FusedMatMul", "TransposeMatMul")
 def fused_matmul(node: OnnxNode) -> Tensor:
     def operand(x: Tensor, letter: str) -> Tensor:
         if node.attr(f"transBatch{letter}", 0):
@@ -23,7 +24,7 @@ def fused_matmul(node: OnnxNode) -> Tensor:
     return product if alpha == 1 else product * alpha
 
 
-@converts("FusedConv", domain=MICROSOFT)
+@converts_microsoft("FusedConv")
 def fused_conv(node: OnnxNode) -> Tensor:
     x = plus(standard(node, "Conv", node.inputs[:3]), node.optional(3))
     if not (activation := node.attr("activation", "")):
@@ -34,7 +35,7 @@ def fused_conv(node: OnnxNode) -> Tensor:
     return standard(node, activation, [x], **dict(zip(("alpha", "beta"), values)))
 
 
-@converts("FusedGemm", domain=MICROSOFT)
+@converts_microsoft("FusedGemm")
 def fused_gemm(node: OnnxNode) -> Tensor:
     x = standard(node, "Gemm", node.inputs)
     if not (activation := node.attr("activation", "")):
@@ -43,50 +44,38 @@ def fused_gemm(node: OnnxNode) -> Tensor:
     return standard(node, activation, [x], **parameters)
 
 
-@converts("Gelu", "BiasGelu", "FastGelu", domain=MICROSOFT)
+@converts_microsoft("Gelu", "BiasGelu", "FastGelu")
 def gelu(node: OnnxNode) -> Tensor:
     x = plus(node[0].widened(), node.optional(1))
     approximate = "tanh" if node.proto.op_type == "FastGelu" else "none"
     return standard(node, "Gelu", [x], approximate=approximate).to(node[0].dtype)
 
 
-@converts("QuickGelu", domain=MICROSOFT)
+@converts_microsoft("QuickGelu")
 def quick_gelu(node: OnnxNode) -> Tensor:
     x = node[0].widened()
     alpha: float = node.attr("alpha", 1.702)
     return (x * (x * alpha).apply("sigmoid")).to(node[0].dtype)
 
 
-def _inverse_root_mean_square(x: Tensor, axis: int, epsilon: float) -> Tensor:
-    return 1 / ((x * x).mean(range(x.axis(axis), x.rank)) + epsilon).apply("sqrt")
+def _normalised(node: OnnxNode, x: Tensor, gamma: Tensor, beta: Tensor | None) -> list[Tensor]:
+    """The result, and each row's mean and 1 over its deviation."""
+    unit, mean, factor = standardize(x, [-1], node.attr("epsilon", _EPSILON))
+    return [plus(unit * gamma.to(x.dtype), beta).to(gamma.dtype), mean.to(F32), factor.to(F32)]
 
 
-@converts("SimplifiedLayerNormalization")
-def simplified_layer_normalization(node: OnnxNode) -> list[Tensor]:
-    """ONNX Runtime puts this op in the standard domain."""
-    x = node[0].widened()
-    factor = _inverse_root_mean_square(x, node.attr("axis", -1), node.attr("epsilon", 1e-5))
-    return [(x * factor * node[1].to(x.dtype)).to(node[1].dtype), factor]
-
-
-def _normalised(node: OnnxNode, x: Tensor, gamma: Tensor, beta: Tensor | None) -> Tensor:
-    inputs = [x, gamma.to(x.dtype), beta and beta.to(x.dtype)]
-    epsilon = node.attr("epsilon", _EPSILON)
-    return standard(node, "LayerNormalization", inputs, epsilon=epsilon).to(gamma.dtype)
-
-
-@converts("SkipLayerNormalization", domain=MICROSOFT)
-def skip_layer_normalization(node: OnnxNode) -> list[Tensor | None]:
+@converts_microsoft("SkipLayerNormalization")
+def skip_layer_normalization(node: OnnxNode) -> list[Tensor]:
     x = plus(plus(node[0].widened(), node[1]), node.optional(4))
-    return [_normalised(node, x, node[2], node.optional(3)), None, None, x.to(node[0].dtype)]
+    return [*_normalised(node, x, node[2], node.optional(3)), x.to(node[0].dtype)]
 
 
-@converts("SkipSimplifiedLayerNormalization", domain=MICROSOFT)
-def skip_simplified_layer_normalization(node: OnnxNode) -> list[Tensor | None]:
-    x = plus(plus(node[0].widened(), node[1]), node.optional(3))
-    factor = _inverse_root_mean_square(x, -1, node.attr("epsilon", _EPSILON))
+@converts_microsoft("SkipSimplifiedLayerNormalization")
+def skip_simplified_layer_normalization(node: OnnxNode) -> list[Tensor]:
+    x, dtype = plus(plus(node[0].widened(), node[1]), node.optional(3)), node[0].dtype
+    factor = inverse_root_mean_square(x, [-1], node.attr("epsilon", _EPSILON))
     result = x * factor * node[2].to(x.dtype)
-    return [result.to(node[0].dtype), None, None, x.to(node[0].dtype)]
+    return [result.to(dtype), node.b.full(factor.shape, 0, F32), factor.to(F32), x.to(dtype)]
 
 
 def normalised_embeddings(node: OnnxNode) -> list[Tensor]:
@@ -101,7 +90,7 @@ def normalised_embeddings(node: OnnxNode) -> list[Tensor]:
         lengths = mask.conform(words.shape).equals(1).to(I32).reduce("add", [1]).squeeze(1)
     else:
         lengths = node.b.full(words.shape[:1], 0, I32)
-    return [_normalised(node, x, node[5], node.optional(6)), lengths, x.to(node[2].dtype)]
+    return [_normalised(node, x, node[5], node.optional(6))[0], lengths, x.to(node[2].dtype)]
 
 
-converts("EmbedLayerNormalization", domain=MICROSOFT)(normalised_embeddings)
+converts_microsoft("EmbedLayerNormalization")(normalised_embeddings)

@@ -12,8 +12,8 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.microsoft import MICROSOFT, plus, refuse, standard
-from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse, standard
+from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.ops.microsoft_fused import normalised_embeddings
 from fusewright.frontends.onnx.quantisation import (
     Quantised,
@@ -26,19 +26,19 @@ from fusewright.frontends.onnx.quantisation import (
 )
 
 
-@converts("DynamicQuantizeMatMul", domain=MICROSOFT)
+@converts_microsoft("DynamicQuantizeMatMul")
 def dynamic_quantize_matmul(node: OnnxNode) -> Tensor:
     b = Quantised(node[1], node[2], node.optional(3))
     return plus(real_product(quantise_dynamically(node[0]), b), node.optional(4))
 
 
-@converts("MatMulIntegerToFloat", domain=MICROSOFT)
+@converts_microsoft("MatMulIntegerToFloat")
 def matmul_integer_to_float(node: OnnxNode) -> Tensor:
     a, b = (Quantised(node[n], node[2 + n], node.optional(4 + n)) for n in range(2))
     return plus(real_product(a, b), node.optional(6)).to(node[2].dtype)
 
 
-@converts("QGemm", domain=MICROSOFT)
+@converts_microsoft("QGemm")
 def quantised_gemm(node: OnnxNode) -> Tensor:
     a = node[0].transpose((1, 0)) if node.attr("transA", 0) else node[0]
     b = node[3].transpose((1, 0)) if node.attr("transB", 0) else node[3]
@@ -62,7 +62,7 @@ def _unpacked(packed: Tensor, bits: int, count: Index) -> Tensor:
     return rows.narrow(1, 0, count)
 
 
-@converts("MatMulNBits", domain=MICROSOFT)
+@converts_microsoft("MatMulNBits")
 def matmul_n_bits(node: OnnxNode) -> Tensor:
     """Only the weights are quantised, in blocks. The product is one of floats."""
     refuse(node, "weight_prepacked", g_idx=4)
@@ -84,7 +84,7 @@ def matmul_n_bits(node: OnnxNode) -> Tensor:
     return plus(standard(node, "MatMul", [node[0], weights.transpose((1, 0))]), node.optional(5))
 
 
-@converts("QEmbedLayerNormalization", domain=MICROSOFT)
+@converts_microsoft("QEmbedLayerNormalization")
 def quantised_embed_layer_normalization(node: OnnxNode) -> list[Tensor]:
     """The three tables, gamma and beta each have a scale and a zero point, after the mask."""
     tables = [
@@ -113,40 +113,40 @@ def _channels_first(node: OnnxNode, x: Tensor, function: Callable[[Tensor], Tens
     return function(x)
 
 
-@converts("QLinearAdd", "QLinearMul", domain=MICROSOFT)
+@converts_microsoft("QLinearAdd", "QLinearMul")
 def qlinear_binary(node: OnnxNode) -> Tensor:
     name = node.proto.op_type.removeprefix("QLinear").lower()
     return _requantised(node, _real(node, 0).apply(name, _real(node, 3)), 6, node[0])
 
 
-@converts("QLinearSigmoid", "QLinearLeakyRelu", domain=MICROSOFT)
-@converts("QLinearAveragePool", "QLinearGlobalAveragePool", domain=MICROSOFT)
+@converts_microsoft("QLinearSigmoid", "QLinearLeakyRelu")
+@converts_microsoft("QLinearAveragePool", "QLinearGlobalAveragePool")
 def qlinear_unary(node: OnnxNode) -> Tensor:
     op_type = node.proto.op_type.removeprefix("QLinear")
     result = _channels_first(node, _real(node, 0), lambda x: standard(node, op_type, [x]))
     return _requantised(node, result, 3, node[0])
 
 
-@converts("QLinearSoftmax", domain=MICROSOFT)
+@converts_microsoft("QLinearSoftmax")
 def qlinear_softmax(node: OnnxNode) -> Tensor:
     axis = node.attr("axis", -1)
     result = standard(node, "Softmax", [_real(node, 0)], node.attr("opset"), axis=axis)
     return _requantised(node, result, 3, node[0])
 
 
-@converts("QLinearConcat", domain=MICROSOFT)
+@converts_microsoft("QLinearConcat")
 def qlinear_concat(node: OnnxNode) -> Tensor:
     places = range(2, max(len(node.inputs), 3), 3)
     parts = [_requantised(node, _real(node, place), 0, node[2]) for place in places]
     return node.b.concat(parts, node.attr("axis"))
 
 
-@converts("QLinearWhere", domain=MICROSOFT)
+@converts_microsoft("QLinearWhere")
 def qlinear_where(node: OnnxNode) -> Tensor:
     return _requantised(node, node.b.select(node[0], _real(node, 1), _real(node, 4)), 7, node[1])
 
 
-@converts("QLinearConv", domain=MICROSOFT)
+@converts_microsoft("QLinearConv")
 def qlinear_conv(node: OnnxNode) -> Tensor:
     rest = node.inputs[1:]
     return _channels_first(node, node[0], lambda x: standard(node, "QLinearConv", [x, *rest]))

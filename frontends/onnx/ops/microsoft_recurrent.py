@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from fusewright.core.dtypes import F32
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.microsoft import MICROSOFT
-from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.microsoft import converts_microsoft
+from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.ops.recurrent import lstm
 from fusewright.frontends.onnx.quantisation import centred, quantise_dynamically
 
@@ -20,7 +20,7 @@ def _weights(values: Tensor, scale: Tensor, zero: Tensor) -> tuple[Tensor, Tenso
     return centred(values, zero), scale
 
 
-@converts("DynamicQuantizeLSTM", domain=MICROSOFT)
+@converts_microsoft("DynamicQuantizeLSTM")
 def dynamic_quantize_lstm(node: OnnxNode) -> Sequence[Tensor | None]:
     """The input is quantised as a whole, and each direction's hidden state at every step."""
     w, w_scale = _weights(node[1], node[8], node[9])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 from fusewright.core import ranges
@@ -11,6 +12,7 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.attributes import choice
+from fusewright.frontends.onnx.axes import distinct
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
 
@@ -24,6 +26,13 @@ def concat(node: OnnxNode) -> Tensor:
     return node.b.concat(node.all, node.attr("axis"))
 
 
+def parts_of(x: Tensor, axis: int, sizes: Sequence[Index]) -> list[Tensor]:
+    message = f"cannot split a size of {x.shape[axis]} into {list(sizes)}"
+    x.builder.check(sizes, message)
+    x.builder.check_equal(sym.total(sizes), x.shape[axis], message)
+    return [x.narrow(axis, sym.total(sizes[:n]), size) for n, size in enumerate(sizes)]
+
+
 @converts("Split")
 def split(node: OnnxNode) -> list[Tensor]:
     x, count = node[0], len(node.proto.output)
@@ -31,16 +40,14 @@ def split(node: OnnxNode) -> list[Tensor]:
     whole = x.shape[axis]
     if (given := node.optional(1)) and given.size != 0:
         sizes = node.b.extents(given)
-    elif node.attr("num_outputs", None) is None:
-        sizes = tuple(node.attr("split", [whole // count] * count))
+    elif (declared := node.attr("num_outputs", None)) is None:
+        sizes = tuple(node.attr("split", None) or [whole // count] * count)
     else:
+        require(declared == count, f"its num_outputs is {declared}, but it has {count} outputs")
         share = sym.ceil_div(whole, count)
         sizes = (*[share] * (count - 1), whole - share * (count - 1))
     require(len(sizes) == count, f"expected {count} sizes, one for each output, found {len(sizes)}")
-    message = f"cannot split a size of {whole} into {list(sizes)}"
-    node.b.check(sizes, message)
-    node.b.check_equal(sym.total(sizes), whole, message)
-    return [x.narrow(axis, sym.total(sizes[:n]), size) for n, size in enumerate(sizes)]
+    return parts_of(x, axis, sizes)
 
 
 @converts("Tile")
@@ -78,7 +85,7 @@ def _pads(node: OnnxNode) -> tuple[Shape, Shape]:
         rows = node[1].reshape((2, fed.length(node[3])))
         first, last = fed.spread(node[3], x.rank, *((rows.narrow(0, n, 1), 0) for n in (0, 1)))
         return node.b.indices(first), node.b.indices(last)
-    axes = [*map(x.axis, node.numbers("axes", 3, list(range(x.rank))))]
+    axes = distinct(x, node.numbers("axes", 3, list(range(x.rank))))
     pads = node.indices("pads", 1)
     require(len(pads) == 2 * len(axes), f"expected {2 * len(axes)} pads, found {len(pads)}")
     before, after = dict(zip(axes, pads)), dict(zip(axes, pads[len(axes) :]))
@@ -124,7 +131,7 @@ def pad(node: OnnxNode) -> Tensor:
 @converts("CenterCropPad")
 def center_crop_pad(node: OnnxNode) -> Tensor:
     x, sizes = node[0], node.b.extents(node[1])
-    axes = [*map(x.axis, node.attr("axes", range(x.rank)))]
+    axes = distinct(x, node.attr("axes", range(x.rank)))
     require(len(sizes) == len(axes), f"expected {len(axes)} sizes, found {len(sizes)}")
     wanted = dict(zip(axes, sizes))
     growth = [wanted.get(axis, size) - size for axis, size in enumerate(x.shape)]

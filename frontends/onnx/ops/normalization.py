@@ -25,9 +25,19 @@ def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
 
 def standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
     """`x` with mean 0 and variance 1 over `axes`; its mean; and 1 over its deviation."""
-    centred, mean, variance = _moments(x.widened(), axes)
+    centred, mean, variance = _moments(x, axes)
     scale = 1 / (variance + epsilon).apply("sqrt")
     return centred * scale, mean, scale
+
+
+def inverse_root_mean_square(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
+    return 1 / ((x * x).mean(axes) + epsilon).apply("sqrt")
+
+
+def _stashed(node: OnnxNode) -> Tensor:
+    """The input, in the type of its statistics: its `stash_type`, if that is the wider."""
+    is_double = dtype_attr(node, "stash_type", dtypes.F32) == dtypes.F64
+    return node[0].to(dtypes.F64) if is_double else node[0].widened()
 
 
 def _require_channels(x: Tensor) -> None:
@@ -64,7 +74,7 @@ def batch_normalization(node: OnnxNode) -> list[Tensor]:
 @converts("InstanceNormalization")
 def instance_normalization(node: OnnxNode) -> Tensor:
     _require_channels(x := node[0])
-    unit, _, _ = standardize(x, range(2, x.rank), node.attr("epsilon", _EPSILON))
+    unit, _, _ = standardize(x.widened(), range(2, x.rank), node.attr("epsilon", _EPSILON))
     return _per_channel(unit, node[1], node[2]).to(x.dtype)
 
 
@@ -73,7 +83,7 @@ def group_normalization(node: OnnxNode) -> Tensor:
     _require_channels(x := node[0])
     groups = node.attr("num_groups")
     require(groups > 0, f"expected a positive num_groups, found {groups}")
-    grouped = x.reshape((x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
+    grouped = _stashed(node).reshape((x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
     unit, _, _ = standardize(grouped, range(2, grouped.rank), node.attr("epsilon", _EPSILON))
     # Before opset 21, there is one scale and one bias for each group.
     scaled = _per_channel(unit.reshape(x.shape) if node.opset >= 21 else unit, node[1], node[2])
@@ -86,26 +96,32 @@ def _trailing_axes(node: OnnxNode) -> range:
 
 @converts("LayerNormalization")
 def layer_normalization(node: OnnxNode) -> list[Tensor]:
-    unit, mean, scale = standardize(node[0], _trailing_axes(node), node.attr("epsilon", _EPSILON))
-    result = unit * node[1].widened()
+    unit, mean, scale = standardize(
+        _stashed(node), _trailing_axes(node), node.attr("epsilon", _EPSILON)
+    )
+    result = unit * node[1].to(unit.dtype)
     if bias := node.optional(2):
-        result = result + bias.widened()
+        result = result + bias.to(unit.dtype)
     stash = dtype_attr(node, "stash_type", dtypes.F32)
     return [result.to(node[0].dtype), mean.to(stash), scale.to(stash)]
 
 
-@converts("RMSNormalization")
-def rms_normalization(node: OnnxNode) -> Tensor:
-    x = node[0].widened()
-    power = (x * x).mean(_trailing_axes(node)) + node.attr("epsilon", _EPSILON)
-    unit: Tensor = x * (1 / power.apply("sqrt"))
-    return (unit * node[1].to(x.dtype)).to(node[1].dtype)
+@converts("RMSNormalization", "SimplifiedLayerNormalization")
+def rms_normalization(node: OnnxNode) -> list[Tensor]:
+    """The second name is ONNX Runtime's, in the standard domain. It gives the factor too."""
+    x, stash = _stashed(node), dtype_attr(node, "stash_type", dtypes.F32)
+    factor = inverse_root_mean_square(x, _trailing_axes(node), node.attr("epsilon", _EPSILON))
+    return [(x * factor * node[1].to(x.dtype)).to(node[1].dtype), factor.to(stash)]
 
 
 @converts("MeanVarianceNormalization")
 def mean_variance_normalization(node: OnnxNode) -> Tensor:
+    """`across_channels` and `normalize_variance` are ONNX Runtime's, from before opset 9."""
     x = node[0]
-    centred, _, variance = _moments(x.widened(), node.attr("axes", [0, 2, 3]) or range(x.rank))
+    axes = node.attr("axes", [0, 1, 2, 3] if node.attr("across_channels", 0) else [0, 2, 3])
+    centred, _, variance = _moments(x.widened(), axes or range(x.rank))
+    if not node.attr("normalize_variance", 1):
+        return centred.to(x.dtype)
     deviation: Tensor = variance.apply("sqrt") + node.attr("epsilon", 1e-9)
     return (centred / deviation).to(x.dtype)
 

@@ -8,23 +8,24 @@ from typing import Any
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import BOOL
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.reductions import PoolOp
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.networks import given_window, spans, window_of
 from fusewright.frontends.onnx.ops.reductions import attains
+from fusewright.frontends.onnx.windows import geometry_of, given_geometry, spans, window_counts
 
 
-def pool_geometry(node: OnnxNode, x: Tensor) -> dict[str, Any]:
+def _pool_geometry(node: OnnxNode, x: Tensor) -> dict[str, Any]:
     """A pool's window, strides, dilations and pads.
 
     `ceil_mode` is more padding at the end, but never so much that a window starts in it.
     """
     window = tuple(node.attr("kernel_shape"))
     require(all(size > 0 for size in window), f"expected a positive kernel_shape, found {window}")
-    geometry = window_of(node, x, window)
+    geometry = geometry_of(node, x, window)
     if node.attr("ceil_mode", 0):
         pads, limits = geometry["pads"], zip(geometry["strides"], spans(window, geometry))
         for place, (stride, span) in enumerate(limits, len(window)):
@@ -62,7 +63,7 @@ def _max_places(x: Tensor, largest: Tensor, geometry: dict[str, Any], by_column:
 
 @converts("MaxPool")
 def max_pool(node: OnnxNode) -> list[Tensor]:
-    geometry = pool_geometry(node, node[0])
+    geometry = _pool_geometry(node, node[0])
     largest = node.b.emit(PoolOp, node[0], kind="max", **geometry)
     if not node.wants(1):
         return [largest]
@@ -72,7 +73,7 @@ def max_pool(node: OnnxNode) -> list[Tensor]:
 def _tap_counts(node: OnnxNode, x: Tensor, sums: Tensor) -> Iterator[Tensor]:
     """For each spatial axis, how many of a window's taps an average counts."""
     b, window = node.b, tuple(node.attr("kernel_shape"))
-    geometry = window_of(node, x, window)
+    geometry = geometry_of(node, x, window)
     for n, (taps, span) in enumerate(zip(window, spans(window, geometry))):
         stride, step = geometry["strides"][n], geometry["dilations"][n]
         before, after = geometry["pads"][n :: len(window)]
@@ -93,16 +94,12 @@ def _tap_counts(node: OnnxNode, x: Tensor, sums: Tensor) -> Iterator[Tensor]:
             yield last.clip(0, taps) - first.clip(0, taps)
 
 
-def average_pool(node: OnnxNode, x: Tensor) -> Tensor:
-    """The node's averages of `x`, which holds floats."""
-    sums = node.b.emit(PoolOp, x.widened(), kind="add", **pool_geometry(node, x))
-    count = reduce(lambda a, b: a * b, _tap_counts(node, x, sums))
-    return (sums / count.maximum(1).to(sums.dtype)).to(x.dtype)
-
-
 @converts("AveragePool")
-def average_pool_(node: OnnxNode) -> Tensor:
-    return average_pool(node, node[0])
+def average_pool(node: OnnxNode) -> Tensor:
+    x = node[0]
+    sums = node.b.emit(PoolOp, x.widened(), kind="add", **_pool_geometry(node, x))
+    count = reduce(Tensor.__mul__, _tap_counts(node, x, sums))
+    return (sums / count.maximum(1).to(sums.dtype)).to(x.dtype)
 
 
 def _lp_norm(node: OnnxNode, add_up: Callable[[Tensor], Tensor]) -> Tensor:
@@ -115,7 +112,7 @@ def _lp_norm(node: OnnxNode, add_up: Callable[[Tensor], Tensor]) -> Tensor:
 
 @converts("LpPool")
 def lp_pool(node: OnnxNode) -> Tensor:
-    return _lp_norm(node, lambda x: node.b.emit(PoolOp, x, kind="add", **pool_geometry(node, x)))
+    return _lp_norm(node, lambda x: node.b.emit(PoolOp, x, kind="add", **_pool_geometry(node, x)))
 
 
 @converts("GlobalLpPool")
@@ -139,12 +136,9 @@ def col2im(node: OnnxNode) -> Tensor:
     rank = len(image)
     fits = x.rank == 3 and len(window) == rank > 0
     require(fits, f"expected [N, C, L] and two shapes of one length, found {x}, {image}, {window}")
-    geometry = given_window(node, rank)
+    geometry = given_geometry(node, 2 + rank, window)
     strides, pads = geometry["strides"], geometry["pads"]
-    blocks = tuple(
-        sym.maximum((image[n] + pads[n] + pads[rank + n] - span) // strides[n] + 1, 0)
-        for n, span in enumerate(spans(window, geometry))
-    )
+    blocks = window_counts(image, window, geometry)
     channels = x.shape[1] // sym.product(window)
     x = x.conform((x.shape[0], channels * sym.product(window), sym.product(blocks)))
 
@@ -164,4 +158,4 @@ def col2im(node: OnnxNode) -> Tensor:
 
     taps = range(2 + rank, 2 + 2 * rank)
     spread = x.reindex((x.shape[0], channels, *image, *window), source, is_block)
-    return spread.reduce("add", taps).squeeze(*taps)
+    return spread.reduce("max" if x.dtype == BOOL else "add", taps).squeeze(*taps)

@@ -8,11 +8,10 @@ from fusewright.core.dtypes import F32, U8
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
-from fusewright.dialects.graph.reductions import ConvOp
 from fusewright.frontends.onnx.loading import element_type
-from fusewright.frontends.onnx.microsoft import MICROSOFT
+from fusewright.frontends.onnx.microsoft import converts_microsoft
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.networks import window_of
+from fusewright.frontends.onnx.ops.convolutions import convolve
 from fusewright.frontends.onnx.quantisation import (
     along,
     centred,
@@ -39,19 +38,22 @@ def _spread(node: OnnxNode, parameter: Tensor) -> Tensor:
 
 
 @converts("QuantizeLinear")
-@converts("QuantizeLinear", domain=MICROSOFT)
+@converts_microsoft("QuantizeLinear")
 def quantize_linear(node: OnnxNode) -> Tensor:
     x, scale, zero = node[0], _spread(node, node[1]), node.optional(2)
     named, precision = node.attr("output_dtype", 0), node.attr("precision", 0)
     dtype = element_type(named) if named else zero.dtype if zero else U8
+    require(not zero or zero.dtype == dtype, f"its output_dtype is not that of {zero}")
     if precision:
-        x, scale = x.to(element_type(precision)), scale.to(element_type(precision))
-    wide = dtypes.arithmetic(scale.dtype) if dtypes.is_float(scale.dtype) else F32
-    return saturate(x.to(wide) / scale.to(wide), zero and _spread(node, zero), dtype)
+        steps = x.to(element_type(precision)) / scale.to(element_type(precision))
+    else:
+        wide = dtypes.arithmetic(scale.dtype) if dtypes.is_float(scale.dtype) else F32
+        steps = x.to(wide) / scale.to(wide)
+    return saturate(steps, zero and _spread(node, zero), dtype)
 
 
 @converts("DequantizeLinear")
-@converts("DequantizeLinear", domain=MICROSOFT)
+@converts_microsoft("DequantizeLinear")
 def dequantize_linear(node: OnnxNode) -> Tensor:
     scale, zero = _spread(node, node[1]).widened(), node.optional(2)
     steps = centred(node[0], zero and _spread(node, zero))
@@ -86,11 +88,8 @@ def _integer_convolution(
     node: OnnxNode, x: Tensor, w: Tensor, x_zero: Tensor | None, w_zero: Tensor | None
 ) -> Tensor:
     """The padding of the centred input is 0, which stands for the zero point."""
-    groups, window = node.attr("group", 1), window_of(node, x, w.shape[2:])
-    x = x.conform((x.shape[0], w.shape[1] * groups, *x.shape[2:]))
     x = centred(x, x_zero and x_zero.reshape(()))
-    w = centred(w, w_zero and along(w_zero, w, 0))
-    return node.b.emit(ConvOp, x, w, groups=groups, **window)
+    return convolve(node, x, centred(w, w_zero and along(w_zero, w, 0)))
 
 
 @converts("ConvInteger")

@@ -6,7 +6,7 @@ loop. In shapes, D counts directions, T steps, B the batch, I input features and
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -15,27 +15,27 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.regions import Step, repeat
+from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.ops.activations import FORMULAS
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
 # From a step's projected input and the state to the next state, whose first tensor is the output.
 Cell: TypeAlias = Callable[[Tensor, list[Tensor]], list[Tensor]]
 
-# Each activation, and the defaults of its alpha and beta if it has them.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[float, ...]]] = {
-    "relu": (lambda x: x.apply("relu"), ()),
-    "tanh": (lambda x: x.apply("tanh"), ()),
-    "sigmoid": (lambda x: x.apply("sigmoid"), ()),
-    "softsign": (lambda x: x / (x.apply("abs") + 1), ()),
-    "softplus": (lambda x: x.maximum(0) + (-x.apply("abs")).apply("exp").apply("log1p"), ()),
-    "affine": (lambda x, a, b: x * a + b, (1.0, 0.0)),
-    "scaledtanh": (lambda x, a, b: (x * b).apply("tanh") * a, (1.0, 1.0)),
-    "hardsigmoid": (lambda x, a, b: (x * a + b).maximum(0).minimum(1), (0.2, 0.5)),
-    "leakyrelu": (lambda x, a: x.builder.select(x < 0, x * a, x), (0.01,)),
-    "thresholdedrelu": (lambda x, a: x.builder.select(x > a, x, 0), (1.0,)),
-    "elu": (lambda x, a: x.builder.select(x < 0, x.apply("expm1") * a, x), (1.0,)),
+# By its name in lower case: an activation, and the defaults of its alpha and beta if it has them.
+_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], Mapping[str, float]]] = {
+    **{name: (partial(Tensor.apply, name=name), {}) for name in ("relu", "tanh", "sigmoid")},
+    **{
+        name.lower(): FORMULAS[name]
+        for name in ("Elu", "HardSigmoid", "LeakyRelu", "Softplus", "Softsign", "ThresholdedRelu")
+    },
+    "affine": (lambda x, alpha, beta: x * alpha + beta, {"alpha": 1, "beta": 0}),
+    "scaledtanh": (
+        lambda x, alpha, beta: (x * beta).apply("tanh") * alpha,
+        {"alpha": 1, "beta": 1},
+    ),
 }
-_DIRECTIONS = {"forward": 1, "reverse": 1, "bidirectional": 2}
 
 
 class _Layer:
@@ -43,9 +43,8 @@ class _Layer:
 
     def __init__(self, node: OnnxNode, gates: int, project: Function) -> None:
         self.node, self.b = node, node.b
-        self.direction = node.attr("direction", "forward")
-        require(self.direction in _DIRECTIONS, f"there is no direction {self.direction!r}")
-        self.directions = _DIRECTIONS[self.direction]
+        self.direction = choice(node, "direction", "forward", "forward reverse bidirectional")
+        self.directions = 2 if self.direction == "bidirectional" else 1
         require(node[0].rank == 3, f"expected an input with 3 axes, found {node[0]}")
         x = self.batch_second(node[0].widened())
         self.steps, self.batch = x.shape[:2]
@@ -69,7 +68,7 @@ class _Layer:
 
     def clipped(self, x: Tensor) -> Tensor:
         bound = self.node.attr("clip", None)
-        return x if bound is None else x.maximum(-bound).minimum(bound)
+        return x if bound is None else x.clip(-bound, bound)
 
     def activations(self, *defaults: str) -> list[Function]:
         """Each takes the next alpha and the next beta, if it has one."""
@@ -82,7 +81,7 @@ class _Layer:
         for name in names[:expected]:
             require(name.lower() in _ACTIVATIONS, f"there is no activation {name!r}")
             function, standard = _ACTIVATIONS[name.lower()]
-            chosen.append((function, [*map(next, given, standard)]))
+            chosen.append((function, [*map(next, given, standard.values())]))
 
         def activate(place: int, x: Tensor) -> Tensor:
             (first, ours), (second, theirs) = chosen[place], chosen[place - count]
@@ -108,9 +107,8 @@ class _Layer:
         if (lengths := self.node.optional(4)) is None:
             return None
         lengths = lengths.to(I64).conform((self.batch,))
-        outside = (lengths < 0) | (lengths > self.b.scalar(self.steps))
-        (count,) = self.b.indices(outside.to(I64).reduce("add", [0]), signed=False)
-        self.b.check([-count], "sequence_lens must lie between 0 and the input's length")
+        fit = (lengths >= 0) & (lengths <= self.b.scalar(self.steps))
+        self.b.check_all(fit, "sequence_lens must lie between 0 and the input's length")
         within = self.b.iota(self.steps).unsqueeze(1, 2) < lengths.unsqueeze(1)
         return within.broadcast((self.directions, *within.shape))
 

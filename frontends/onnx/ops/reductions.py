@@ -19,6 +19,11 @@ def _sum_square(x: Tensor, axes: Sequence[int]) -> Tensor:
     return (x * x).reduce("add", axes)
 
 
+def _mean(x: Tensor, axes: Sequence[int]) -> Tensor:
+    """The sum of narrow integers may overflow their type, though their mean cannot."""
+    return (x.to(dtypes.I64) if x.dtype in (dtypes.I32, dtypes.U32) else x).mean(axes)
+
+
 def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
     largest = x.reduce("max", axes)
     shift = largest.where(largest.apply("abs") < math.inf, 0)
@@ -30,7 +35,7 @@ _REDUCTIONS: dict[str, Callable[[Tensor, Sequence[int]], Tensor]] = {
     "ReduceProd": lambda x, axes: x.reduce("mul", axes),
     "ReduceMax": lambda x, axes: x.reduce("max", axes),
     "ReduceMin": lambda x, axes: x.reduce("min", axes),
-    "ReduceMean": lambda x, axes: x.mean(axes),
+    "ReduceMean": _mean,
     "ReduceL1": lambda x, axes: x.apply("abs").reduce("add", axes),
     "ReduceL2": lambda x, axes: _sum_square(as_float(x), axes).apply("sqrt"),
     "ReduceSumSquare": lambda x, axes: _sum_square(x.widened(), axes),

@@ -17,7 +17,9 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import LARGEST_SIZE, Builder, Tensor
 from fusewright.frontends.onnx.attributes import choice
+from fusewright.frontends.onnx.axes import distinct
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.ops.arithmetic import as_float
 from fusewright.frontends.onnx.ops.sampling import cubic_weight, inside, nearest_index
 
 _TRANSFORMS = (
@@ -204,14 +206,13 @@ def _nearest(
 @converts("Resize", "Upsample")
 def resize(node: OnnxNode) -> Tensor:
     x, b = node[0], node.b
-    axes = [*map(x.axis, node.attr("axes", range(x.rank)))]
-    require(len(set(axes)) == len(axes), f"expected distinct axes, found {axes}")
+    axes = distinct(x, node.attr("axes", range(x.rank)))
     is_nearest = choice(node, "mode", "nearest", "nearest linear bilinear cubic") == "nearest"
     default = "half_pixel" if node.opset >= 11 else "asymmetric"
     transform = choice(node, "coordinate_transformation_mode", default, _TRANSFORMS)
     rois = node[1].to(F32).reshape((2, len(axes))) if transform == "tf_crop_and_resize" else None
     if not is_nearest:
-        x = x.widened() if dtypes.is_float(x.dtype) else x.to(dtypes.F64)
+        x = as_float(x)
     within = b.constant(True)
     for place, stretch in enumerate(_stretches(node, axes)):
         if stretch.ratio == 1 and rois is None:

@@ -15,7 +15,8 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import LARGEST_SIZE, Tensor
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.networks import given_window, spans
+from fusewright.frontends.onnx.ops.arithmetic import as_float
+from fusewright.frontends.onnx.windows import given_geometry, window_counts
 
 
 def inside(coordinates: Tensor, size: Index) -> Tensor:
@@ -75,7 +76,7 @@ def _corners(
         if zeros:
             insides = (inside(tap.place, size) for tap, size in zip(corner, sizes))
             value = value.where(reduce(Tensor.__and__, insides), 0)
-        yield value * reduce(Tensor.__mul__, (tap.weight for tap in corner))
+        yield value * reduce(Tensor.__mul__, (tap.weight for tap in corner)).to(x.dtype)
 
 
 def _planes(x: Tensor, rank: int) -> Tensor:
@@ -92,10 +93,9 @@ def _reflected(coordinates: Tensor, size: Index, margin: float) -> Tensor:
 
 @converts("GridSample")
 def grid_sample(node: OnnxNode) -> Tensor:
-    x, grid, b = node[0], node[1].widened(), node.b
-    mode = choice(node, "mode", "linear", "linear bilinear nearest cubic bicubic").removeprefix(
-        "bi"
-    )
+    x, grid, b = as_float(node[0]), node[1].widened(), node.b
+    modes = "linear bilinear nearest cubic bicubic"
+    mode = choice(node, "mode", "linear", modes).removeprefix("bi")
     padding = choice(node, "padding_mode", "zeros", "zeros border reflection")
     margin = 0 if node.attr("align_corners", 0) else 0.5
     require(x.rank == grid.rank > 2, f"expected an image and a grid of one rank, found {x}, {grid}")
@@ -105,14 +105,12 @@ def grid_sample(node: OnnxNode) -> Tensor:
         last = b.scalar(size - 1, grid.dtype)
         unit = grid.narrow(1, x.rank - 3 - axis, 1)
         at = ((unit + 1) * (last + 1) - 1) / 2 if margin else (unit + 1) / 2 * last
-        if padding == "reflection" and mode == "nearest":
-            at = _reflected(at, size, margin)
         found = _taps(at, mode)
         if padding == "reflection":
             found = [_Tap(_reflected(place, size, margin), weight) for place, weight in found]
         taps.append(found)
-    corners = _corners(x.to(grid.dtype), _planes(x, x.rank), taps, padding == "zeros")
-    return reduce(Tensor.__add__, corners).to(x.dtype)
+    corners = _corners(x, _planes(x, x.rank), taps, padding == "zeros")
+    return reduce(Tensor.__add__, corners).to(node[0].dtype)
 
 
 @converts("AffineGrid")
@@ -142,12 +140,9 @@ def deform_conv(node: OnnxNode) -> Tensor:
         x.rank == w.rank > 2 and min(groups, shared) > 0, f"expected a filter for {x}, found {w}"
     )
     (batch, channels), window, rank = x.shape[:2], w.shape[2:], x.rank - 2
-    geometry, count = given_window(node, rank), sym.product(window)
+    geometry, count = given_geometry(node, x.rank, window), sym.product(window)
     strides, dilations, pads = geometry.values()
-    sizes = tuple(
-        (x.shape[2 + n] + pads[n] + pads[rank + n] - span) // strides[n] + 1
-        for n, span in enumerate(spans(window, geometry))
-    )
+    sizes = window_counts(x.shape[2:], window, geometry)
     # Samples have the axes [N, offset group, channel in it, *window, *sizes].
     shape = (batch, shared, 1, *window, *sizes)
     offsets = node[2].widened().conform((batch, shared * count * rank, *sizes))

@@ -8,11 +8,13 @@ from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64
 from fusewright.core.errors import UnsupportedError
-from fusewright.core.symbolic import Index, Shape
+from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.sequential import ScatterOp
+from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.windows import given_geometry
 
 _COMBINERS = {"none": None, "add": "add", "mul": "mul", "max": "max", "min": "min"}
 _LOGICAL_COMBINERS = _COMBINERS | {"add": "max", "mul": "min"}
@@ -30,7 +32,6 @@ def scatter(x: Tensor, places: Sequence[Tensor], updates: Tensor, reduction: str
     if reduction == "mean":
         return _mean(matrix, rows, updates).reshape(x.shape)
     combiners = _LOGICAL_COMBINERS if x.dtype == BOOL else _COMBINERS
-    require(reduction in combiners, f"the reduction {reduction!r} is unknown")
     return ScatterOp.emit(matrix, rows, updates, combine=combiners[reduction]).reshape(x.shape)
 
 
@@ -69,10 +70,8 @@ def _checked_unsigned(indices: Tensor, size: Index) -> Tensor:
     return _checked(b.select(indices < 0, b.scalar(size), indices.to(I64)), size)
 
 
-def _positions(like: Tensor, shape: Shape) -> list[Tensor]:
-    """For each axis of a shape, each element's place along it."""
-    ends = ((1,) * (len(shape) - 1 - axis) for axis in range(len(shape)))
-    return [like.builder.iota(size).reshape((size, *end)) for size, end in zip(shape, ends)]
+def _reduction(node: OnnxNode) -> str:
+    return choice(node, "reduction", "none", "none add mul max min mean")
 
 
 @converts("Scatter", "ScatterElements")
@@ -83,9 +82,9 @@ def scatter_elements(node: OnnxNode) -> Tensor:
     require(indices.rank == x.rank, message)
     room = (x.shape[n] - indices.shape[n] for n in range(x.rank) if n != axis)
     node.b.check(room, message)
-    places = _positions(x, indices.shape)
+    places = [node.b.positions(indices.shape, n) for n in range(x.rank)]
     places[axis] = _checked(indices, x.shape[axis])
-    return scatter(x, places, node[2].conform(indices.shape), node.attr("reduction", "none"))
+    return scatter(x, places, node[2].conform(indices.shape), _reduction(node))
 
 
 @converts("ScatterND")
@@ -100,20 +99,19 @@ def scatter_nd(node: OnnxNode) -> Tensor:
     indices = indices.conform((*outer, depth))
     places = [_checked(indices.narrow(-1, n, 1).squeeze(-1), x.shape[n]) for n in range(depth)]
     updates = node[2].conform((*outer, *x.shape[depth:]))
-    return scatter(x, places, updates, node.attr("reduction", "none"))
+    return scatter(x, places, updates, _reduction(node))
 
 
 @converts("TensorScatter")
 def tensor_scatter(node: OnnxNode) -> Tensor:
-    cache, mode = node[0], node.attr("mode", "linear")
+    cache, mode = node[0], choice(node, "mode", "linear", "linear circular")
     axis = cache.axis(node.attr("axis", -2))
     require(axis > 0, "expected an axis other than the batch's")
-    require(mode in ("linear", "circular"), f"expected linear or circular, found {mode!r}")
     require(node[1].rank == cache.rank, f"expected an update like {cache}, found {node[1]}")
     room, length = cache.shape[axis], node[1].shape[axis]
     node.b.check([room - length], f"the update {node[1]} is longer than the cache {cache}")
     update = node[1].conform((*cache.shape[:axis], length, *cache.shape[axis + 1 :]))
-    *places, step = _positions(cache, update.shape[: axis + 1])
+    *places, step = (node.b.positions(update.shape[: axis + 1], n) for n in range(axis + 1))
     if starts := node.optional(2):
         step = step + starts.conform(cache.shape[:1]).reshape(places[0].shape)
     if mode == "circular":
@@ -123,12 +121,9 @@ def tensor_scatter(node: OnnxNode) -> Tensor:
 
 @converts("MaxUnpool")
 def max_unpool(node: OnnxNode) -> Tensor:
-    x, window = node[0], node.attr("kernel_shape")
-    rank = len(window)
-    strides, pads = node.attr("strides", [1] * rank), node.attr("pads", [0] * 2 * rank)
-    fits = x.rank - 2 == len(strides) == rank and len(pads) == 2 * rank
-    require(fits, f"expected a kernel_shape, strides and pads for the image axes of {x}")
-    sides = zip(x.shape[2:], strides, window, pads, pads[rank:])
+    x, window = node[0], tuple(node.attr("kernel_shape"))
+    strides, _, pads = given_geometry(node, x.rank, window).values()
+    sides = zip(x.shape[2:], strides, window, pads, pads[len(window) :])
     shape = (*x.shape[:2], *((n - 1) * step + k - a - b for n, step, k, a, b in sides))
     if given := node.optional(2):
         shape = node.b.indices(given)

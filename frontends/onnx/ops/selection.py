@@ -9,7 +9,6 @@ from fusewright.core.dtypes import BOOL, F32, F64, I64
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.movement import GatherElementsOp
 from fusewright.dialects.graph.sequential import CompactOp, ScanOp, SortOp, SuppressOp
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.scatter import scatter
@@ -76,7 +75,7 @@ def top_k(node: OnnxNode) -> list[Tensor]:
     order = "descending" if node.attr("largest", 1) else "ascending"
     indices = SortOp.emit(x.reshape((sym.product(outer), size, 1)), order=order, count=k)
     indices = indices.reshape((*outer, k)).move_axis(-1, axis)
-    return [node.b.emit(GatherElementsOp, node[0], indices, axis=axis), indices]
+    return [node[0].gather_elements(indices, axis), indices]
 
 
 def _first_of_equals(rows: Tensor) -> Tensor:

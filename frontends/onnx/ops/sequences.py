@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from onnx import TensorProto
 
-from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.ops.movement import parts_of
 from fusewright.frontends.onnx.values import (
     Absent,
     Rows,
@@ -118,11 +118,7 @@ def split_to_sequence(node: OnnxNode) -> Value:
             raise UnsupportedError("the number of its parts must be known at compile time")
         require(share > 0, f"expected a split above 0, found {share}")
         sizes = [min(share, length - start) for start in range(0, length, share)]
-    message = f"cannot split a size of {length} into {sizes}"
-    node.b.check(sizes, message)
-    node.b.check_equal(sym.total(sizes), length, message)
-    parts = (x.narrow(axis, sym.total(sizes[:n]), size) for n, size in enumerate(sizes))
-    return TensorList(tuple(typed_like(x, part) for part in parts), code_of(x))
+    return TensorList(tuple(typed_like(x, y) for y in parts_of(x, axis, sizes)), code_of(x))
 
 
 @converts("ConcatFromSequence")

@@ -29,31 +29,39 @@ def size(node: OnnxNode) -> Tensor:
 def _fed_sizes(x: Tensor, given: Tensor, copies_zeros: bool) -> tuple[Index, ...]:
     """Reshape's sizes, with each 0 and -1 worked out in the run."""
     b, count = x.builder, fed.length(given)
-    given = given.reshape((count,))
-    if copies_zeros:
-        given = b.sizes((*x.shape, *(0,) * count)[:count]).where(given.equals(0), given)
-    is_open = given.equals(-1)
+    width = max(count, x.rank)
+    given = given.reshape((count,)).pad((0,), (width - count,), 1)
+    old = b.sizes((*x.shape, *(1,) * (width - x.rank)))
+    is_open, is_copied = given.equals(-1), given.equals(0) & b.constant(copies_zeros)
     is_valid = (given >= -1) & (is_open.to(given.dtype).reduce("add", [0]) <= 1)
     b.check_all(is_valid, "expected sizes of zero or more, and at most one -1")
-    others = given.where(~is_open, 1).reduce("mul", [0])
-    return b.indices((b.scalar(x.size) / others.maximum(1)).where(is_open, given), signed=False)
+    b.check_all(~is_copied | (b.iota(width) < x.rank), f"a 0 copies an axis that {x} lacks")
+    rest = old.where(~is_copied, 1).reduce("mul", [0])
+    others = given.where(~(is_open | is_copied), 1).reduce("mul", [0])
+    sizes = (rest / others.maximum(1)).where(is_open, old.where(is_copied, given))
+    return b.indices(sizes.narrow(0, 0, count), signed=False)
 
 
 @converts("Reshape")
 def reshape(node: OnnxNode) -> Tensor:
-    """A size that is an expression of other sizes means itself, even when it is 0."""
+    """A size that is an expression of other sizes means itself, even when it is 0.
+
+    The axes that a 0 copies take no part in working out a -1, so they may be empty.
+    """
     x, copies_zeros = node[0], not node.attr("allowzero", 0)
     fed.length(node[1])
     known = folding.partly_known_elements(node[1].value)
     found = _fed_sizes(x, node[1], copies_zeros) if None in known else node.b.indices(node[1])
     sizes = [new if old is None else old for old, new in zip(known, found)]
-    if copies_zeros:
-        sizes = [x.shape[n] if size == 0 and n < x.rank else size for n, size in enumerate(sizes)]
+    copied = {n for n, size in enumerate(sizes) if size == 0 and copies_zeros}
+    require(copied <= {*range(x.rank)}, f"a 0 in {sizes} copies an axis that {x} lacks")
     require(sizes.count(-1) <= 1, f"expected at most one -1, found {sizes}")
     if -1 in sizes:
-        others = sym.product(size for size in sizes if size != -1)
-        sizes[sizes.index(-1)] = x.size // others
-    return x.reshape(sizes)
+        rest = sym.product(size for n, size in enumerate(x.shape) if n not in copied)
+        others = sym.product(size for n, size in enumerate(sizes) if n not in copied and size != -1)
+        require(others != 0, f"the -1 in {sizes} could be any size, beside a size of 0")
+        sizes[sizes.index(-1)] = rest // others
+    return x.reshape(x.shape[n] if n in copied else size for n, size in enumerate(sizes))
 
 
 @converts("Flatten")

@@ -1,0 +1,169 @@
+"""Corners of the operator specification that the standard's node tests do not reach."""
+
+import itertools
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
+
+import fusewright
+from support import onnx_text
+from support.graphs import Net, assert_agree, run_onnxruntime
+
+QUICK = {"backends": ["interpreter"]}
+INF, LARGEST = np.inf, 2**63 - 1
+
+
+def run(net, *outputs, **feeds):
+    compiled = fusewright.compile(net.model(*outputs), backend="interpreter")
+    return list(compiled.run(net.feeds | feeds).values())
+
+
+def check_reference(net, *outputs):
+    expected = ReferenceEvaluator(net.model(*outputs)).run(None, net.feeds)
+    assert_agree(dict(zip(outputs, run(net, *outputs))), dict(zip(outputs, expected)))
+
+
+@pytest.mark.parametrize("opset", [7, 13])
+def test_clip_without_a_bound_clips_infinities(opset):
+    net = Net(opset)
+    values = np.array([INF, -INF, np.nan, 2])
+    inputs = [net.input(values.astype(dtype)) for dtype in (np.float16, np.float32)]
+    rectified = net.Clip(inputs[1], 0.0) if opset > 7 else net.Clip(inputs[1], min=0.0)
+    net.check(*map(net.Clip, inputs), rectified, tolerance=0, **QUICK)
+
+
+def test_an_exponent_is_not_rounded_to_the_type_of_its_base():
+    net, odd = Net(), np.array([2**24 + 1, 2**24])
+    signs = net.input(np.float32([-1, -1]))
+    powers = net.Pow(signs, net.input(odd)), net.Pow(signs, odd), net.Pow(signs, odd.astype(float))
+    assert [y.tolist() for y in run(net, *powers)] == [[-1, 1]] * 3
+
+
+def test_a_mean_of_integers_does_not_overflow():
+    net = Net()
+    signed, unsigned = np.int32([2**31 - 1, 2**31 - 3, -7]), np.uint32([2**32 - 1, 2**32 - 3])
+    means = run(net, *(net.ReduceMean(net.input(x)) for x in (signed, unsigned)))
+    assert [mean.item() for mean in means] == [(2**32 - 11) // 3, 2**32 - 2]
+
+
+def test_range_spans_the_whole_of_its_type():
+    net = Net()
+    bounds = [net.input(np.int64(1)) for _ in range(3)]
+    compiled = fusewright.compile(net.model(net.Range(*bounds)), backend="interpreter")
+    wide = [(-(2**62), 2**62, 2**61), (0, 5, LARGEST), (LARGEST, -LARGEST, -LARGEST - 1)]
+    for case in [*wide, (7, 0, -3), (3, 3, 1), (0, 5, -1), (-2, 4, 3)]:
+        (y,) = compiled.run(dict(zip(bounds, map(np.array, case)))).values()
+        assert y.tolist() == list(range(*case))
+
+
+def test_a_slice_bound_past_i32_is_a_bound():
+    net = Net()
+    x = net.input(np.zeros((2**32, 0), np.float32), ["n", "m"])
+    ends = [2**31 + 5, 2**31, 2**31 - 1, LARGEST, -(2**31) - 1]
+    net.check(*(net.Shape(net.Slice(x, [0], [end])) for end in ends), **QUICK)
+
+
+def test_a_copied_empty_axis_leaves_the_open_size_as_it_would_be():
+    for dims in (None, ["n", 3, 2]):
+        net = Net()
+        x = net.input((0, 3, 2), dims)
+        shapes = [0, -1], net.input(np.array([0, -1])), net.input(np.array([0, 0, 1, -1]))
+        results = run(net, *(net.Reshape(x, shape) for shape in shapes))
+        assert [y.shape for y in results] == [(0, 6), (0, 6), (0, 3, 1, 2)]
+
+
+def test_a_stash_type_of_f64_keeps_squares_from_overflowing():
+    net, ones = Net(23), np.float32([1, 1])
+    x, stash = net.input(np.float32([[1e25, 3e25]])), {"stash_type": TensorProto.DOUBLE}
+    group = net.GroupNormalization(x, ones, ones, num_groups=1, **stash)
+    results = run(net, group, net.RMSNormalization(x, ones, **stash))
+    np.testing.assert_allclose(results, [[[0, 2]], [[5**-0.5, 3 * 5**-0.5]]], atol=1e-6)
+
+
+def test_mean_variance_normalization_from_before_the_standard_had_it():
+    net = Net(8)
+    x, choices = net.input((2, 3, 2, 2)), itertools.product((0, 1), repeat=2)
+    op = net.MeanVarianceNormalization
+    net.check(*(op(x, across_channels=a, normalize_variance=n) for a, n in choices), **QUICK)
+
+
+def test_quantize_linear_divides_in_its_precision():
+    net = Net(23)
+    x = net.input((np.arange(1, 400) * 0.637).astype(np.float32))
+    check_reference(net, net.QuantizeLinear(x, 1.1, np.uint8(0), precision=TensorProto.FLOAT16))
+
+
+def test_grid_sample_rounds_before_it_reflects():
+    net = Net(20)
+    grid = np.stack(np.meshgrid(*[np.arange(-3, 3, 0.5, np.float32)] * 2), -1)[None]
+    mode = {"mode": "nearest", "padding_mode": "reflection"}
+    net.check(net.GridSample(net.input((1, 1, 4, 4)), net.input(grid), **mode), **QUICK)
+
+
+def test_grid_sample_does_not_narrow_its_image_to_the_type_of_its_grid():
+    net, image = Net(20), np.array([[[[1 + 1e-12, 2**40 + 1]]]])
+    y = net.GridSample(net.input(image), np.float32([[[[-0.5, 0], [0.5, 0]]]]))
+    np.testing.assert_array_equal(run(net, y)[0], image)
+
+
+def test_col2im_of_booleans():
+    net = Net(18)
+    blocks = net.input(np.array([[[1, 0, 0], [1, 1, 0]]], bool))
+    assert run(net, net.Col2Im(blocks, [1, 4], [1, 2]))[0].ravel().tolist() == [1, 1, 1, 0]
+
+
+def test_same_padding_covers_a_dilated_window():
+    net = Net(22)
+    x, window = net.input((1, 1, 6)), {"kernel_shape": [3], "strides": [2], "dilations": [2]}
+    modes = [("SAME_UPPER", [1, 2]), ("SAME_LOWER", [2, 1])]
+    cases = [*itertools.product((net.MaxPool, net.AveragePool, net.LpPool), modes)]
+    automatic = run(net, *(pool(x, auto_pad=mode, **window) for pool, (mode, _) in cases))
+    explicit = [pool(x, pads=pads, **window) for pool, (_, pads) in cases]
+    assert_agree(dict(zip(explicit, automatic)), run_onnxruntime(net.model(*explicit), net.feeds))
+
+
+def test_the_first_size_that_data_decides_may_lie_in_a_branch():
+    text = """g (float[n] x) => (int64[1, k] y) {
+        size = Size(x)
+        two = Constant<value_int = 2>()
+        is_long = Greater(size, two)
+        y = If(is_long) <
+            then_branch = a () => (int64[1, k] places) { places = NonZero(x) },
+            else_branch = b () => (int64[1, 1] none) { none = Constant<value = int64[1, 1] {9}>() }>
+    }"""
+    onnx_text.check(text, {"x": np.float32([1, 0, 2])}, {"x": np.float32([1])}, **QUICK)
+
+
+IMAGE, FILTER = (1, 1, 4, 4), (1, 1, 3, 3)
+NGRAMS = {"mode": "TF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
+NGRAMS |= {"ngram_counts": [0], "ngram_indexes": [0, 0], "pool_int64s": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("op_type", "operands", "attributes", "cause"),
+    [
+        ("Conv", [IMAGE, FILTER], {"kernel_shape": [2, 2]}, "kernel_shape"),
+        ("ConvTranspose", [IMAGE, FILTER], {"kernel_shape": [3]}, "kernel_shape"),
+        ("ConvTranspose", [IMAGE, FILTER], {"output_padding": [-1, 0]}, "output_padding"),
+        ("AveragePool", [IMAGE], {"kernel_shape": [2, 2], "pads": [-1, 0, 0, 0]}, "zero or more"),
+        ("Gemm", [(1, 3), (3, 4), (2, 4)], {}, "a C that broadcasts"),
+        ("Split", [(6,)], {"num_outputs": 3, "outputs": 2}, "num_outputs is 3"),
+        ("Slice", [(5,), [1, 1], [4, 4], [0, -1]], {}, "distinct axes"),
+        ("Pad", [(5,), [1, 1, 0, 0], "", [0, 0]], {}, "distinct axes"),
+        ("CenterCropPad", [(5,), [1, 2]], {"axes": [0, 0]}, "distinct axes"),
+        ("Reshape", [(0,), [0, 0]], {}, "copies an axis"),
+        ("Reshape", [(0, 3), [0, -1]], {"allowzero": 1}, "could be any size"),
+        ("EyeLike", [(2, 3, 3)], {}, "a matrix"),
+        ("Range", [0.0, INF, 1.0], {}, "no finite length"),
+        ("Range", [0.0, np.nan, 1.0], {}, "no finite length"),
+        ("QuantizeLinear", [(2,), 1.0, np.int8(3)], {"output_dtype": 2}, "output_dtype"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS, "ngram_indexes"),
+    ],
+)
+def test_a_node_that_has_no_meaning_is_refused(op_type, operands, attributes, cause):
+    net = Net(21)
+    y = getattr(net, op_type)(*operands, **attributes)
+    with pytest.raises(fusewright.Error, match=f"{op_type}.*{cause}"):
+        run(net, y if isinstance(y, str) else y[0])
