@@ -6,7 +6,7 @@ expression, adds a `graph.check` for what only the run can tell, and folds arith
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -63,8 +63,7 @@ class Builder:
         dtype, shape = op.result.type.data
         conditions = folding.conditions(op) if array is None else {}
         Rewriter.erase_op(self.inserted.pop())
-        for condition, message in conditions.items():
-            self.check([condition], message)
+        self._check_each(conditions)
         return self.sizes(sizes or (), dtype, shape) if array is None else self.constant(array)
 
     def constant(self, value: Any, dtype: DType | None = None, name: str = "folded") -> Tensor:
@@ -111,6 +110,10 @@ class Builder:
             prefix = f"{self.origin[-1]}: " if self.origin else ""
             self.insert(values.CheckOp.make(guard=guard, message=prefix + message))
 
+    def _check_each(self, conditions: Mapping[Index, str]) -> None:
+        for condition, message in conditions.items():
+            self.check([condition], message)
+
     def check_equal(self, a: Index, b: Index, message: str) -> None:
         self.check([a - b, b - a], message)
 
@@ -146,6 +149,7 @@ class Builder:
             self.insert(ExpectOp.make([x.value], equals=numbers))
             return numbers
         if (known := x.known) is not None:
+            self._check_each(folding.unwrapped(x.value))
             return known
         count = x.size
         require(isinstance(count, int), f"expected a list of a fixed length, found {x}")
@@ -340,8 +344,12 @@ class Tensor:
         return self.builder.select(condition, self, other)
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        """Both operands have at least two axes."""
-        require(min(self.rank, other.rank) >= 2, f"expected matrices, found {self} and {other}")
+        """NumPy's matmul, which takes vectors too."""
+        require(self.rank and other.rank, f"expected matrices or vectors, found {self} and {other}")
+        if other.rank == 1:
+            return (self @ other.unsqueeze(1)).squeeze(-1)
+        if self.rank == 1:
+            return (self.unsqueeze(0) @ other).squeeze(-2)
         a, b = self.builder.aligned(self, other, skip=2)
         message = f"the shapes {list(self.shape)} and {list(other.shape)} do not multiply"
         inner = _plainest((a.shape[-1], b.shape[-2]))
@@ -423,6 +431,9 @@ class Tensor:
         axis, zeros, ones = self.axis(axis), (0,) * self.rank, (1,) * self.rank
         sizes = replaced(self.shape, axis, size)
         return self.slice(replaced(zeros, axis, start), sizes, replaced(ones, axis, step))
+
+    def flipped(self, axis: int) -> Tensor:
+        return self.narrow(axis, self.shape[axis] - 1, self.shape[axis], -1)
 
     def reindex(
         self,

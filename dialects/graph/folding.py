@@ -97,7 +97,21 @@ def conditions(op: IndexedOp) -> dict[Index, str]:
     """What must be zero or more for `fold_to_sizes(op)` to stand, each with its error."""
     places = np.ndindex(*map(sym.estimate, op.result.type.shape))
     checks = (term for term in T.walk(*map(op.element, places)) if term.op == "checked")
-    return {_as_index(check.args[0]) - 1: check.data for check in checks}
+    found = {_as_index(check.args[0]) - 1: check.data for check in checks}
+    return found | {bound: text for x in op.operands for bound, text in unwrapped(x).items()}
+
+
+def unwrapped(value: SSAValue) -> dict[Index, str]:
+    """The same for `known_elements(value)`: a tensor wraps around, and an expression does not."""
+    dtype = tensor_type(value).dtype
+    if dtype.itemsize != 4 or not isinstance(value.owner, SizesOp):
+        return {}
+    low, high = map(int, dtypes.limits(dtype))
+    return {
+        bound: f"it computes with the size {size}, which has overflowed {dtypes.NAME[dtype]}"
+        for size in value.owner.elements.data
+        for bound in (size - low, high - size)
+    }
 
 
 class _NotAnIndexError(Exception):
@@ -112,14 +126,11 @@ def _is_nonnegative(index: Index) -> Index:
 
 
 def _as_index(term: Term) -> Index:
-    """Expressions do not wrap around, so a value that may do so is none."""
+    """Expressions do not wrap around, so a value that is likely to do so is none."""
     value = _unbounded(term)
     low, high = dtypes.limits(term.dtype)
-    if isinstance(value, int):
-        fits = low <= value <= high
-    else:
-        fits = term.dtype.kind != "u" or ranges.is_nonnegative(value)
-    if not fits:
+    may_be_negative = term.dtype.kind == "u" and not ranges.is_nonnegative(value)
+    if may_be_negative or not low <= sym.estimate(value) <= high:
         raise _NotAnIndexError
     return value
 

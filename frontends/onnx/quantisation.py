@@ -71,10 +71,8 @@ def per_column(parameter: Tensor, b: Tensor) -> Tensor:
 
 
 def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
-    """NumPy's matmul, which takes vectors too, of the centred operands."""
-    a, b = centred(a, a_zero and per_row(a_zero, a)), centred(b, b_zero and per_column(b_zero, b))
-    product = (a.unsqueeze(0) if a.rank == 1 else a) @ (b.unsqueeze(1) if b.rank == 1 else b)
-    return product.squeeze(*(axis for axis, x in ((-2, a), (-1, b)) if x.rank == 1))
+    """The product of the centred operands."""
+    return centred(a, a_zero and per_row(a_zero, a)) @ centred(b, b_zero and per_column(b_zero, b))
 
 
 def product_scale(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor) -> Tensor:

@@ -65,6 +65,23 @@ def test_a_slice_bound_past_i32_is_a_bound():
     net.check(*(net.Shape(net.Slice(x, [0], [end])) for end in ends), **QUICK)
 
 
+def test_a_size_as_i32_wraps_or_fails_but_is_never_wrong():
+    net, i32, i64 = Net(), {"to": TensorProto.INT32}, {"to": TensorProto.INT64}
+    shape = net.Shape(net.input((3, 0), ["n", "m"]))
+    narrow, scaled = net.Cast(shape, **i32), net.Cast(net.Mul(shape, 10**9), **i32)
+    product = net.Mul(narrow, np.int32(10**9))
+    past_i64 = net.Less(net.Mul(shape, 2**62), 0)
+    quotient = net.Div(shape, net.Max(net.Sub(shape, 64), net.Sub(4, shape), 0))
+    net.check(net.Cast(scaled, **i64), net.Less(product, np.int32(0)), past_i64, quotient, **QUICK)
+
+    net.nodes.clear()
+    huge = {"x0": np.zeros((2**32 - 5, 0), np.float32)}
+    narrow = net.Cast(net.Shape("x0"), **i32)
+    assert run(net, narrow, **huge)[0].tolist() == [-5, 0]
+    with pytest.raises(fusewright.Error, match=r"culprit.*size n, which has overflowed i32"):
+        run(net, net.Cast(narrow, **i64, name="culprit"), **huge)
+
+
 def test_a_copied_empty_axis_leaves_the_open_size_as_it_would_be():
     for dims in (None, ["n", 3, 2]):
         net = Net()

@@ -163,10 +163,6 @@ def loop(node: OnnxNode) -> list[Value]:
     return [*results, *rest]
 
 
-def _reversed(x: Tensor) -> Tensor:
-    return x.narrow(0, x.shape[0] - 1, x.shape[0], -1)
-
-
 def _per_tensor(node: OnnxNode, name: str, count: int) -> list[int]:
     found: list[int] = node.attr(name, [0] * count)
     require(len(found) == count, f"expected {count} {name}, found {found}")
@@ -200,7 +196,7 @@ def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]
     axes = _per_tensor(node, "scan_output_axes", len(rows))
     backwards = _per_tensor(node, "scan_output_directions", len(rows))
     for x, axis, backward in zip(stacks, axes, backwards):
-        state.append((_reversed(x) if backward else x).move_axis(0, axis))
+        state.append((x.flipped(0) if backward else x).move_axis(0, axis))
     return [*map(values.typed_like, [*initial, *rows], state)]
 
 

@@ -28,10 +28,9 @@ def _around(x: Tensor, axis: Tensor) -> Shape:
 def cumulative(node: OnnxNode) -> Tensor:
     kind, neutral = ("add", 0) if node.proto.op_type == "CumSum" else ("mul", 1)
     x = node[0].widened().reshape(_around(node[0], node[1]))
-    length = x.shape[1]
 
     def directed(x: Tensor) -> Tensor:
-        return x.narrow(1, length - 1, length, -1) if node.attr("reverse", 0) else x
+        return x.flipped(1) if node.attr("reverse", 0) else x
 
     x = directed(x)
     if node.attr("exclusive", 0):

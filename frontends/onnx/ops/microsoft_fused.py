@@ -19,7 +19,7 @@ def fused_matmul(node: OnnxNode) -> Tensor:
             x = x.move_axis(0, -2)
         return x.move_axis(-1, -2) if node.attr(f"trans{letter}", 0) and x.rank > 1 else x
 
-    product = standard(node, "MatMul", [operand(node[0], "A"), operand(node[1], "B")])
+    product = operand(node[0], "A") @ operand(node[1], "B")
     alpha: float = node.attr("alpha", 1.0)
     return product if alpha == 1 else product * alpha
 

@@ -81,7 +81,7 @@ def matmul_n_bits(node: OnnxNode) -> Tensor:
     zero, scale = (x.to(F32).reshape((columns, blocks, 1)) for x in (zero, node[2]))
     steps = _unpacked(rows(node[1]), bits, blocks * block).reshape((columns, blocks, block))
     weights = rows((steps.to(F32) - zero) * scale).narrow(1, 0, depth).to(node[0].dtype)
-    return plus(standard(node, "MatMul", [node[0], weights.transpose((1, 0))]), node.optional(5))
+    return plus(node[0] @ weights.transpose((1, 0)), node.optional(5))
 
 
 @converts_microsoft("QEmbedLayerNormalization")

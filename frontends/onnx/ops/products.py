@@ -8,15 +8,9 @@ from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
 
-def product(a: Tensor, b: Tensor) -> Tensor:
-    """NumPy's matmul, which takes vectors too."""
-    result = (a.unsqueeze(0) if a.rank == 1 else a) @ (b.unsqueeze(1) if b.rank == 1 else b)
-    return result.squeeze(*(axis for axis, x in ((-2, a), (-1, b)) if x.rank == 1))
-
-
 @converts("MatMul")
 def matmul(node: OnnxNode) -> Tensor:
-    return product(node[0], node[1])
+    return node[0] @ node[1]
 
 
 @converts("Gemm")
@@ -24,7 +18,7 @@ def gemm(node: OnnxNode) -> Tensor:
     a, b = node[0].widened(), node[1].widened()
     require(a.rank and b.rank == 2, f"expected B to be a matrix and A no scalar, found {a} and {b}")
     a = a.move_axis(-1, -2) if node.attr("transA", 0) and a.rank > 1 else a
-    result = product(a, b.transpose((1, 0)) if node.attr("transB", 0) else b)
+    result = a @ (b.transpose((1, 0)) if node.attr("transB", 0) else b)
     alpha, beta = node.attr("alpha", 1.0), node.attr("beta", 1.0)
     if not dtypes.is_float(result.dtype) and not all(k >= 0 and k % 1 == 0 for k in (alpha, beta)):
         result = result.to(dtypes.F64)
