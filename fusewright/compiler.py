@@ -69,7 +69,7 @@ def compile(
             that this CPU cannot run can be saved, but not run.
         tune: Whether to measure candidate schedules for each kernel, and keep the fastest.
         plugins: Python files, or `fusewright.plugin.Plugin` objects, for this compile alone.
-        pipeline: The passes to run in the place of the default ones, as `fusewright-opt` takes them.
+        pipeline: Passes to run in the place of the default ones, as `fusewright-opt -p` takes.
         insert_before: Passes to run before the first run of another, by that one's name.
         insert_after: Passes to run after the last run of another, by that one's name.
         schedule: Loop passes that replace a kernel's default schedule.
