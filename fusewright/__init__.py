@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fusewright.core.errors import Error
 
 if TYPE_CHECKING:
-    from fusewright import onnx_backend
+    from fusewright import onnx_backend, plugin
     from fusewright.compiler import compile, load
     from fusewright.runtime.model import Model
     from fusewright.session import (
@@ -38,6 +38,7 @@ __all__ = [
     "get_device",
     "load",
     "onnx_backend",
+    "plugin",
     "set_default_logger_severity",
 ]
 
@@ -51,8 +52,8 @@ _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "onnx_backend":
-        return import_module("fusewright.onnx_backend")
+    if name in ("onnx_backend", "plugin"):
+        return import_module(f"fusewright.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fusewright' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

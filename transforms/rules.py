@@ -39,8 +39,8 @@ from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
 from fusewright.transforms.passes import FunctionPass, Refusal
 
-# Rewrites for each op and operand. Rules that take more are undoing each other.
-_REWRITES_PER_OP = 20
+# How often a rewrite's result may be rewritten in turn, beyond once for each op of the function.
+_SPARE_GENERATIONS = 50
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,9 @@ class _Run:
     """What the rules of one pass share on one function."""
 
     given: dict[str, Any]
-    rewrites_left: int
+    most_generations: int
+    # For each new op, the number of rewrites in a row that led to it.
+    generations: dict[Operation, int] = field(default_factory=dict)
     # By the op where a rule matched.
     outcomes: dict[Operation, tuple[Origin, Refusal | None]] = field(default_factory=dict)
     # The nodes of the latest match.
@@ -215,8 +217,8 @@ class _RulePattern(RewritePattern):
                 result = _shared(matched) or result
             if isinstance(result, Tensor):
                 self.run.outcomes[op] = (b.origin, None)
-                self.run.rewrites_left -= 1
                 for new in b.inserted:
+                    self.run.generations[new] = self.run.generations.get(op, 0) + 1
                     rewriter.handle_operation_insertion(new)
                 rewriter.replace(op, [], [result.value])
                 return
@@ -231,7 +233,7 @@ class _RulePattern(RewritePattern):
         if tuple(op.result_types) != (result.value.type,):
             old = ", ".join(tensor_type(value).spell() for value in op.results)
             raise self.rule.error(f"replaced {old} by {result}; it must keep the type and shape")
-        if result.value.owner is op or not self.run.rewrites_left:
+        if result.value.owner is op or self.run.generations.get(op, 0) > self.run.most_generations:
             raise self.rule.error("never stops: what it makes is rewritten again and again")
 
 
@@ -246,7 +248,7 @@ class RulePass(FunctionPass):
         return None
 
     def run(self, function: FuncOp) -> None:
-        most = _REWRITES_PER_OP * sum(1 + len(op.operands) for op in function.walk())
+        most = _SPARE_GENERATIONS + sum(1 for _ in function.walk())
         run = _Run({"options": self, "analysis": self.analyse(function)}, most)
         patterns: list[RewritePattern] = [_RulePattern(rule, run) for rule in self.rules]
         try:
@@ -256,7 +258,7 @@ class RulePass(FunctionPass):
         except Exception as error:
             # xDSL's note is the whole module, which would bury the traceback.
             nodes = ", ".join(map(str, run.origin))
-            error.__notes__ = [f"{self.name} had matched {nodes}."] if nodes else []
+            error.__notes__ = [f"The last match was {nodes}."] if nodes else []
             raise
         for origin, refusal in run.outcomes.values() if self.report_name else ():
             self.remark(function, origin, refusal)

@@ -96,7 +96,7 @@ def test_a_rule_that_breaks_its_contract_is_named(function, message):
 def test_a_rules_own_bug_is_raised_as_it_is_with_the_nodes():
     with pytest.raises(ZeroDivisionError) as caught:
         interpreted(halves()[0], with_rule(fw.match("sub"), lambda: 1 / 0))
-    assert caught.value.__notes__ == ["mine had matched Sub 'sub2'."]
+    assert caught.value.__notes__[0] == "The last match was Sub node 'sub2'."
 
 
 def test_a_converters_own_bug_is_raised_as_it_is():

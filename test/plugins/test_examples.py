@@ -38,12 +38,13 @@ def test_a_pattern_rewrites_and_says_why_it_did_not(tmp_path, capsys):
     model = net.check(*outputs, backends=["interpreter"], plugins=[LORA])
     record = model.report.passes["merge-lora"]
     assert (record.matched, record.applied) == (3, 2)
-    assert [node.op_type for node in model.report.groups[0].nodes].count("MatMul") == 3
 
     onnx.save(net.model(*outputs), path := tmp_path / "lora.onnx")
     assert main(["explain", str(path), "--load", str(LORA)]) == 0
     told = capsys.readouterr().out
-    assert "Declined by merge-lora: the result of MatMul 'base2' is also used elsewhere" in told
+    assert "Declined by merge-lora: the result of MatMul node 'base2' is also used" in told
+    assert main(["compile", str(path), "--emit", "graph", "--load", str(LORA)]) == 0
+    assert capsys.readouterr().out.count("graph.matmul") == 1 + 1 + 3
 
 
 def snake_model():

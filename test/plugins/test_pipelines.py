@@ -67,12 +67,8 @@ def test_a_pipeline_replaces_the_default_one(net, said):
         said("explain", "m.onnx", "--format", "groups", "-p", x) for x in ("compile", BARE, fused)
     )
     assert default == together != apart
-    again = fusewright.compile(
-        "m.onnx",
-        pipeline=BARE,
-        insert_after={"convert-graph-to-fusion": "fuse"},
-        backend="interpreter",
-    )
+    after = {"convert-graph-to-fusion": "fuse"}
+    again = fusewright.compile("m.onnx", pipeline=BARE, insert_after=after, backend="interpreter")
     assert again.report.kernel_count == 1
 
 
@@ -134,7 +130,7 @@ def test_a_mistake_is_pointed_at_alike_by_both_tools(text, marked, message, caps
         ({"pipeline": "set-target,compile", "target": "generic"}, "contradicts the target"),
         ({"pipeline": ["fuse"]}, "passes are given as text"),
         ({"insert_after": "fuse"}, "insert_after must be like"),
-        ({"insert_after": {"fus": "dce"}}, "not in the pipeline; the nearest are fuse"),
+        ({"insert_after": {"fuze": "dce"}}, "not in the pipeline; the nearest are fuse"),
         ({"insert_before": {"fuse": "dce,x"}}, "the insertion before fuse, column 5"),
     ],
 )
