@@ -150,7 +150,7 @@ def lower(
     """The model's IR at the end of a level. IR text counts as being at the end of its own."""
     from fusewright import driver
 
-    found = hub.locate(source)
+    found: Any = hub.locate(source)
     if not (saved := _saved(found, options)):
         with loading.activated(options.plugins):
             return driver.lower(found, _tuned(found, options, fed), level, progress, fed)

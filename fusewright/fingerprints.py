@@ -63,7 +63,8 @@ def build_key(content: object, options: Options, *more: object) -> str:
 
 def is_current(plugins: Sequence[Path] = ()) -> bool:
     """Whether the code that this process runs is the code that keys are made from."""
-    stamps = (os.stat(path).st_ctime for path in (*_own_files(), *Sources(plugins).imported_once))
+    paths = [*_own_files(), *map(str, Sources(plugins).imported_once)]
+    stamps = (os.stat(path).st_ctime for path in paths)
     return max(stamps) < fusewright._IMPORTED
 
 

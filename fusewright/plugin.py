@@ -154,7 +154,7 @@ class Plugin:
 
     @overload
     def add_pass(
-        self, *, before: str | None = None, after: str | None = None
+        self, /, *, before: str | None = None, after: str | None = None
     ) -> Callable[[type[_Pass]], type[_Pass]]: ...
 
     def add_pass(
