@@ -11,7 +11,7 @@ export PATH := $(BIN):$(PATH)
 # ONNX Runtime, the oracle, would report its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test packaging test-all lint lit conformance fuzz bench docs clean
+.PHONY: demo test packaging test-all lint lit conformance accuracy fuzz bench docs clean
 
 demo: $(DEMO)
 	@$(BIN)/python -m fusewright.demo $(if $(MODEL),"$$MODEL")
@@ -36,6 +36,9 @@ lit: $(DEV)
 
 conformance: $(DEV)
 	cd test && $(BIN)/python -m support.conformance
+
+accuracy: $(DEV)
+	cd test && $(BIN)/python -m support.accuracy
 
 fuzz: $(DEV)
 	cd test && $(BIN)/python -m support.fuzz --count $(or $(COUNT),1000) --first $(or $(SEED),0)

@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 
 import fusewright
+from support import accuracy
 from support.graphs import Net
 
 # The exact function, and the worst error in units of the last place that the docs give.
 FUNCTIONS = {
-    "Exp": (np.exp, 2),
-    "Log": (np.log, 2),
+    "Exp": (np.exp, 1),
+    "Log": (np.log, 1),
     "Erf": (np.vectorize(math.erf), 7),
-    "Tanh": (np.tanh, 7),
-    "Sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 4),
+    "Tanh": (np.tanh, 6),
+    "Sigmoid": (lambda x: 1 / (1 + np.exp(-x)), 3),
     "Softplus": (lambda x: np.logaddexp(x, 0), 5),
     "Elu": (lambda x: np.where(x < 0, np.expm1(x), x), 4),
     "Sin": (np.sin, 3),
@@ -53,6 +54,28 @@ def test_erf_and_tanh_reach_one_and_never_pass_it(results):
         far = np.abs(x) > 10
         np.testing.assert_array_equal(outputs[name][far], np.sign(x[far]))
         assert np.nanmax(np.abs(outputs[name])) == 1
+
+
+def test_round_values_are_exact(results):
+    x, outputs = results
+    for name, at, value in [("Exp", 0, 1), ("Log", 1, 0), ("Cos", 0, 1), ("Sigmoid", 0, 0.5)]:
+        assert set(outputs[name][x == at]) == {value}, name
+
+
+def test_the_tool_of_make_accuracy_finds_a_wrong_result():
+    library = accuracy.reference()
+
+    def worst(wrong):
+        def function(x):
+            with np.errstate(invalid="ignore"):
+                return np.where(x == -2, wrong, np.tanh(x.astype(float))).astype(np.float32)
+
+        return accuracy.measure(library, "tanh", function, step=1 << 14)[0]
+
+    right = math.tanh(-2)
+    assert worst(right).error <= 0.5
+    assert worst(right + 9 * 2**-24) == (pytest.approx(9, abs=0.5), -2)
+    assert worst(np.nan) == worst(-np.inf) == (np.inf, -2)
 
 
 def test_extremes_pass_nan_on():

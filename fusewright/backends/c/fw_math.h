@@ -70,10 +70,12 @@ FW_INLINE vf32 fw_sine(vf32 x, float offset) {
     return (vf32)((vu32)(p * z * r + r) ^ (vu32)shifted << 31);
 }
 
+/* The polynomial falls one place short of 1, which the cosine of 0 must be. */
 #define FW_TRIGONOMETRY(name, function, offset)                                       \
     FW_INLINE vf32 name(vf32 x) {                                                     \
         const vi32 is_large = fw_abs(x) >= FW_LARGEST_ANGLE;                          \
         vf32 y = fw_clamp(fw_sine(x, offset), -1.0f, 1.0f);                           \
+        if (offset != 0) y = fw_select(fw_abs(x) < 0x1p-12f, FW_SPLAT(vf32, 1.0f), y); \
         if (fw_any(is_large))                                                         \
             for (int lane = 0; lane < FW_LANES; lane++)                               \
                 if (is_large[lane]) y[lane] = function(x[lane]);                      \
