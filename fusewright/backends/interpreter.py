@@ -22,7 +22,7 @@ from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError, UnsupportedError
-from fusewright.dialects import bodies, loop, program, scalar
+from fusewright.dialects import bodies, buffers, loop, program, scalar
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of
 from fusewright.terms import primitives
 from fusewright.terms import term as T
@@ -81,7 +81,7 @@ class _Scope:
         """The size of a buffer, which must not have wrapped around."""
         rough = sym.evaluate(size, {name: value * 1.0 for name, value in self.symbols.items()})
         if np.max(rough) > _MOST_MEMORY:
-            raise RunError("out of memory")
+            raise MemoryError
         return self.largest(size)
 
     def largest(self, index: sym.Index) -> int:
@@ -122,7 +122,10 @@ def _run_block(block: Block, scope: _Scope) -> None:
         return
     for op in block.ops:
         taken = scope.exit.taken
-        result = _run_op(op, scope)
+        try:
+            result = _run_op(op, scope)
+        except MemoryError:
+            raise RunError(buffers.out_of_memory(op)) from None
         if scope.exit.taken is not taken:
             scope = scope.only(~scope.exit.taken)
             if not scope.active.any():

@@ -1,9 +1,7 @@
 """No access strays from its array: each one lies against a page that may not be touched."""
 
 import ctypes
-import faulthandler
 import mmap
-import multiprocessing
 import signal
 from functools import partial
 
@@ -17,9 +15,9 @@ from fusewright.runtime import image
 from fusewright.runtime.model import Model
 from fusewright.runtime.native import NativeCode, NativeEngine
 from support import exposed, kernel_kinds
+from support.children import exit_code
 from support.graphs import Net, assert_agree, run_onnxruntime
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 RUNNABLE = [name for name, x in targets.TARGETS.items() if not targets.missing_features(x)]
 # Bytes. More than a row of any of these tensors.
 GUARD = 16 * mmap.PAGESIZE
@@ -34,17 +32,6 @@ def guarded(array, at_end):
     copy = memory[GUARD + (room - len(array) if at_end else 0) :][: len(array)]
     copy[:] = array
     return copy
-
-
-def exit_code(action):
-    def in_child():
-        faulthandler.disable()
-        action()
-
-    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
-    child.start()
-    child.join(300)
-    return child.exitcode
 
 
 def run_guarded(built, runs, at_end):

@@ -9,6 +9,8 @@
 enum {
     /* A thread takes its share of a loop in about this many pieces, so others can take the rest. */
     PIECES = 32,
+    /* Tiles. A run can be interrupted only between pieces, so none is larger. */
+    LARGEST_PIECE = 64,
     /* Spins between looks at the clock. */
     SPINS = 256,
 };
@@ -55,6 +57,10 @@ static void relax(void) {
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
+}
+
+static int64_t piece_of(int64_t tiles) {
+    return tiles / PIECES < LARGEST_PIECE ? 1 + tiles / PIECES : LARGEST_PIECE;
 }
 
 static int goes_on(fw_run *run);
@@ -171,7 +177,7 @@ static void share_out(fw_pool *pool, fw_tiles *tiles, const fw_task *task, int64
     }
     pool->tiles = tiles;
     pool->task = task;
-    pool->piece = 1 + count / pool->threads / PIECES;
+    pool->piece = piece_of(count / pool->threads);
     pool->scratch = scratch;
     pool->scratch_bytes = scratch_bytes;
     pool->open = 1;

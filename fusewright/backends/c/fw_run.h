@@ -143,7 +143,7 @@ static int goes_on(fw_run *run) {
 static void work_alone(fw_tiles *tiles, const fw_task *task, int64_t count, char *scratch) {
     int64_t piece = count;
 #if FW_WATCH
-    if (is_watched(task->run)) piece = 1 + count / PIECES;
+    if (is_watched(task->run)) piece = piece_of(count);
 #endif
     for (int64_t begin = 0; begin < count && goes_on(task->run); begin += piece)
         tiles(task, begin, count - begin > piece ? begin + piece : count, scratch);
