@@ -162,10 +162,26 @@ def test_a_scheduled_model_is_saved_and_runs_from_the_command_line(two_kernels, 
     assert "parallel [i1 < 40]" in error
 
 
+@pytest.mark.parametrize("request_", ["vectorize{loops=k lanes=4}", "unroll{loops=k}"])
+def test_a_loop_whose_extent_is_negative_still_does_not_run(request_, tmp_path):
+    (path := tmp_path / "sums.mlir").write_text("""func.func @main(%y: memref<?xf32>)
+        attributes {inputs = #graph.ports<[]>, outputs = #graph.ports<["y" f32[9]]>} {
+      %one = arith.constant 1.0 : f32
+      loop.for parallel [i < 9] {
+        %sum = loop.reduce arith.addf [k < i - 3] { scalar.yield %one } : f32
+        loop.store %sum, %y[i]
+      }
+      func.return
+    }""")
+    model = fusewright.compile(path, backend="interpreter", schedule=request_)
+    assert model.run({})["y"].tolist() == [0, 0, 0, 0, 1, 2, 3, 4, 5]
+
+
 def kernel_text(body):
     """Two kernels, of which the first has `body`, whose loops may leave out `loop.for`."""
     body = re.sub(r"\b(threads|serial|parallel)\b", r"loop.for \1", body)
-    return f"""func.func @main(%x: memref<?xf32>, %y: memref<?xf32>) {{
+    return f"""func.func @main(%x: memref<?xf32>, %y: memref<?xf32>)
+      attributes {{inputs = #graph.ports<["x" f32[64]]>, outputs = #graph.ports<["y" f32[64]]>}} {{
       %one = arith.constant 1.0 : f32
       loop.kernel {{ {body} }} from [0 Add "a", 1 Mul "twice"]
       loop.kernel {{ }} from [1 Mul "twice"]
@@ -187,8 +203,8 @@ BREAKS = "parallel [i < 8] { serial [j < 8] { loop.break [i <= j] } }"
 REFUSALS = [
     ("tile{kernel=2}", PLAIN, "there is no kernel 2; the last is 1"),
     ("tile{kernel=-1}", PLAIN, "there is no kernel -1"),
-    ('tile{kernel="twic"}', PLAIN, "no kernel has a node 'twic'; the nearest are 'twice'"),
-    ("unroll{kernel=twice}", PLAIN, "'twice' is in kernels 0 and 1"),
+    ('tile{kernel="twic"}', PLAIN, "no kernel has a node 'twic'; the nearest are twice"),
+    ("unroll{kernel=twice loops=k}", PLAIN, "no nest of kernel 0 .* has k"),
     ("tile{kernel=a}", PLAIN, "expected loops=.*\n.*\n  parallel .i < 8.\n    parallel .j < 8.$"),
     ("interchange{loops=i,i}", PLAIN, "each loop's name once"),
     ("vectorize{nests=0}", PLAIN, "expected loops="),

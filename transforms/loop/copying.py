@@ -54,6 +54,13 @@ def is_multiple(index: Index, factor: int) -> bool:
     )
 
 
+def clamp_last_extent(op: loop.AnyLoop) -> None:
+    """A loop of a negative extent never runs, but the remainder of that extent would."""
+    *outer, (name, extent) = op.axes.data
+    extent = ranges.simplify(sym.maximum(extent, 0), loop.extents_at(op))
+    op.properties["axes"] = AxesAttr((*outer, Axis(name, extent)))
+
+
 def put_loop(before: Operation, axes: Iterable[Axis], body: Block) -> None:
     """Insert a parallel loop; just its body if it runs once, and nothing if it never does."""
     axes = tuple(axis for axis in axes if axis.extent != 1)

@@ -38,7 +38,8 @@ def jam_refusal(op: loop.AnyLoop) -> Refusal | None:
 
 def can_jam(op: loop.AnyLoop, factor: int) -> bool:
     """Whether it is a long, parallel loop whose iterations all run the same inner loops."""
-    is_long = bool(op.axes.data) and sym.estimate(op.axes.data[-1].extent) >= factor
+    most = op.axes.data and ranges.bound(op.axes.data[-1].extent, loop.extents_at(op), upper=True)
+    is_long = sym.estimate(most or 0) >= factor
     return loop.kind_of(op) == "parallel" and is_long and not jam_refusal(op)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from fusewright.core.errors import OptionError
+from fusewright.core.errors import OptionError, nearest
 from fusewright.dialects import loop
 from fusewright.dialects.attributes import TextsAttr
 from fusewright.dialects.base import origin_of
@@ -24,7 +23,7 @@ _LONGEST_OUTLINE = 60
 class KernelPass(FunctionPass, ABC):
     """A pass that works on the kernel that it is given, or else on those with no schedule."""
 
-    # A kernel's number, or the name of one of its source nodes.
+    # A kernel's number, or a source node's name for the first kernel that has that node.
     kernel: int | str | None = None
 
     def root(self, function: FuncOp) -> Operation:
@@ -37,16 +36,11 @@ class KernelPass(FunctionPass, ABC):
                 last = f"the last is {len(kernels) - 1}" if kernels else "the IR has no loop.kernel"
                 raise self.error(f"there is no kernel {self.kernel}; {last}")
             return kernels[self.kernel]
-        labels = [{node.label for node in origin_of(kernel)} for kernel in kernels]
-        numbers = [number for number, own in enumerate(labels) if self.kernel in own]
-        if len(numbers) > 1:
-            listed = " and ".join(map(str, numbers))
-            raise self.error(f"{self.kernel!r} is in kernels {listed}; give one of these numbers")
-        if not numbers:
-            near = difflib.get_close_matches(self.kernel, sorted(set().union(*labels)), 3, 0)
-            hint = f"; the nearest are {', '.join(map(repr, near))}" if near else ""
+        first = {node.label: op for op in reversed(kernels) for node in origin_of(op)}
+        if self.kernel not in first:
+            hint = f"; the nearest are {nearest(self.kernel, first)}" if first else ""
             raise self.error(f"no kernel has a node {self.kernel!r}{hint}")
-        return kernels[numbers[0]]
+        return first[self.kernel]
 
     def free_ops(self, function: FuncOp) -> list[Operation]:
         """The ops among which the pass may choose for itself."""

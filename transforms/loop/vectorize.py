@@ -20,7 +20,12 @@ from fusewright.dialects.attributes import Bare
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
-from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
+from fusewright.transforms.loop.copying import (
+    clamp_last_extent,
+    is_multiple,
+    moved_properties,
+    put_loop,
+)
 from fusewright.transforms.loop.selection import LoopPass
 from fusewright.transforms.passes import Refusal
 
@@ -57,6 +62,7 @@ class Vectorize(LoopPass):
     def rewrite(self, op: loop.AnyLoop) -> None:
         if (lanes := self._lanes(op)) == 1:
             return
+        clamp_last_extent(op)
         if isinstance(op, loop.ReduceOp):
             _vectorize_reduction(op, lanes)
         else:
