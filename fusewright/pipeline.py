@@ -41,6 +41,7 @@ from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.parallelize import Parallelize
+from fusewright.transforms.loop.sums import BlockSums
 from fusewright.transforms.loop.tile import Tile
 from fusewright.transforms.loop.transposes import TransposeLoads
 from fusewright.transforms.loop.unroll import Unroll
@@ -99,6 +100,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         Vectorize,
         TransposeLoads,
         Unroll,
+        # Only now is it known how many steps each running sum takes.
+        BlockSums,
         PlanMemory,
     ],
 }

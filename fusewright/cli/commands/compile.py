@@ -15,7 +15,9 @@ from fusewright.options import Options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_compile_flags(parser)
     parser.add_argument(
-        "--emit", choices=("graph", "fusion", "loop", "c", "onnx", "mlir"), help="default: a saved model"
+        "--emit",
+        choices=("graph", "fusion", "loop", "c", "onnx", "mlir"),
+        help="default: a saved model",
     )
     parser.add_argument(
         "-o",
