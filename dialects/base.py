@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -33,6 +33,10 @@ def require(condition: object, message: str) -> None:
     """For verifiers. The message gives what was expected and what was found."""
     if not condition:
         raise VerifyException(message)
+
+
+def require_one_of(found: str, known: Collection[str]) -> None:
+    require(found in known, f"expected one of {', '.join(known)}, found {found}")
 
 
 @cache

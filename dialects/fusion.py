@@ -35,7 +35,7 @@ from fusewright.dialects.attributes import (
     source,
     tensor_type,
 )
-from fusewright.dialects.base import Op, origin_of, require, set_origin
+from fusewright.dialects.base import Op, origin_of, require, require_one_of, set_origin
 from fusewright.dialects.bodies import BodyWriter, read_body
 from fusewright.terms import primitives
 from fusewright.terms import term as T
@@ -117,8 +117,7 @@ class StageOp(Op):
         require(extents == shape, f"expected the shape {list(extents)}, found {list(shape)}")
         require((self.reduce is None) == (self.over is None), "expected both reduce and over")
         if self.reduce:
-            known, found = ", ".join(primitives.COMBINERS), self.reduce.data
-            require(found in primitives.COMBINERS, f"expected one of {known}, found {found}")
+            require_one_of(self.reduce.data, primitives.COMBINERS)
         if self.block:
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
         if self.winograd:
@@ -201,6 +200,11 @@ class KernelOp(Op):
     def stage_ops(self) -> list[StageOp]:
         return [op for op in self.body.ops if isinstance(op, StageOp)]
 
+    def lone_stage(self) -> Stage | None:
+        """Its stage, if it has just one, and stores that."""
+        ops = self.stage_ops
+        return ops[0].stage() if len(ops) == len(self.results) == 1 else None
+
     @property
     def yielded(self) -> tuple[SSAValue, ...]:
         last = self.body.block.last_op
@@ -230,6 +234,11 @@ class KernelOp(Op):
                 for axis, i in zip(producer.axes.data, read.at):
                     aligned = axis.name not in self.tile.data or i == axis.at
                     require(aligned, f"expected a read at {axis.name} on a tile axis, found {i}")
+
+
+def nodes_of(op: Operation) -> Origin:
+    """The source nodes of any op. A kernel's are those of its stages."""
+    return op.origin if isinstance(op, KernelOp) else origin_of(op)
 
 
 @irdl_op_definition

@@ -31,7 +31,7 @@ from fusewright.dialects.attributes import (
     TextsAttr,
     WordAttr,
 )
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.values import Stored
 from fusewright.dialects.scalar import (
     GuardedOp,
@@ -226,8 +226,7 @@ class ReduceOp(ValueOp):
         return tuple(last.operands) if isinstance(last, YieldOp) else ()
 
     def verify_(self) -> None:
-        known, found = ", ".join(primitives.COMBINERS), self.combiner.data
-        require(found in primitives.COMBINERS, f"expected one of {known}, found {found}")
+        require_one_of(self.combiner.data, primitives.COMBINERS)
         expected = ", ".join(map(str, self.result_types))
         kinds = ", ".join(str(value.type) for value in self.yielded) or "nothing"
         require(kinds == expected, f"expected a body that yields {expected}, found {kinds}")

@@ -41,7 +41,7 @@ from fusewright.dialects.attributes import (
     TextAttr,
     WordAttr,
 )
-from fusewright.dialects.base import Op, require
+from fusewright.dialects.base import Op, require, require_one_of
 from fusewright.terms import primitives
 
 # In the indices of an op on vectors, the number of the lane.
@@ -239,8 +239,7 @@ class CompareOp(ValueOp):
     traits = traits_def(Pure())
 
     def verify_(self) -> None:
-        known, found = ", ".join(primitives.PREDICATES), self.predicate.data
-        require(found in primitives.PREDICATES, f"expected one of {known}, found {found}")
+        require_one_of(self.predicate.data, primitives.PREDICATES)
         _require_same(self.lhs, self.rhs)
         _require_result(self, dtypes.BOOL, lanes_of(self.lhs.type))
 

@@ -13,7 +13,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndexAttr, IndicesAttr, TensorType, WordAttr, tensor_type
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.indexed import (
     IndexedOp,
     axes_of,
@@ -28,9 +28,8 @@ from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 
 
-def _require_kind(kind: WordAttr, tensor: TensorType) -> None:
-    known = ("max", "min") if tensor.dtype == dtypes.BOOL else ("add", "mul", "max", "min")
-    require(kind.data in known, f"expected one of {', '.join(known)}, found {kind.data}")
+def require_combinable(kind: str, dtype: dtypes.DType) -> None:
+    require_one_of(kind, ("max", "min") if dtype == dtypes.BOOL else ("add", "mul", "max", "min"))
 
 
 def _require_numbers(tensor: TensorType) -> None:
@@ -49,7 +48,7 @@ class ReduceOp(IndexedOp):
 
     def infer(self) -> TensorType:
         tensor, axes = tensor_type(self.input), self.axes.numbers
-        _require_kind(self.kind, tensor)
+        require_combinable(self.kind.data, tensor.dtype)
         for axis in axes:
             require_axis(axis, tensor.shape)
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(tensor.shape))
@@ -141,7 +140,7 @@ class PoolOp(WindowOp):
 
     def infer(self) -> TensorType:
         tensor = tensor_type(self.input)
-        _require_kind(self.kind, tensor)
+        require_combinable(self.kind.data, tensor.dtype)
         sizes = self.output_sizes(self.window.data)
         return TensorType.of(tensor.dtype, tensor.shape[:2] + sizes)
 

@@ -26,6 +26,7 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, WordAttr, tensor_type
 from fusewright.dialects.base import Op, require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.reductions import require_combinable
 
 
 class SequentialOp(Op, ABC):
@@ -61,11 +62,6 @@ def _require_type(value: SSAValue, dtype: DType, shape: Shape) -> None:
     require(expected == found, f"expected {expected.spell()}, found {found.spell()}")
 
 
-def _require_combinable(kind: str, dtype: DType) -> None:
-    known = ("max", "min") if dtype == BOOL else ("add", "mul", "max", "min")
-    require(kind in known, f"expected one of {', '.join(known)}, found {kind}")
-
-
 def _require_count(count: Index, size: Index) -> None:
     may_fit = ranges.simplify_guard([size - count], {}) != ranges.NEVER
     require(may_fit, f"expected a count of at most {size}, found {count}")
@@ -82,7 +78,7 @@ class ScanOp(SequentialOp):
 
     def infer(self) -> TensorType:
         dtype = tensor_type(self.input).dtype
-        _require_combinable(self.kind.data, dtype)
+        require_combinable(self.kind.data, dtype)
         return TensorType.of(dtype, _shape(self.input, 3))
 
 
@@ -128,7 +124,7 @@ class ScatterOp(SequentialOp):
         _require_type(self.rows, I64, (count,))
         _require_type(self.updates, kind.dtype, (count, width))
         if self.combine:
-            _require_combinable(self.combine.data, kind.dtype)
+            require_combinable(self.combine.data, kind.dtype)
         return kind
 
 

@@ -13,19 +13,14 @@ import numpy as np
 from xdsl.ir import Operation
 
 from fusewright.core.dtypes import Array
-from fusewright.core.origin import Node, Origin
+from fusewright.core.origin import Node
 from fusewright.debugging.execution import Trace
-from fusewright.dialects import fusion
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.fusion import nodes_of
 from fusewright.measure.agreement import error_of
 from fusewright.terms.primitives import signless
 
 # The tensors that a run made, under each of their source nodes, or None for want of any.
 Evidence = dict[Node | None, list[Array]]
-
-
-def nodes_of(op: Operation) -> Origin:
-    return op.origin if isinstance(op, fusion.KernelOp) else origin_of(op)
 
 
 def evidence_of(trace: Trace) -> Evidence:

@@ -23,6 +23,7 @@ from fusewright.debugging import blame, execution
 from fusewright.debugging.snapshots import Snapshot
 from fusewright.dialects import locations, program, scalar
 from fusewright.dialects.attributes import TensorType
+from fusewright.dialects.fusion import nodes_of
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.measure import agreement, feeds
 from fusewright.measure.agreement import Tolerance
@@ -120,7 +121,7 @@ class Verifier:
     def _loosen(self, function: FuncOp, step: ModulePass | None) -> None:
         """Once the IR rounds coarsely, any later pass may tip a value to the other side."""
         ops = list(function.walk())
-        kinds = {node.op_type for op in ops for node in blame.nodes_of(op)}
+        kinds = {node.op_type for op in ops for node in nodes_of(op)}
         precision = step.precision if isinstance(step, StoreHalves) else "f32"
         halves = {dtypes.NAME[dtype] for dtype in map(_computed_half, ops) if dtype is not None}
         if "bf16" in halves and precision == "f32":
@@ -220,7 +221,7 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
 
 
 def _describe(op: Operation) -> str:
-    nodes = [f"{node.op_type} {node.label!r}" for node in blame.nodes_of(op)]
+    nodes = [f"{node.op_type} {node.label!r}" for node in nodes_of(op)]
     if len(nodes) > _NODES_SHOWN:
         nodes[_NODES_SHOWN // 2 : -_NODES_SHOWN // 2] = [f"{len(nodes) - _NODES_SHOWN} more"]
     kind = "kernel" if op.name.endswith(".kernel") else op.name

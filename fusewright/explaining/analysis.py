@@ -95,7 +95,7 @@ def _units(module: ModuleOp, with_text: bool) -> list[_Unit]:
         if is_kernel or (op.results and not _is_view(op) and not isinstance(op, ConstantOp)):
             reads = traffic.reads_of(op)
             unit = _Unit(
-                op.origin if isinstance(op, fusion.KernelOp) else origin_of(op),
+                fusion.nodes_of(op),
                 sum(reads.values()) + sum(map(traffic.size_of, op.results)),
                 op=op,
                 text=program.to_text(op) if with_text and (is_kernel or not op.regions) else "",

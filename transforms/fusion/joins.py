@@ -30,10 +30,8 @@ class JoinInPlace(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         for op in [op for op in function.walk() if isinstance(op, KernelOp)]:
-            if len(op.stage_ops) != 1 or len(op.results) != 1:
-                continue
-            stage = op.stage_ops[0].stage()
-            if (reads := concatenated(stage)) is None:
+            stage = op.lone_stage()
+            if stage is None or (reads := concatenated(stage)) is None:
                 continue
             places = [_place(read, stage) for read in reads]
             refusals = (_refusal(read, place[1], op) for read, place in zip(reads, places))

@@ -21,10 +21,8 @@ class MakeViews(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         for op in [op for op in function.walk() if isinstance(op, KernelOp)]:
-            if len(op.stage_ops) != 1 or len(op.results) != 1:
-                continue
-            stage = op.stage_ops[0].stage()
-            if stage.body.op == "read" and access.keeps_order(stage.body, stage):
+            stage = op.lone_stage()
+            if stage and stage.body.op == "read" and access.keeps_order(stage.body, stage):
                 view = ViewOp.make([stage.body.data.key], op.result_types)
                 set_origin(view, stage.origin)
                 Rewriter.replace_op(op, view)
