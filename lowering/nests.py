@@ -32,6 +32,8 @@ from fusewright.terms.term import Axis, Source, Term
 
 # Elements. Memory that is asked for any later does not arrive in time.
 _NEAREST_PREFETCH = 2048
+# Rows. With no more, a product only waits for memory, and the CPU's own prefetching does better.
+_FEW_ROWS = 4
 
 
 class _Span(NamedTuple):
@@ -247,7 +249,8 @@ def _prefetch(
     product: Product, rhs: Index, rows: _Span, strip: Index, columns: _Span
 ) -> Index | None:
     """The strips of rows that go by the same constant panels share the fetching of the next."""
-    if not isinstance(product.b.data.key, Packed) or product.depth_block:
+    is_brief = isinstance(rows.extent, int) and rows.extent <= _FEW_ROWS
+    if not isinstance(product.b.data.key, Packed) or product.depth_block or is_brief:
         return None
     height, width = product.registers
     panel = sym.estimate(sym.product(axis.extent for axis in product.depth)) * width
