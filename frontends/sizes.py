@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -13,16 +13,19 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import limits
 from fusewright.core import symbolic as sym
+from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import Op, origin_of, set_origin
-from fusewright.dialects.graph.builder import AnyOp, Builder
+from fusewright.dialects.graph.builder import AnyOp, Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ReshapeOp, SliceOp, TransposeOp
-from fusewright.dialects.graph.values import CheckOp
+from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp
 
 # Bytes. An input's elements times this many fit 64 bits, so that product needs no check.
 _HARMLESS_FACTOR = (1 << 62) // limits.TENSOR_BYTES.most
+# Characters, and levels of calls. Below these a size stays an expression, which proofs can see into.
+_LONG_SIZE, _DEEP_SIZE = 2000, 24
 
 
 def require_bounded(shape: Sequence[Index], itemsize: int, what: str) -> None:
@@ -43,9 +46,29 @@ def require_bounded_results(op: Operation) -> None:
 class BoundedBuilder(Builder):
     """The builder of the frontends. It refuses an op before anything is computed from it."""
 
+    # The origin of the latest ops, and how many in a row have had it.
+    _run: tuple[Origin, int] = ((), 0)
+
     def insert(self, op: AnyOp) -> AnyOp:
+        if not isinstance(op, ConstantOp):
+            origin, count = self._run
+            self._run = self.origin, count + 1 if origin and origin is self.origin else 1
+            limits.OPS.require(self._run[1], "its composition")
         require_bounded_results(op)
         return super().insert(op)
+
+
+def with_short_sizes(x: Tensor, names: MutableMapping[Index, Index]) -> Tensor:
+    """The same tensor, with a symbol of its own for each long size. `names` has those so far.
+
+    Each symbolic Slice can double an expression, so a chain of them would never end.
+    """
+    for size in x.shape:
+        if size not in names and (len(str(size)) > _LONG_SIZE or sym.depth(size) > _DEEP_SIZE):
+            name = x.builder.new_symbol()
+            x.builder.insert(BindOp.make([x.builder.sizes([size]).value], to=(name,)))
+            names[size] = sym.symbol(name)
+    return x.slice((0,) * x.rank, tuple(names.get(size, size) for size in x.shape))
 
 
 class _Product(NamedTuple):
@@ -54,6 +77,11 @@ class _Product(NamedTuple):
     fixed: int
     factors: Shape
     op: Operation
+
+
+def _may_grow(op: IndexedOp) -> bool:
+    is_alike = any(tensor_type(x).shape == op.result.type.shape for x in op.operands)
+    return not is_alike and not isinstance(op, ReshapeOp | SliceOp | TransposeOp)
 
 
 def _products(op: IndexedOp) -> Iterator[_Product]:
@@ -97,7 +125,7 @@ def check_in_run(function: FuncOp) -> None:
     for block in [block for op in function.walk() for r in op.regions for block in r.blocks]:
         largest: dict[Shape, _Product] = {}
         for op in block.ops:
-            if isinstance(op, IndexedOp) and not isinstance(op, ReshapeOp | SliceOp | TransposeOp):
+            if isinstance(op, IndexedOp) and _may_grow(op):
                 for product in _products(op):
                     if product.fixed > largest.setdefault(product.factors, product).fixed:
                         largest[product.factors] = product

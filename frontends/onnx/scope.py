@@ -11,15 +11,18 @@ import onnx
 from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import extensions, limits
+from fusewright.core import symbolic as sym
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.origin import Node
+from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.frontends import sizes
 from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: F401 (ops registers)
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
 from fusewright.frontends.onnx.ordering import in_order
 from fusewright.frontends.onnx.schemas import FunctionKey
-from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of
+from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of, typed_like
 
 Values = Sequence[Value | None]
 # What a converter raises when a list has the wrong length, or a number or a word is out of range.
@@ -54,6 +57,8 @@ class Scope:
     opsets: Mapping[str, int]
     functions: Mapping[FunctionKey, onnx.FunctionProto]
     values: ChainMap[str, Value] = field(default_factory=ChainMap)
+    # The symbols that stand for long sizes.
+    short: ChainMap[Index, Index] = field(default_factory=ChainMap)
     vocabulary: encodings.Vocabulary = field(default_factory=encodings.Vocabulary)
     # The model's own functions that are being inlined, and what their nodes' names start with.
     calls: tuple[FunctionKey, ...] = ()
@@ -101,7 +106,7 @@ class Scope:
 
     def graph(self, graph: onnx.GraphProto, given: Mapping[str, Value], role: str) -> list[Value]:
         """Import a graph where the builder stands. `role` tells it from its owner's others."""
-        inner = replace(self, values=self.values.new_child(dict(given)))
+        inner = replace(self, values=self.values.new_child(dict(given)), short=self.short.new_child())
         for tensor in graph.initializer:
             if tensor.name not in given:
                 inner.values[tensor.name] = self._constant(tensor, tensor.name)
@@ -149,7 +154,10 @@ class Scope:
         named = {name: x for name, x in zip(node.output, results) if name and x is not None}
         if lacking := [name for name in node.output if name and name not in named]:
             raise UnsupportedError(f"{where}: its output {lacking[0]!r} is not supported")
-        self.values.update(named)
+        for name, x in named.items():
+            if isinstance(x, Tensor) and sym.symbols(*x.shape):
+                x = typed_like(x, sizes.with_short_sizes(x, self.short))
+            self.values[name] = x
 
     def _convert(self, node: onnx.NodeProto, inputs: Values) -> Values:
         domain, op_type, _ = key = schemas.callee(node)

@@ -26,7 +26,7 @@ NODES = Limit(1_000_000, "nodes", "Split the model, or export what it repeats as
 NESTING = Limit(30, "levels of subgraphs and functions", "Inline some of them")
 # A Loop's body is imported again whenever a size of its state turns out to vary, and a
 # SequenceMap's once for each item. Nesting multiplies those.
-IMPORTS = Limit(1024, "variants", "Use fewer nested loops, or shorter sequences")
+IMPORTS = Limit(512, "variants", "Use fewer nested loops, or shorter sequences")
 # Parsers and printers recurse a few calls deep for each.
 BRACKETS = Limit(128, "levels of brackets", "Check that each one is closed")
 # NumPy's flat iterator takes no more.
@@ -37,7 +37,9 @@ TENSOR_BYTES = Limit(1 << 39, "bytes", "Check the sizes that it comes from")
 SPARSE_BYTES = Limit(1 << 29, "bytes when dense", "Store it dense, as external data")
 # Lists that the import unrolls: sequences, and operands that hold sizes, axes or bounds.
 LIST = Limit(4096, "items", "Keep them in one tensor, and use a Loop")
-# Each symbolic Reshape, Slice or Resize can multiply the length of the expression for a size.
+# What one node is composed of, where it unrolls something that its attributes size.
+OPS = Limit(16_384, "ops", "Check its attributes")
+# One node can multiply the length of the expression for a symbolic size.
 SIZE_LENGTH = Limit(100_000, "characters", _FIX_SIZES)
 SIZE_TERMS = Limit(4096, "terms", _FIX_SIZES)
 SIZE_DEPTH = Limit(100, "levels of calls", _FIX_SIZES)
@@ -48,5 +50,5 @@ FOLDED_WORK = 1 << 28
 # Those for one step along its result's longest axis, which are in memory together.
 FOLDED_AT_ONCE = 1 << 24
 # What one pass may fold in all: so many bytes, and so many more for each byte of the weights.
-FOLDED_BYTES = 1 << 27
+FOLDED_BYTES = 1 << 25
 FOLDED_PER_WEIGHT = 16

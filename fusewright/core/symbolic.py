@@ -58,8 +58,7 @@ class Call(Atom):
         self.args = tuple(args)
         self.key = f"{function}({', '.join(map(str, self.args))})"
         self.symbols = symbols(*self.args)
-        inner = (atom for arg in self.args for monomial in terms(arg) for atom in monomial)
-        self.depth: int = 1 + max((a.depth for a in inner if isinstance(a, Call)), default=0)
+        self.depth: int = 1 + depth(*self.args)
         limits.SIZE_DEPTH.require(self.depth, _SUBJECT)
 
 
@@ -209,6 +208,12 @@ def atoms(*indices: Index) -> Iterator[Atom]:
                 yield atom
                 if isinstance(atom, Call):
                     yield from atoms(*atom.args)
+
+
+def depth(*indices: Index) -> int:
+    """How deep calls nest."""
+    outermost = (atom for index in indices for monomial in terms(index) for atom in monomial)
+    return max((atom.depth for atom in outermost if isinstance(atom, Call)), default=0)
 
 
 def total(indices: Iterable[Index]) -> Index:
