@@ -139,7 +139,9 @@ class Graph:
 
     def _array(self, shape, dtype, may_be_special):
         need(math.prod(shape) <= 4 * self.most_elements)
-        whole = np.asarray(self.numbers.integers(-8, 9, shape))
+        # Among values of both signs, a stray zero would change no maximum or minimum.
+        low, high = [(-8, 0), (1, 9), *[(-8, 9)] * 6][self.numbers.integers(8)]
+        whole = np.asarray(self.numbers.integers(low, high, shape))
         if dtype.kind != "f":
             return np.asarray(whole > 0 if dtype.kind == "b" else whole).astype(dtype)
         array = np.array(whole / 4, dtype)
