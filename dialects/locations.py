@@ -8,9 +8,13 @@ from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import DiagnosticException, VerifyException
 
+from fusewright.core import extensions
 from fusewright.core.errors import ModelError
 from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
+
+# What xDSL's parsers raise where they have no check of their own, as for a number too long.
+_UNCHECKED = (ValueError, OverflowError, NotImplementedError)
 
 
 class InvalidIRError(ModelError, VerifyException):
@@ -35,7 +39,9 @@ class LocatingParser(Parser):
             op = super().parse_operation()
         except InvalidIRError:
             raise
-        except DiagnosticException as error:
+        except (DiagnosticException, *_UNCHECKED) as error:
+            if isinstance(error, _UNCHECKED) and extensions.caused(error):
+                raise
             raise InvalidIRError(f"{_spell(here)}: {error}") from error
         if not isinstance(op.location, FileLineColLoc):
             op.location = here

@@ -32,7 +32,9 @@ def build_parser() -> argparse.ArgumentParser:
     for found in pkgutil.iter_modules(commands.__path__):
         module = import_module(f"{commands.__name__}.{found.name}")
         summary = (module.__doc__ or "").partition("\n")[0]
-        subparser = subparsers.add_parser(found.name, help=summary, description=module.__doc__)
+        subparser = subparsers.add_parser(
+            found.name.replace("_", "-"), help=summary, description=module.__doc__
+        )
         module.add_arguments(subparser)
         subparser.set_defaults(command=module.run)
     return parser

@@ -103,6 +103,8 @@ def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]
     def read(name: str, value: Any) -> Array:
         if name in signature.strings:
             return np.asarray(value, object)
+        if ports[name].dtype.kind == "V" and getattr(value, "dtype", None) == np.float32:
+            value = value.astype(ports[name].dtype)  # A .npy file cannot hold bfloat16.
         return inputs.as_input(value, ports[name])
 
     inputs.require_names([*given, *ports], signature)

@@ -7,6 +7,7 @@ tiled or packed. Loop IR goes to the interpreter.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -17,15 +18,16 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from fusewright.backends.interpreter import Interpreter
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64, Array
-from fusewright.core.errors import RunError
+from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.core.report import Report
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import fusion, loop, program
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp
+from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp, RemarkOp
 from fusewright.lowering import to_loops  # noqa: F401 (it registers the lowerings)
+from fusewright.lowering.buffers import storage_of
 from fusewright.lowering.context import Lowering
 from fusewright.runtime.model import Model
 from fusewright.terms.evaluate import evaluate
@@ -35,10 +37,25 @@ from fusewright.terms.term import Axis, Term
 Trace: TypeAlias = dict[Operation, list[Array]]
 
 
-def model_of(function: FuncOp, trace: Trace | None = None) -> Model:
-    """Each run fills `trace` anew. IR that nothing can run raises UnsupportedError."""
+def model_of(function: FuncOp, trace: Trace | None = None, names: Sequence[str] = ()) -> Model:
+    """Each run fills `trace` anew. IR that nothing can run raises UnsupportedError.
+
+    `names` replace those of the outputs.
+    """
+    if _is_loops(function) and "inputs" not in function.attributes:
+        raise UnsupportedError("no `inputs` attribute gives the function's buffers their shapes")
     engine = _Engine(function, {} if trace is None else trace)
-    return Model(engine.signature, engine, Report((), {}))
+    ports = engine.signature.outputs
+    renamed = (
+        *(port._replace(name=name) for port, name in zip(ports, names)),
+        *ports[len(names) :],
+    )
+    return Model(replace(engine.signature, outputs=renamed), engine, Report((), {}))
+
+
+def _is_loops(function: FuncOp) -> bool:
+    ports = (*function.args, *program.returned(function))
+    return any(isinstance(value.type, MemRefType) for value in ports)
 
 
 class _Engine:
@@ -49,8 +66,7 @@ class _Engine:
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
         function, signature = self.function, self.signature
         self.trace.clear()
-        ports = (*function.args, *program.returned(function))
-        if any(isinstance(value.type, MemRefType) for value in ports):
+        if _is_loops(function):
             return Interpreter(function, self.trace.setdefault).run(arrays, sizes)
         run = _TensorRun(dict(zip(signature.given, sizes)), self.trace)
         results = run.block(function.body.block, arrays)
@@ -100,6 +116,8 @@ class _TensorRun:
             case CheckOp():
                 if not self.holds(op.guard.data):
                     raise RunError(op.message.data)
+                return []
+            case RemarkOp():
                 return []
             case IfOp():
                 results = self.block((op.then if self.holds(op.guard.data) else op.otherwise).block)
@@ -166,7 +184,7 @@ class _TensorRun:
         function = FuncOp("main", (block.arg_types, ()), Region(block))
         program.set_target(program.new_module(function), program.target_of(op))
         lowering = Lowering(function, block)
-        lowering.buffers.known.update(zip(tensors, block.args))
+        lowering.buffers.known.update(zip(map(storage_of, tensors), block.args))
         lowering.write(op)
         block.add_op(ReturnOp())
         names = sorted(self.sizes)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
-
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from fusewright.core.errors import warn
 from fusewright.dialects.locations import InvalidIRError, where
 
 _LEVELS = ("graph", "fusion", "loop")
@@ -60,4 +59,4 @@ class LevelCheck:
         # Graph ops may stand between kernels, so that the pass can still have work.
         if not self._has_warned:
             self._has_warned = True
-            print(f"fusewright: warning: {text}, which it leaves alone", file=sys.stderr)
+            warn(f"{text}, which it leaves alone")

@@ -18,7 +18,7 @@ from fusewright.core import dtypes, extensions
 from fusewright.core import target as targets
 from fusewright.core.debug import Debug
 from fusewright.core.dtypes import Array
-from fusewright.core.errors import Error, InputError, ModelError, RunError, UnsupportedError
+from fusewright.core.errors import Error, InputError, RunError, UnsupportedError
 from fusewright.debugging import blame, execution
 from fusewright.debugging.snapshots import Snapshot
 from fusewright.dialects import locations, program, scalar
@@ -31,9 +31,6 @@ from fusewright.runtime.image import Image
 from fusewright.runtime.model import Model
 from fusewright.runtime.native import NativeCode, NativeEngine
 from fusewright.transforms.fusion.halves import StoreHalves
-
-# A kernel with more nodes is named by its first and its last ones.
-_NODES_SHOWN = 8
 
 
 class WrongPassError(Error):
@@ -57,6 +54,8 @@ class _Trial:
 class _Subject:
     """A function. `suspects` are the passes that have changed it since it last ran."""
 
+    # For outputs that the IR does not name, and whose values' names a pass may change.
+    names: list[str]
     snapshot: Snapshot | None = None
     trials: list[_Trial] = field(default_factory=list)
     suspects: list[str] = field(default_factory=list)
@@ -76,7 +75,7 @@ class Verifier:
         if step is None:
             self._subjects, self._tolerance = {}, Tolerance()
         for function in program.functions(module):
-            subject = self._subjects.setdefault(function.sym_name.data, _Subject())
+            subject = self._subjects.setdefault(function.sym_name.data, _Subject(_names(function)))
             if (now := Snapshot.of(function)) == subject.snapshot:
                 continue
             changed, subject.snapshot = True, now
@@ -86,7 +85,7 @@ class Verifier:
                 if subject.trials:
                     self._repeat(function, subject, step.name if step else "")
                 else:
-                    subject.trials = list(self._first_trials(function))
+                    subject.trials = list(self._first_trials(function, subject))
                     if subject.suspects:
                         _say(f"could not check {', '.join(subject.suspects)}")
                 subject.suspects, self._has_run = [], True
@@ -131,9 +130,9 @@ class Verifier:
         if self._debug.tolerance:
             self._tolerance = self._tolerance._replace(limit=self._debug.tolerance, why="")
 
-    def _first_trials(self, function: FuncOp) -> Iterator[_Trial]:
+    def _first_trials(self, function: FuncOp, subject: _Subject) -> Iterator[_Trial]:
         trace: execution.Trace = {}
-        model = execution.model_of(function, trace)
+        model = execution.model_of(function, trace, subject.names)
         is_main = (
             function.sym_name.data == "main"
             or len(program.functions(program.module_of(function))) == 1
@@ -144,9 +143,13 @@ class Verifier:
         try:
             inputs = feeds.complete(model, given)
             outputs = model.run(inputs)
-        except IndexError as error:
-            place = locations.where(function)
-            raise ModelError(f"{place}: it reads or writes outside a tensor ({error})") from error
+        except (RunError, IndexError) as error:
+            if isinstance(error, IndexError) and extensions.caused(error):
+                raise
+            name = function.sym_name.data
+            raise RunError(
+                f"verify-each cannot run @{name} to begin with: {_cause(error)}"
+            ) from error
         yield _Trial(inputs, outputs, blame.evidence_of(trace))
         for name, array in outputs.items():
             if dtypes.is_float(array.dtype) and array.size and np.isnan(array).all():
@@ -157,7 +160,7 @@ class Verifier:
 
     def _repeat(self, function: FuncOp, subject: _Subject, culprit: str) -> None:
         trace: execution.Trace = {}
-        model = execution.model_of(function, trace)
+        model = execution.model_of(function, trace, subject.names)
         for trial in subject.trials:
             cause, outputs = self._difference(model, trial)
             if not cause:
@@ -177,10 +180,9 @@ class Verifier:
         try:
             outputs = model.run(trial.inputs)
         except (RunError, InputError, IndexError) as error:
-            if extensions.caused(error):
+            if isinstance(error, IndexError) and extensions.caused(error):
                 raise
-            outside = "it reads or writes outside a tensor: " * isinstance(error, IndexError)
-            return f"the run now fails: {outside}{error}", {}
+            return f"the run now fails: {_cause(error)}", {}
         if list(outputs) != list(trial.outputs):
             return f"the outputs were {list(trial.outputs)}, and are {list(outputs)}", {}
         verdict = agreement.compare(outputs, trial.outputs, self._tolerance)
@@ -189,8 +191,17 @@ class Verifier:
         return "" if verdict.agrees else cause, outputs
 
 
+def _names(function: FuncOp) -> list[str]:
+    count = 0 if "outputs" in function.attributes else len(function.function_type.outputs)
+    return [f"result {number}" for number in range(count)]
+
+
 def _say(text: str) -> None:
     print(f"fusewright: verify-each: {text}", file=sys.stderr)
+
+
+def _cause(error: Exception) -> str:
+    return "it reads or writes outside a tensor: " * isinstance(error, IndexError) + str(error)
 
 
 def _computed_half(op: Operation) -> dtypes.DType | None:
@@ -221,12 +232,10 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
 
 
 def _describe(op: Operation) -> str:
-    nodes = [f"{node.op_type} {node.label!r}" for node in nodes_of(op)]
-    if len(nodes) > _NODES_SHOWN:
-        nodes[_NODES_SHOWN // 2 : -_NODES_SHOWN // 2] = [f"{len(nodes) - _NODES_SHOWN} more"]
     kind = "kernel" if op.name.endswith(".kernel") else op.name
-    if nodes:
-        return f"the {kind} of {', '.join(nodes)}"
+    if nodes := nodes_of(op):
+        listed = ", ".join(f"{node.label} ({node.op_type})" for node in nodes)
+        return f"the kernel of {listed}" if kind == "kernel" else listed
     block = op.parent_block()
     number = [other for other in block.ops if other.name == op.name].index(op) if block else 0
     return f"{kind} number {number + 1} of its block, at {locations.where(op)}"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import zipfile
 from collections.abc import Mapping, Sequence
+from typing import BinaryIO
 
 import numpy as np
 
@@ -119,6 +121,16 @@ def complete(
         f"{failure}. The run had seeded inputs ({listed}); give real ones with --input, or other "
         "sizes with --shape."
     )
+
+
+def save(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
+    """As .npz. Not by `numpy.savez`, which takes an array called "file" for its own argument."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            # The format has no bfloat16, and holds objects only as pickles.
+            plain = array.astype({"V": np.float32, "O": str}.get(array.dtype.kind, array.dtype))
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, plain, allow_pickle=False)
 
 
 def spell(array: Array) -> str:

@@ -27,7 +27,7 @@ ORDER = [
     *("core", "options", "progress", "pipeline_syntax", "formats", "cache", "runtime", "terms"),
     *("dialects", "frontends", "transforms", "lowering", "backends", "extending plugin"),
     *("measure", "debugging", "tuning", "pipeline", "planning", "reporting", "fingerprints"),
-    *("driver", "compiler", "session", "onnx_backend", "explaining", "cli", "demo"),
+    *("driver", "compiler", "session", "onnx_backend", "explaining reducing", "cli", "demo"),
 ]
 
 

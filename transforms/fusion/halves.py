@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint
@@ -118,6 +117,8 @@ class _Halver:
         return None
 
     def _overflows(self, array: Array) -> bool:
+        import ml_dtypes  # It is slow to import, and only this needs it.
+
         largest = float(ml_dtypes.finfo(self.half).max)
         return bool((np.isfinite(array) & (np.abs(array) > largest)).any())
 

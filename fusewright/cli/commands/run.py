@@ -6,8 +6,6 @@ It prints a line about each output. Inputs that are not given get seeded values.
 from __future__ import annotations
 
 import argparse
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     inputs = running.feeds_of(args, model)
     outputs = model.run(inputs)
     if args.output:
-        _save(args.output, outputs)
+        with files.replacing(args.output) as file:
+            feeds.save(file, outputs)
     for name, array in outputs.items():
         print(f"{name}: {feeds.spell(array)} = {_preview(array)}")
     if path:
@@ -57,15 +56,3 @@ def _preview(array: Array) -> str:
     first = array.flat[:_VALUES_SHOWN].tolist()
     shown = [f"{value:.6g}" if isinstance(value, float) else repr(value) for value in first]
     return f"[{', '.join(shown + ['...'] * (array.size > len(shown)))}]"
-
-
-def _save(path: Path, outputs: Mapping[str, Array]) -> None:
-    """Not `numpy.savez`, which takes an output called "file" for its own argument."""
-    import numpy as np
-
-    with files.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in outputs.items():
-            # The format has no bfloat16, and holds objects only as pickles.
-            plain = array.astype({"V": np.float32, "O": str}.get(array.dtype.kind, array.dtype))
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, plain, allow_pickle=False)

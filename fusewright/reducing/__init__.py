@@ -1,0 +1,1 @@
+"""`fusewright reduce`: from a model that fails to a few nodes that do."""
