@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -104,3 +105,8 @@ def limits(dtype: DType) -> tuple[float, float]:
     if dtype == BOOL:
         return 0, 1
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+
+
+def finfo(dtype: DType) -> Any:
+    """NumPy's `finfo`, for bf16 too."""
+    return (import_module("ml_dtypes") if _is_bf16(dtype) else np).finfo(dtype)

@@ -117,9 +117,7 @@ class _Halver:
         return None
 
     def _overflows(self, array: Array) -> bool:
-        import ml_dtypes  # It is slow to import, and only this needs it.
-
-        largest = float(ml_dtypes.finfo(self.half).max)
+        largest = float(dtypes.finfo(self.half).max)
         return bool((np.isfinite(array) & (np.abs(array) > largest)).any())
 
     def _convert_constants(self, stage: Stage) -> None:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import ml_dtypes
-
 from fusewright.core import dtypes
 from fusewright.core.dtypes import DType
 from fusewright.dialects.graph.builder import Tensor
@@ -19,10 +17,10 @@ def _holds(wide: DType, narrow: DType) -> bool:
     low, high = dtypes.limits(narrow)
     if not dtypes.is_float(wide):
         return dtypes.limits(wide)[0] <= low and high <= dtypes.limits(wide)[1]
-    room = ml_dtypes.finfo(wide)
+    room = dtypes.finfo(wide)
     if not dtypes.is_float(narrow):
         return bool(max(-low, high) <= 2 ** (room.nmant + 1))
-    needed = ml_dtypes.finfo(narrow)
+    needed = dtypes.finfo(narrow)
     return bool(needed.nmant <= room.nmant and needed.nexp <= room.nexp)
 
 
