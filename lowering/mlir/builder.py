@@ -82,7 +82,7 @@ class Builder:
         self.block.add_op(op)
         return op.results
 
-    def op(self, name: str, *arguments: Any, **properties: Attribute) -> Values:
+    def op(self, name: str, *arguments: Any, **properties: Any) -> Values:
         return self.add(new_op(name, *arguments, **properties))
 
     def pure(self, name: str, operands: Values, kind: Attribute, **properties: Any) -> SSAValue:
