@@ -55,7 +55,8 @@ class Nest:
         return (term for store in self.stores for term in store)
 
     def map(self, change: Callable[[Term], Term]) -> Nest:
-        return replace(self, stores=tuple(Store(*map(change, store)) for store in self.stores))
+        terms = T.map_together(change, [*self.terms()])
+        return replace(self, stores=tuple(map(Store, terms[0::2], terms[1::2])))
 
 
 class RegisterTile(NamedTuple):

@@ -106,7 +106,9 @@ class Scope:
 
     def graph(self, graph: onnx.GraphProto, given: Mapping[str, Value], role: str) -> list[Value]:
         """Import a graph where the builder stands. `role` tells it from its owner's others."""
-        inner = replace(self, values=self.values.new_child(dict(given)), short=self.short.new_child())
+        inner = replace(
+            self, values=self.values.new_child(dict(given)), short=self.short.new_child()
+        )
         for tensor in graph.initializer:
             if tensor.name not in given:
                 inner.values[tensor.name] = self._constant(tensor, tensor.name)

@@ -18,8 +18,6 @@ NEVER: Guard = (-1,)
 
 # How many calls a proof may open up. Each can double its cost.
 _PROOF_DEPTH = 4
-# Answers that a function keeps. A large model asks a few tens of thousands of questions.
-_KEPT_ANSWERS = 1 << 15
 
 Answer = TypeVar("Answer")
 
@@ -29,7 +27,7 @@ def _remembered(
 ) -> Callable[[Expr, Extents], Answer]:
     """Keep answers by the expression and just those extents that it depends on."""
 
-    @lru_cache(_KEPT_ANSWERS)
+    @lru_cache(sym.KEPT_ANSWERS)
     def answer(index: Expr, extents: frozenset[tuple[str, Index]]) -> Answer:
         return function(index, dict(extents))
 
@@ -194,16 +192,30 @@ def _calls(index: Index) -> int:
 
 def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
     """The conditions that are not known to hold, or `NEVER`."""
-    kept: dict[Index, int] = {}
+    kept: dict[Index, Index] = {}
     for condition in guard:
-        condition = simplify(condition, extents)
-        if is_nonnegative(-1 - condition, extents):
-            return NEVER
-        if not is_nonnegative(condition, extents):
+        part, condition = (
+            _judge(condition, extents) if isinstance(condition, Expr) else (0, condition)
+        )
+        if isinstance(condition, Expr):
             # Of two conditions that differ by a number, the one implies the other.
-            slack = sym.terms(condition).get((), 0)
-            kept[condition - slack] = min(slack, kept.get(condition - slack, slack))
-    return tuple(sorted((part + slack for part, slack in kept.items()), key=str))
+            kept[part] = min(kept.get(part, condition), condition, key=_slack)
+        elif condition < 0:
+            return NEVER
+    return tuple(sorted(kept.values(), key=str))
+
+
+def _slack(condition: Index) -> int:
+    return sym.terms(condition).get((), 0)
+
+
+@_remembered
+def _judge(condition: Expr, extents: Extents) -> tuple[Index, Index]:
+    """A condition without its number, and with it. One that the extents decide is 0 or -1."""
+    simpler = simplify(condition, extents)
+    if is_nonnegative(-1 - simpler, extents):
+        return 0, -1
+    return (0, 0) if is_nonnegative(simpler, extents) else (simpler - _slack(simpler), simpler)
 
 
 def within(index: Index, size: Index) -> Guard:

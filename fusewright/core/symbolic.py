@@ -64,6 +64,8 @@ class Call(Atom):
 
 # The key of an atom whose value is read from a tensor starts with this.
 DATA_MARK = "$"
+# Answers that a function keeps. A large model asks a few tens of thousands of questions.
+KEPT_ANSWERS = 1 << 15
 _key = attrgetter("key")
 _SUBJECT = "the expression for a size or an index"
 
@@ -437,16 +439,28 @@ def replace_atom(index: Index, old: Atom, new: Index) -> Index:
 
 def substitute(index: Index, values: Mapping[str, Index]) -> Index:
     """Replace symbols (and other atoms, by key), all at once."""
+    if not isinstance(index, Expr):
+        return index
+    used = frozenset((name, values[name]) for name in index.symbols if name in values)
+    if index.has_data or any(isinstance(value, Expr) and value.has_data for _, value in used):
+        # Remembering it would keep a whole model alive.
+        return _substitute(index, values)
+    return _substitute_again(index, used) if used else index
 
+
+def _substitute(index: Expr, values: Mapping[str, Index]) -> Index:
     def replace(atom: Atom) -> Index | None:
         if isinstance(atom, Call):
             args = tuple(substitute(arg, values) for arg in atom.args)
             return None if args == atom.args else FUNCTIONS[atom.function](*args)
         return values.get(atom.key)
 
-    if isinstance(index, Expr) and not index.has_data and index.symbols.isdisjoint(values):
-        return index
     return map_atoms(index, replace)
+
+
+@lru_cache(KEPT_ANSWERS)
+def _substitute_again(index: Expr, values: frozenset[tuple[str, Index]]) -> Index:
+    return _substitute(index, dict(values))
 
 
 _EVALUATORS: dict[str, Callable[[Any, Any], Any]] = {

@@ -214,7 +214,11 @@ def _simpler(
         is_zero = other.op == "constant" and not any(other.data)
         covered = condition.op == "holds" and set(condition.guard) <= set(chosen.guard)
         return chosen if is_zero and covered and chosen.op == "read" else None
-    if args and op not in ("reduce", "checked") and all(arg.op == "constant" for arg in args):
+    if (
+        args
+        and op not in ("reduce", "checked", "together")
+        and all(arg.op == "constant" for arg in args)
+    ):
         values = [primitives.signless(arg.value) for arg in args]
         with np.errstate(all="ignore"):
             return constant(compute(op, dtype, data, values).view(dtype), dtype)
@@ -384,6 +388,11 @@ def rewrite(
         indices = tuple(map(convert, term.index))
         new[term] = result(make(term.op, term.dtype, args, term.data, indices, conditions))
     return new[root]
+
+
+def map_together(change: Callable[[Term], Term], roots: Sequence[Term]) -> Sequence[Term]:
+    """A rewrite of several terms, in which each part that they share is rewritten once."""
+    return change(make("together", BOOL, roots)).args
 
 
 def substitute(root: Term, values: Mapping[str, Index], extents: Extents | None = None) -> Term:

@@ -138,7 +138,10 @@ BRACKETS = r"levels of brackets, and the limit is 128"
 EXPRESSION = r"expression for a size .* limit .* `shapes`"
 TRUE = numpy_helper.from_array(np.array([True]))
 CASES = {
-    "fill": (built(lambda net, x: net.ConstantOfShape([MILLION] * 2)), f"ConstantOfShape .*{BYTES}"),
+    "fill": (
+        built(lambda net, x: net.ConstantOfShape([MILLION] * 2)),
+        f"ConstantOfShape .*{BYTES}",
+    ),
     "fill-bool": (built(lambda net, x: net.ConstantOfShape([MILLION**2], value=TRUE)), BYTES),
     "expand": (built(lambda net, x: net.Expand(x, [MILLION] * 2)), f"Expand .*{BYTES}"),
     "tile": (built(lambda net, x: net.Tile(x, [MILLION] * 2)), f"Tile .*{BYTES}"),
