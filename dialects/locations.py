@@ -47,6 +47,13 @@ class LocatingParser(Parser):
             op.location = here
         return op
 
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        dialect, dot, _ = name.partition(".")
+        is_known = self.ctx.allow_unregistered or dialect in self.ctx.registered_dialect_names
+        if dot and not is_known:
+            self.raise_error(f"{name} is of no known dialect. If a plug-in adds it, load that.")
+        return super()._get_op_by_name(name)
+
 
 def _spell(place: FileLineColLoc) -> str:
     return f"{place.filename.data}:{place.line.data}:{place.column.data}"

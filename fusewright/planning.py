@@ -37,7 +37,7 @@ class _Step(NamedTuple):
     # Empty for a pass that is left out. It keeps its place for those that are inserted beside it.
     text: str
     level: str
-    # The named pipelines that it is part of.
+    # The named pipelines that it is part of, and the pass that it was inserted after.
     within: frozenset[str] = frozenset()
     place: Span | None = None
 
@@ -121,7 +121,9 @@ class _Planner:
             raise OptionError(f"{who} is {side} {anchor!r}, which is not in the pipeline; {hint}")
         beside = steps[places[0 if side == "before" else -1]]
         new = self.steps(text, f"{who} {side} {anchor}", beside.level)
-        new = [s._replace(level=beside.level, within=s.within | beside.within) for s in new]
+        # A later insertion after the same pass goes after these too.
+        within = beside.within | ({name} if side == "after" else set())
+        new = [step._replace(level=beside.level, within=step.within | within) for step in new]
         place = places[0] if side == "before" else places[-1] + 1
         return [*steps[:place], *new, *steps[place:]]
 

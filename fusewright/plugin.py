@@ -30,16 +30,16 @@ from fusewright.dialects.attributes import (
 from fusewright.dialects.base import origin_of, require
 from fusewright.dialects.graph import elementwise
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.indexed import IndexedOp, element_of
+from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.sequential import SequentialOp
-from fusewright.extending.authoring import Loops, apply, numbering, reduce
-from fusewright.terms.term import Term, select
+from fusewright.extending.authoring import Loops, apply, checked, element_of, numbering, reduce
+from fusewright.terms.term import Term, position, select
 from fusewright.transforms.fusion.policy import FusionPolicy
 from fusewright.transforms.passes import FunctionPass, Refusal
 from fusewright.transforms.rules import Constant, RulePass, match, rule
 
 if TYPE_CHECKING:
-    from fusewright.frontends.onnx.node import Converter
+    from fusewright.frontends.onnx.node import Converter, OnnxNode
     from fusewright.lowering.context import Lowering
 
 __all__ = [
@@ -64,6 +64,7 @@ __all__ = [
     "match",
     "operand_def",
     "origin_of",
+    "position",
     "prop_def",
     "reduce",
     "require",
@@ -108,8 +109,9 @@ class Plugin:
             raise OptionError(f"the plug-in has the op {op.name!r} twice; rename one")
         if "get_irdl_definition" not in vars(op):
             op = irdl_op_definition(op)
-        if issubclass(op, IndexedOp):
-            op.element = numbering()(op.element)  # type: ignore[method-assign]
+        # An elementwise op's type follows from its element, so the two cannot disagree.
+        if issubclass(op, IndexedOp) and not issubclass(op, elementwise.ElementwiseOp):
+            op.element = checked(op.element)  # type: ignore[assignment,method-assign]
         self._ops[dialect].append(op)
         return op
 
@@ -121,8 +123,14 @@ class Plugin:
         """Import an ONNX op. The standard domain is "", where this replaces our own way."""
 
         def add(converter: Converter) -> Converter:
+            def convert(node: OnnxNode) -> Any:
+                made = converter(node)
+                if not isinstance(made, Tensor | list | tuple):
+                    raise OptionError(f"the import of {op_type} must give tensors, not {made!r}")
+                return made
+
             key = ("" if domain == "ai.onnx" else domain, op_type)
-            self._extensions.add("converters", key, converter)
+            self._extensions.add("converters", key, convert)
             return converter
 
         return add

@@ -14,7 +14,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.core import dtypes, limits, ranges
+from fusewright.core import dtypes, extensions, limits, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64, Array, DType
 from fusewright.core.origin import Origin
@@ -244,6 +244,11 @@ class Tensor:
 
     def __repr__(self) -> str:
         return tensor_type(self.value).spell()
+
+    def __bool__(self) -> bool:
+        if self.dtype == dtypes.BOOL:
+            extensions.refuse_branch("`where`, or `is None` for an optional input")
+        return True
 
     @property
     def dtype(self) -> DType:

@@ -11,14 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, Literal, NamedTuple
 
 from fusewright.core.errors import OptionError
 
 # The packages that the compiler itself is made of.
-OWN_PACKAGES = frozenset(
-    {"fusewright", "google", "ml_dtypes", "numpy", "onnx", "xdsl", *sys.stdlib_module_names}
-)
+OWN_PACKAGES = sys.stdlib_module_names | {
+    *("fusewright", "google", "ml_dtypes", "numpy", "onnx"),
+    *("xdsl", "immutabledict", "ordered_set", "typing_extensions"),
+}
 
 
 class Insertion(NamedTuple):
@@ -71,9 +73,16 @@ def provided(provider: Callable[[], Extensions]) -> Iterator[None]:
         _PROVIDER.reset(token)
 
 
+def _is_theirs(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] not in OWN_PACKAGES
+
+
 def caused(error: BaseException) -> bool:
     """Whether an error that was just caught came through a plug-in's code, and so is its bug."""
-    modules = (
-        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
-    )
-    return any(str(name).partition(".")[0] not in OWN_PACKAGES for name in modules)
+    return any(_is_theirs(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def refuse_branch(cure: str) -> None:
+    """For a condition's `__bool__`. Ours tell it from None so, but a plug-in means its value."""
+    if _is_theirs(sys._getframe(2)):
+        raise TypeError(f"Python cannot branch on a value that only the run knows; use {cure}")

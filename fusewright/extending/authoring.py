@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
+from xdsl.irdl import IRDLOperation, OptionalDef
 
 from fusewright.core import symbolic as sym
-from fusewright.core.symbolic import Index
+from fusewright.core.errors import OptionError
+from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects.attributes import tensor_type
+from fusewright.dialects.graph import indexed
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import ElementwiseOp
 from fusewright.dialects.graph.indexed import IndexedOp
@@ -40,6 +44,40 @@ def _axis(prefix: str, extent: Index) -> Axis:
     return Axis(f"{prefix}{next(_NUMBERS.get())}", sym.maximum(extent, 0))
 
 
+def element_of(value: SSAValue, index: Iterable[Index], guard: Iterable[Index] = ()) -> Term:
+    """An element of an operand, or zero where an expression in `guard` is negative."""
+    index, kind = tuple(index), tensor_type(value)
+    if len(index) != len(kind.shape):
+        raise IndexError(f"{kind.spell()} has {len(kind.shape)} axes, and the index {len(index)}")
+    return indexed.element_of(value, index, guard)
+
+
+def checked(element: Callable[[IndexedOp, Shape], Term]) -> Callable[[IndexedOp, Shape], Term]:
+    """A plug-in's `element`. A term of another type than the result's would be stored as bits."""
+
+    def call(op: IndexedOp, at: Shape) -> Term:
+        with numbering():
+            term = element(op, at)
+        if not isinstance(term, Term):
+            raise OptionError(f"the element of {op.name} must be a Term, not {term!r}")
+        if op.results and term.dtype != (wanted := op.result.type.dtype):
+            raise OptionError(
+                f"{op.name} infers {wanted}, and its element is {term.dtype}; convert it with `to`"
+            )
+        return term
+
+    return call
+
+
+def _check_fields(kind: type[Operation], operands: int, properties: Collection[str]) -> None:
+    if issubclass(kind, ElementwiseOp) and operands != kind.ARITY:
+        raise TypeError(f"{kind.name} takes {kind.ARITY} operands, not {operands}")
+    known = kind.get_irdl_definition().properties if issubclass(kind, IRDLOperation) else {}
+    needed = {name for name, field in known.items() if not isinstance(field, OptionalDef)}
+    if not needed <= set(properties) <= set(known):
+        raise TypeError(f"{kind.name} has the properties {[*known]}, not {[*properties]}")
+
+
 def apply(op: type[Operation] | str, *operands: Any, **properties: Any) -> Any:
     """An op, by its class or its name in the graph dialect, on tensors.
 
@@ -47,6 +85,7 @@ def apply(op: type[Operation] | str, *operands: Any, **properties: Any) -> Any:
     """
     kind = op_named(op) if isinstance(op, str) else op
     like = next((x for x in operands if isinstance(x, Tensor | Term)), None)
+    _check_fields(kind, len(operands), properties)
     if isinstance(like, Term) and issubclass(kind, ElementwiseOp):
         terms = (x if isinstance(x, Term) else T.constant(x, like.dtype) for x in operands)
         return kind.FUNCTION(*terms)

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from fusewright.core import dtypes, ranges
+from fusewright.core import dtypes, extensions, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64, Array, DType
 from fusewright.core.ranges import NEVER, Extents, Guard
@@ -86,6 +86,11 @@ class Term:
 
     def __repr__(self) -> str:
         return f"<{self.op} {dtypes.NAME[self.dtype]} #{self.serial}>"
+
+    def __bool__(self) -> bool:
+        if self.dtype == BOOL:
+            extensions.refuse_branch("`select`")
+        return True
 
     @property
     def value(self) -> Array:

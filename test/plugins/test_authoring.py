@@ -49,6 +49,51 @@ def test_an_indexed_op_with_guards_and_sibling_and_nested_reductions(backend):
     np.testing.assert_allclose(only(found), expected, rtol=1e-5)
 
 
+def with_op(element, convert=lambda op, x: fw.apply(op, x, by=1)):
+    """The result, on ones, of an op whose element is `element(read, i)`."""
+    plugin = fw.Plugin()
+
+    @plugin.add_op
+    class Mine(fw.IndexedOp):
+        name = "test.mine"
+        input = fw.operand_def(fw.TensorType)
+        by = fw.prop_def(fw.IndexAttr)
+
+        def infer(self):
+            return fw.tensor_type(self.input)
+
+        def element(self, at):
+            return element(lambda *index: fw.element_of(self.input, index), *at)
+
+    plugin.converts("Mine", domain="test")(lambda node: convert(Mine, node[0]))
+    net = Net()
+    model = net.model(net.Mine(net.input(np.ones(3, np.float32)), domain="test"))
+    return only(interpreted(model, plugin).run(net.feeds))
+
+
+def test_an_index_is_a_value_too():
+    assert with_op(lambda x, i: x(i) + fw.position(2 * i).to(x(i).dtype)).tolist() == [1, 3, 5]
+
+
+@pytest.mark.parametrize(
+    ("element", "convert", "error", "message"),
+    [
+        (lambda x, i: x(i) if x(i) < 0 else -x(i), None, TypeError, "cannot branch.*`select`"),
+        (lambda x, i: max(x(i), 0), None, TypeError, "cannot branch"),
+        (lambda x, i: x(i, 0), None, IndexError, "has 1 axes, and the index 2"),
+        (lambda x, i: x(i) < 0, None, fusewright.Error, "infers float32, and its element is bool"),
+        (lambda x, i: 1.0, None, fusewright.Error, "must be a Term"),
+        (None, lambda op, x: x if x < 0 else -x, TypeError, "cannot branch.*`where`"),
+        (None, lambda op, x: fw.apply(op, x), TypeError, r"has the properties \['by'\]"),
+        (None, lambda op, x: fw.apply("exp", x, x), TypeError, "takes 1 operands, not 2"),
+        (None, lambda op, x: None, fusewright.Error, "must give tensors, not None"),
+    ],
+)
+def test_a_slip_in_an_op_is_an_error_and_no_wrong_value(element, convert, error, message):
+    with pytest.raises(error, match=message):
+        with_op(element, *filter(None, [convert]))
+
+
 def with_rule(pattern, function, **fields):
     plugin = fw.Plugin()
     namespace = {"name": "mine", "rules": [fw.rule(pattern)(function)], **fields}

@@ -82,7 +82,7 @@ def test_a_new_op_prints_parses_back_and_is_explained(tmp_path, monkeypatch, cap
     assert [node["kernels"] for node in nodes if node["name"] == "snake"] == [[0]]
 
     assert main(["run", "m.mlir"]) == 1
-    assert "audio.snake" in capsys.readouterr().err
+    assert "audio.snake is of no known dialect. If a plug-in" in capsys.readouterr().err
     assert main(["compile", "m.onnx", "--emit", "onnx", "-o", "out.onnx", *load]) == 1
     assert "audio.snake" in capsys.readouterr().err
 

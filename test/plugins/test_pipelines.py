@@ -86,9 +86,10 @@ def test_an_insertion_goes_before_the_first_or_after_the_last(insertion, expecte
 
 
 def test_a_disabled_pass_and_a_named_pipeline_are_places_too():
-    insertions = Insertion("after", "fuse", "dce"), Insertion("before", "loop-pipeline", "cse")
+    rows = ("after", "fuse", "dce"), ("before", "loop-pipeline", "cse"), ("after", "fuse", "cse")
+    insertions = tuple(Insertion(*row) for row in rows)
     text = planning.expand("compile", Options(disable=["fuse"], insertions=insertions))
-    assert ",convert-graph-to-fusion,dce," in text
+    assert ",convert-graph-to-fusion,dce,cse," in text
     assert ",cse,convert-fusion-to-loops," in text
 
 
