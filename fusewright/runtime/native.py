@@ -56,7 +56,8 @@ class _Library:
                 file.write(data)
                 file.flush()
                 self._handle = _cffi_backend.load_library(file.name, os.RTLD_NOW)
-        except OSError as error:
+            self.main = self._function("fw_main", "int (*)(void *, char *, void **, int64_t *)")
+        except (OSError, AttributeError) as error:  # cffi's error for a symbol that is missing.
             raise ToolchainError(
                 f"cannot load the compiled model: {error}. Set TMPDIR to a folder that allows "
                 "programs, and CC to a compiler for this machine."
@@ -66,7 +67,6 @@ class _Library:
         self.run_new = self._function("fw_run_new", "void *(*)(void *)")
         self.run_free = self._function("fw_run_free", "void (*)(void *)")
         self.run_profile = self._function("fw_run_profile", "void (*)(void *, double *)")
-        self.main = self._function("fw_main", "int (*)(void *, char *, void **, int64_t *)")
 
     def _function(self, name: str, kind: str) -> Any:
         return self._handle.load_function(_ffi.typeof(kind), name)

@@ -81,6 +81,12 @@ def test_a_compiler_that_writes_nothing(compile_with):
     assert status == 1 and "model.so" in message and message.count("\n") == 1
 
 
+def test_a_compiler_that_exports_nothing(monkeypatch):
+    monkeypatch.setattr(toolchain, "FLAGS", [*toolchain.FLAGS, "-O0", "-fvisibility=hidden"])
+    with pytest.raises(fusewright.Error, match=r"cannot load the compiled model: .*fw_main"):
+        fusewright.compile(scaler()[0], target="generic")
+
+
 def endless_loop():
     model = parse("""g (int64 trips, float[2] x) => (float[] y) {
         y = Loop(trips, "", x) <body = body (int64 i, bool c, float[2] p) => (bool d, float[] q) {

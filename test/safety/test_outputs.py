@@ -22,12 +22,14 @@ COMMANDS = {
     "loop": "compile MODEL --emit loop",
     "c": "compile MODEL --emit c --name net",
     "onnx": "compile MODEL --emit onnx",
+    "mlir": "compile MODEL --emit mlir",
     "npz": "run MODEL --backend interpreter",
     "html": "explain MODEL --format html",
     "report": "explain MODEL --format json",
     "opt": "MODEL.mlir -p graph-pipeline",
 }
-each_command = pytest.mark.parametrize("command", COMMANDS)
+# Such an exception would print a traceback.
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +75,12 @@ def files_limited_to(size, on_reaching=signal.SIG_IGN):
         signal.signal(signal.SIGXFSZ, handler)
 
 
-def press_ctrl_c(*_):
-    signal.default_int_handler(signal.SIGINT, None)
+def press_ctrl_c_once(number, frame):
+    signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
-@each_command
+@pytest.mark.parametrize("command", COMMANDS)
 def test_a_write_that_stops_short_changes_nothing(command, write, tmp_path, capsys):
     old, new, empty = (tmp_path / name for name in ("old", "new", "empty"))
     assert write(command, "old", old) == write(command, "new", new) == 0
@@ -89,7 +92,7 @@ def test_a_write_that_stops_short_changes_nothing(command, write, tmp_path, caps
             assert write(command, "new", folder) == 1
         *_, message = capsys.readouterr().err.splitlines()
         assert f"error: cannot write {folder / 'out'}" in message and "too large" in message
-    with files_limited_to(most // 2, press_ctrl_c):
+    with files_limited_to(most // 2, press_ctrl_c_once):
         assert write(command, "new", old) == 130
     assert (contents(old), contents(empty)) == (before, {})
 
@@ -102,7 +105,7 @@ def test_ctrl_c_between_renames_leaves_files_that_fit(command, write, tmp_path, 
     def replace_once(*paths):
         monkeypatch.undo()
         os.replace(*paths)
-        press_ctrl_c()
+        raise KeyboardInterrupt
 
     monkeypatch.setattr(os, "replace", replace_once)
     assert write(command, "new", old) == 130

@@ -116,6 +116,9 @@ static void announce(fw_pool *pool) {
 static void start_workers(fw_pool *pool) {
     sigset_t all, before;
     sigfillset(&all);
+    /* POSIX leaves a fault undefined while its signal is blocked, and no handler could report it. */
+    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t n = 0; n < sizeof faults / sizeof *faults; n++) sigdelset(&all, faults[n]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (pool->started = 1; pool->started < pool->threads; pool->started++) {
         share *own = &pool->shares[pool->started];
