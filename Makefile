@@ -11,7 +11,7 @@ export PATH := $(BIN):$(PATH)
 # ONNX Runtime, the oracle, would report its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test packaging test-all lint lit conformance accuracy fuzz bench docs clean
+.PHONY: demo test packaging test-all lint lit conformance accuracy fuzz fuzz-readers bench docs clean
 
 demo: $(DEMO)
 	@$(BIN)/python -m fusewright.demo $(if $(MODEL),"$$MODEL")
@@ -42,6 +42,9 @@ accuracy: $(DEV)
 
 fuzz: $(DEV)
 	cd test && $(BIN)/python -m support.fuzz --count $(or $(COUNT),1000) --first $(or $(SEED),0)
+
+fuzz-readers: $(DEV)
+	cd test && $(BIN)/python -m support.mutations --count $(or $(COUNT),1000) --first $(or $(SEED),0)
 
 bench: $(PEERS)
 	@$(BIN)/python -m benchmarks $(ARGS)

@@ -24,8 +24,8 @@ from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp
 
 # Bytes. An input's elements times this many fit 64 bits, so that product needs no check.
 _HARMLESS_FACTOR = (1 << 62) // limits.TENSOR_BYTES.most
-# Characters, and levels of calls. Below these a size stays an expression, which proofs can see into.
-_LONG_SIZE, _DEEP_SIZE = 2000, 24
+# Characters, and levels of calls. A size below these stays an expression, open to proofs.
+_LONG_SIZE, _DEEP_SIZE = 1000, 24
 
 
 def require_bounded(shape: Sequence[Index], itemsize: int, what: str) -> None:

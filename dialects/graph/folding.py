@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 from xdsl.ir import SSAValue
 
-from fusewright.core import dtypes, ranges
+from fusewright.core import dtypes, limits, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
@@ -65,14 +65,24 @@ def known_elements(value: SSAValue) -> Shape | None:
 
 def partly_known_elements(value: SSAValue) -> list[Index | None]:
     """The same for a list of a fixed length, with None for each element that needs a run."""
-    op, (dtype, shape) = value.owner, tensor_type(value).data
-    if (known := known_elements(value)) is not None:
-        return list(known)
-    if isinstance(op, ConcatOp) and len(shape) == 1:
-        return [element for part in op.operands for element in partly_known_elements(part)]
-    if isinstance(op, CastOp) and dtype == dtypes.I64:
-        return partly_known_elements(op.input)
-    return [None] * sym.estimate(sym.product(shape))
+    limits.LIST.require(_count(value), "a list of sizes, axes or bounds")
+    elements: list[Index | None] = []
+    waiting = [value]
+    while waiting:
+        op, (dtype, shape) = (part := waiting.pop()).owner, tensor_type(part).data
+        if (known := known_elements(part)) is not None:
+            elements += known
+        elif isinstance(op, ConcatOp) and len(shape) == 1:
+            waiting += reversed([*filter(_count, op.operands)])
+        elif isinstance(op, CastOp) and dtype == dtypes.I64:
+            waiting.append(op.input)
+        else:
+            elements += [None] * _count(part)
+    return elements
+
+
+def _count(value: SSAValue) -> int:
+    return sym.estimate(sym.product(tensor_type(value).shape))
 
 
 def fold_to_sizes(op: IndexedOp) -> Shape | None:

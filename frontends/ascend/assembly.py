@@ -68,6 +68,8 @@ class Assembly:
             raise ModelError(f"{node}: {error}") from error
         except ModelError as error:
             raise type(error)(f"{node}: {error}") from error
+        except KeyError as error:
+            raise ModelError(f"{node}: it lacks the field {error}") from error
         except MALFORMED as error:
             raise ModelError(f"{node}: its fields do not fit its type ({error!r})") from error
         self.b.origin = ()

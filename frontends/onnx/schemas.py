@@ -8,8 +8,11 @@ from typing import Any
 
 import onnx
 from onnx import AttributeProto, defs
+from onnx.checker import ValidationError
 from onnx.defs import OpSchema
+from onnx.shape_inference import InferenceError
 
+from fusewright.core.errors import ModelError
 from fusewright.dialects.base import require
 
 # An older opset serves only for the ops that did not change on the way to this one.
@@ -117,9 +120,12 @@ def function_of(
     if version in schema.function_opset_versions:
         data = schema.get_function_with_opset_version(version)
     else:
-        data = schema.get_context_dependent_function_with_opset_version(
-            version, node.SerializeToString(), [kind.SerializeToString() for kind in types]
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(
+                version, node.SerializeToString(), [kind.SerializeToString() for kind in types]
+            )
+        except (InferenceError, ValidationError, RuntimeError) as error:
+            raise ModelError(str(error)) from error
     function: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
     defaults = (formal.default_value for formal in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.name)

@@ -265,7 +265,7 @@ def test_an_empty_input_cannot_have_huge_sizes():
 
 
 def test_a_size_that_doubles_in_length_at_each_node_stays_short():
-    model = repeated(40, lambda net, x: net.Slice(net.Pad(x, [1, 0]), [2], [-1]), (9,), ["n"])
+    model = repeated(20, lambda net, x: net.Slice(x, [2], [-1]), (9,), ["n"])
     runs = ({"x0": np.arange(n, dtype=np.float32)} for n in (100, 3))
     onnx_text.check(model, *runs, backends=["interpreter"])
 

@@ -26,6 +26,8 @@ _LARGEST_BODY = 400
 _CHEAP_WORK = 6
 # In the indices of one read. Each reshape of a transpose can multiply them.
 _MOST_DIVISIONS = 24
+# In the guard of one read. Each Pad or Concat on the way adds some, and loops are cut at each.
+_MOST_CONDITIONS = 16
 
 
 @dataclass(eq=False)
@@ -145,7 +147,9 @@ class Inliner:
         key = stage.result.key
         if any(_divisions(use) > _MOST_DIVISIONS for use in uses):
             return Refusal("the index arithmetic would cost more than a copy")
-        if self.patterns[key] is Pattern.REINDEXING:
+        if any(len(use.read.guard) > _MOST_CONDITIONS for use in uses):
+            return Refusal("testing the bounds would cost more than a copy")
+        if self.patterns[key] is Pattern.REINDEXING and not any(map(_keeps_growing, uses)):
             return None
         if key in self.pinned:
             return Refusal("it is an output, or the input of an op that reads whole tensors")
@@ -175,6 +179,11 @@ class Inliner:
         host.expansions[read] = T.read(result, access.own_index(host.stage))
         body = T.inline(read, stage.axes, stage.body, host.stage.extents)
         return Stage(result, host.stage.axes, body, stage.origin)
+
+
+def _keeps_growing(use: _Use) -> bool:
+    """Plain reindexing adds no operations to a body, but a chain of Pads or Concats does."""
+    return bool(use.read.guard) and use.host.size > _LARGEST_BODY
 
 
 def _divisions(use: _Use) -> int:
