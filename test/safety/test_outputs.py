@@ -1,8 +1,8 @@
 """A full disk or Ctrl-C leaves each command's files as they were, or else all written."""
 
+import io
 import os
 import resource
-import signal
 import stat
 import sys
 from contextlib import contextmanager
@@ -62,26 +62,31 @@ def sizes(folder):
 
 
 @contextmanager
-def files_limited_to(size, on_reaching=signal.SIG_IGN):
-    limits, handler = (
-        resource.getrlimit(resource.RLIMIT_FSIZE),
-        signal.signal(signal.SIGXFSZ, on_reaching),
-    )
+def files_limited_to(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
 
 
-def press_ctrl_c_once(number, frame):
-    signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+def ctrl_c_at(size):
+    """A stand-in for `open`, whose files bring one interrupt on growing past a size."""
+    pending = [KeyboardInterrupt]
+
+    class File(io.FileIO):
+        def write(self, data):
+            count = super().write(data)
+            if self.tell() > size and pending:
+                raise pending.pop()
+            return count
+
+    return File
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_write_that_stops_short_changes_nothing(command, write, tmp_path, capsys):
+def test_a_write_that_stops_short_changes_nothing(command, write, tmp_path, capsys, monkeypatch):
     old, new, empty = (tmp_path / name for name in ("old", "new", "empty"))
     assert write(command, "old", old) == write(command, "new", new) == 0
     before, most = contents(old), max(sizes(new).values())
@@ -92,8 +97,8 @@ def test_a_write_that_stops_short_changes_nothing(command, write, tmp_path, caps
             assert write(command, "new", folder) == 1
         *_, message = capsys.readouterr().err.splitlines()
         assert f"error: cannot write {folder / 'out'}" in message and "too large" in message
-    with files_limited_to(most // 2, press_ctrl_c_once):
-        assert write(command, "new", old) == 130
+    monkeypatch.setattr(files, "open", ctrl_c_at(most // 2), raising=False)
+    assert write(command, "new", old) == 130
     assert (contents(old), contents(empty)) == (before, {})
 
 
