@@ -12,6 +12,7 @@ from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.arithmetic import as_float
+from fusewright.frontends.onnx.ops.scatter import scatter
 
 _ML = "ai.onnx.ml"
 
@@ -57,8 +58,7 @@ def tf_idf_vectorizer(node: OnnxNode) -> Tensor:
     if mode != "TF":
         values = values.minimum(1) if mode == "IDF" else values
         values = values * b.constant(node.attr("weights", 1), F32)
-    # The columns that no n-gram goes to read a zero, which is put after the last.
-    sources = np.full(max(places) + 1, len(places))
-    sources[places] = range(len(places))
-    result = values.pad((0, 0), (0, 1)).gather(b.constant(sources, I64), 1)
-    return result.squeeze(0) if x.rank == 1 else result
+    require(min(places) >= 0, f"expected ngram_indexes of zero or more, found {min(places)}")
+    zeros = b.full((max(places) + 1, rows.shape[0]), 0, F32)
+    result = scatter(zeros, [b.constant(places, I64)], values.transpose((1, 0)), "none")
+    return result.squeeze(1) if x.rank == 1 else result.transpose((1, 0))

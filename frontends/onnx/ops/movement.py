@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -30,7 +31,7 @@ def parts_of(x: Tensor, axis: int, sizes: Sequence[Index]) -> list[Tensor]:
     message = f"cannot split a size of {x.shape[axis]} into {list(sizes)}"
     x.builder.check(sizes, message)
     x.builder.check_equal(sym.total(sizes), x.shape[axis], message)
-    return [x.narrow(axis, sym.total(sizes[:n]), size) for n, size in enumerate(sizes)]
+    return [x.narrow(axis, start, size) for start, size in zip(accumulate((0, *sizes)), sizes)]
 
 
 @converts("Split")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from onnx import TensorProto
 
+from fusewright.core import limits
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
@@ -36,6 +37,7 @@ def _listed(value: Value) -> TensorList:
     stack = value.stack
     if not isinstance(count := stack.shape[0], int):
         raise UnsupportedError("the length of its sequence must be known at compile time")
+    limits.LIST.require(count, "its sequence")
     items = (typed_like(stack, stack.narrow(0, n, 1).squeeze(0)) for n in range(count))
     return TensorList(tuple(items), code_of(stack))
 
@@ -117,6 +119,7 @@ def split_to_sequence(node: OnnxNode) -> Value:
         if not (isinstance(share := sizes[0], int) and isinstance(length, int)):
             raise UnsupportedError("the number of its parts must be known at compile time")
         require(share > 0, f"expected a split above 0, found {share}")
+        limits.LIST.require(-(-length // share), "its sequence")
         sizes = [min(share, length - start) for start in range(0, length, share)]
     return TensorList(tuple(typed_like(x, y) for y in parts_of(x, axis, sizes)), code_of(x))
 
