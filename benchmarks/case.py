@@ -26,3 +26,18 @@ class Case(NamedTuple):
     @staticmethod
     def of(net: Net, *outputs: str) -> Case:
         return Case(onnx.shape_inference.infer_shapes(net.model(*outputs)), net.feeds)
+
+    def opened(self) -> onnx.ModelProto:
+        """The model with a symbolic batch, and with symbolic heights and widths for its images."""
+        model = onnx.ModelProto()
+        model.CopyFrom(onnx.load(self.model) if isinstance(self.model, Path) else self.model)
+        del model.graph.value_info[:]
+        for port in model.graph.output:
+            port.type.tensor_type.ClearField("shape")
+        for port in model.graph.input:
+            sizes = port.type.tensor_type.shape.dim
+            names = {0: "batch"} | ({2: "height", 3: "width"} if len(sizes) == 4 else {})
+            for place, size in enumerate(sizes):
+                if place in names and not size.dim_param:
+                    size.dim_param = names[place]
+        return model

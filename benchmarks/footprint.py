@@ -62,8 +62,7 @@ def _row(case: Case, threads: int) -> list[str]:
         np.savez(Path(folder, "feeds.npz"), allow_pickle=False, **feeds)
         seconds, compiling = _process(_COMPILE, folder, threads)
         running = [_process(code, folder, threads)[1] for code in _RUNS.values()]
-    for value in model.graph.input:
-        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    model = case.opened()
     batched = {name: np.repeat(array, _BATCH, 0) for name, array in feeds.items()}
     calls = []
     for inputs in (feeds, batched):

@@ -49,7 +49,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--threads", type=_numbers, default=[1, 2], metavar="1,2")
     add("--against", type=_words, default=list(peers.PEERS), metavar=",".join(peers.PEERS))
     add("--unfused", action="store_true", help="also time fusewright with fusion off")
-    add("--symbolic", action="store_true", help="also time it with the file's open sizes left so")
+    add("--symbolic", action="store_true", help="also time it with open batch and image sizes")
+    add("--tuned", action="store_true", help="also time it with measured schedules")
     add("--disable", type=_words, default=[], metavar="PASS[,PASS]")
     add("--precision", choices=PRECISIONS, default="f32")
     add("--target", choices=TARGET_NAMES, default="native")
@@ -75,13 +76,14 @@ def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[tuple[int
         model = compiler.compile_with(case.model, options)
         seconds = time.perf_counter() - start
         contenders = {race.OURS: race.contender(model, inputs)}
-        for label, wanted, variant in (
-            ("unfused", args.unfused, replace(options, disable=[*args.disable, "fuse"])),
-            ("symbolic", args.symbolic, replace(options, shapes={})),
+        for label, variant in (
+            ("unfused", replace(options, disable=[*args.disable, "fuse"])),
+            ("symbolic", replace(options, shapes={})),
+            ("tuned", replace(options, tune=True)),
         ):
-            if wanted:
-                other = compiler.compile_with(case.model, variant)
-                contenders[label] = race.contender(other, inputs)
+            if getattr(args, label):
+                source = case.opened() if label == "symbolic" else case.model
+                contenders[label] = race.contender(compiler.compile_with(source, variant), inputs)
         for peer in args.against:
             try:
                 contenders[peer] = peers.PEERS[peer](replace(job, threads=threads))

@@ -41,6 +41,7 @@ from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.parallelize import Parallelize
+from fusewright.transforms.loop.sizes import NameSizes
 from fusewright.transforms.loop.sums import BlockSums
 from fusewright.transforms.loop.tile import Tile
 from fusewright.transforms.loop.transposes import TransposeLoads
@@ -97,6 +98,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
     ],
     "loop": [
         ConvertFusionToLoops,
+        NameSizes,
         Vectorize,
         TransposeLoads,
         Unroll,

@@ -68,7 +68,10 @@ def _axes(op: Operation) -> Iterable[Axis]:
 class _Count:
     def __init__(self, kernel: loop.KernelOp, sizes: Mapping[str, int]) -> None:
         inside = list(kernel.walk())
-        self.sizes = sizes
+        self.sizes = sizes = dict(sizes)
+        for let in (op for op in inside if isinstance(op, loop.LetOp) and not op.operands):
+            if sym.symbols(*let.at) <= sizes.keys():
+                sizes[let.be.data] = int(sym.evaluate(let.at[0], sizes))
         self.own = {result for op in inside for result in op.results}
         self.steering = sym.symbols(
             *(axis.extent for op in inside for axis in _axes(op)),

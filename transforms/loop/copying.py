@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -17,28 +17,32 @@ from fusewright.dialects.scalar import GuardedOp
 from fusewright.terms.term import Axis
 
 
+def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, Attribute]:
+    """An op's properties, with a change made to each index, extent and condition."""
+    properties = dict(op.properties)
+    for name, value in op.properties.items():
+        if isinstance(value, IndicesAttr | GuardAttr):
+            properties[name] = type(value)(tuple(map(change, value.data)))
+        elif isinstance(value, IndexAttr):
+            properties[name] = IndexAttr(change(value.data))
+        elif isinstance(value, AxesAttr):
+            properties[name] = AxesAttr(tuple(Axis(n, change(size)) for n, size in value.data))
+    return properties
+
+
 def moved_properties(
     op: Operation, at: Mapping[str, Index], extents: Extents, extra: Guard = ()
 ) -> dict[str, Attribute]:
     """An op's properties with `at` put into their indices, and `extra` added to its guard."""
-
-    def move(index: Index) -> Index:
-        return ranges.simplify(sym.substitute(index, at), extents)
-
-    properties = dict(op.properties)
-    for name, value in op.properties.items():
-        if isinstance(value, IndicesAttr):
-            properties[name] = IndicesAttr(tuple(map(move, value.data)))
-        elif isinstance(value, IndexAttr):
-            properties[name] = IndexAttr(move(value.data))
-        elif isinstance(value, AxesAttr):
-            properties[name] = AxesAttr(tuple(Axis(n, move(size)) for n, size in value.data))
-        elif isinstance(value, GuardAttr) and not isinstance(op, GuardedOp):
-            properties[name] = GuardAttr(ranges.simplify_guard(map(move, value.data), extents))
+    properties = with_indices(op, lambda i: ranges.simplify(sym.substitute(i, at), extents))
     if isinstance(op, GuardedOp):
-        properties.pop("guard", None)
-        if guard := ranges.simplify_guard([*map(move, op.conditions), *extra], extents):
+        own = properties.pop("guard", None)
+        conditions = own.data if isinstance(own, GuardAttr) else ()
+        if guard := ranges.simplify_guard([*conditions, *extra], extents):
             properties["guard"] = GuardAttr(guard)
+    for name, value in properties.items():
+        if isinstance(value, GuardAttr) and not isinstance(op, GuardedOp):
+            properties[name] = GuardAttr(ranges.simplify_guard(value.data, extents))
     return properties
 
 
