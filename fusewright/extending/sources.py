@@ -28,6 +28,10 @@ def installed() -> list[EntryPoint]:
 
 @cache
 def _installed(*search_path: str) -> list[EntryPoint]:
+    # importlib.metadata takes 30 ms, a large part of a cache hit, and most users have no plug-in.
+    lists = (x for folder in search_path for x in Path(folder).glob("*-info/entry_points.txt"))
+    if not any(os.access(file, os.R_OK) and GROUP.encode() in file.read_bytes() for file in lists):
+        return []
     from importlib.metadata import entry_points
 
     return sorted(entry_points(group=GROUP), key=lambda entry: (entry.name, entry.value))

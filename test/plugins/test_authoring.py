@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from xdsl.dialects.test import Test
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
 
 import fusewright
 from fusewright import plugin as fw
@@ -47,6 +50,59 @@ def test_an_indexed_op_with_guards_and_sibling_and_nested_reductions(backend):
     expected = np.where(x > 0, sums, np.maximum(np.pad(x, [(0, 0), (2, 0)])[:, :-2], -0.5))
     found = fusewright.compile(model, plugins=[plugin], backend=backend).run(net.feeds)
     np.testing.assert_allclose(only(found), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
+def test_loops_that_start_serial_and_end_in_vectors(backend):
+    plugin = fw.Plugin()
+
+    @plugin.add_op
+    class Totals(fw.SequentialOp):
+        name = "test.totals"
+        input = fw.operand_def(fw.TensorType)
+
+        def infer(self):
+            return fw.tensor_type(self.input)
+
+    @plugin.lowers(Totals)
+    def write(op, loops):
+        rows, columns = fw.tensor_type(op.input).shape
+        with loops.serial(rows) as i, loops.parallel(columns) as j:
+            above = fw.element_of(op.result, (i - 1, j), [i - 1])
+            loops.store(fw.element_of(op.result, (i, j)), above + fw.element_of(op.input, (i, j)))
+        loops.store(fw.element_of(op.result, (0, 0)), 7)
+
+    plugin.converts("Totals", domain="test")(lambda node: fw.apply(Totals, node[0]))
+    net = Net()
+    model = net.model(net.Totals(net.input((5, 37)), domain="test"))
+    expected = net.feeds["x0"].cumsum(0)
+    expected[0, 0] = 7
+    found = fusewright.compile(model, plugins=[plugin], backend=backend).run(net.feeds)
+    np.testing.assert_array_equal(only(found), expected)
+
+
+def test_an_xdsl_dialect_and_pass_are_taken_as_they_are():
+    plugin = fw.Plugin()
+    plugin.add_dialect(Test)
+
+    @plugin.add_pass(before="compile")
+    class Strip(ModulePass):
+        name = "strip"
+
+        def apply(self, ctx, op):
+            for inner in [inner for inner in op.walk() if inner.name == "test.op"]:
+                Rewriter.replace_op(inner, [], inner.operands)
+
+    kind = "!graph.tensor<f32[2]>"
+    text = f"""func.func @main(%x: {kind}) -> {kind} {{
+      %t = "test.op"(%x) : ({kind}) -> {kind}
+      %y = graph.neg %t : f32[2]
+      func.return %y : {kind}
+    }}"""
+    model = interpreted(text.encode(), plugin)
+    assert only(model.run({"x": np.float32([1, 2])})).tolist() == [-1, -2]
+    with pytest.raises(fusewright.Error, match=r"test\.op cannot be lowered.*a pass that replaces"):
+        interpreted(text.encode(), plugin, disable="strip")
 
 
 def with_op(element, convert=lambda op, x: fw.apply(op, x, by=1)):
