@@ -89,6 +89,10 @@ class TensorType(Bare[tuple[DType, Shape]], TypeAttribute):
     def shape(self) -> Shape:
         return self.data[1]
 
+    @property
+    def typical_bytes(self) -> int:
+        return sym.estimate(sym.product(self.shape)) * self.dtype.itemsize
+
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[DType, Shape]:
         return syntax.parse_tensor(parser)

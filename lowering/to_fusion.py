@@ -50,7 +50,7 @@ def _stages(op: IndexedOp) -> list[Stage]:
     """A stage for each reduction that the definition goes on to use, and one for the result."""
     axes, body = op.definition()
     body = T.replace_reads(body, _literal)
-    folded = [axis for term in T.walk(body) if term.op == "reduce" for axis in term.data[1]]
+    folded = T.reduced_axes(body)
     stages: list[Stage] = []
 
     def set_apart(term: Term) -> Term:
@@ -59,7 +59,7 @@ def _stages(op: IndexedOp) -> list[Stage]:
         own = tuple(a for a in (*axes, *folded) if a.name in term.symbols or a.extent == 1)
         result = Source(object(), term.dtype, tuple(axis.extent for axis in own))
         stages.append(Stage(result, own, term, origin_of(op)))
-        return T.read(result, (0 if axis.extent == 1 else axis.at for axis in own))
+        return T.read(result, T.point(own))
 
     if body.op == "reduce":
         body = T.reduction(body.data[0], body.data[1], T.rewrite(body.args[0], result=set_apart))

@@ -31,8 +31,7 @@ def work(op: IndexedOp) -> int | None:
     if not all(map(is_constant, op.operands)):
         return None
     axes, body = op.definition()
-    folded = [axis for term in T.walk(body) if term.op == "reduce" for axis in term.data[1]]
-    extents = [axis.extent for axis in (*axes, *folded)]
+    extents = [axis.extent for axis in (*axes, *T.reduced_axes(body))]
     is_fixed = not sym.symbols(*extents) and body.symbols <= dict(axes).keys()
     return sym.estimate(sym.product(extents)) if is_fixed else None
 

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
 
-from xdsl.ir import OpResult, SSAValue
-from xdsl.irdl import result_def, traits_def
-from xdsl.traits import Pure
+from xdsl.ir import SSAValue
 
 from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects.attributes import TensorType, source, tensor_type
-from fusewright.dialects.base import Op, origin_of, require
+from fusewright.dialects.attributes import source, tensor_type
+from fusewright.dialects.base import origin_of, require
+from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 
@@ -53,35 +51,17 @@ def require_one_dtype(values: Iterable[SSAValue]) -> None:
     require(len({t.dtype for t in types}) == 1, f"expected one element type, found {found}")
 
 
-class IndexedOp(Op, ABC):
+class IndexedOp(InferredOp, ABC):
     """Fusion, constant folding, the interpreter and C all follow from `element`."""
-
-    result = result_def(TensorType)
-    traits = traits_def(Pure())
-
-    @abstractmethod
-    def infer(self) -> TensorType:
-        """The result's type. It raises VerifyException if the operands do not fit."""
 
     @abstractmethod
     def element(self, at: Shape) -> Term:
         """The result's element at an index."""
 
-    @classmethod
-    def of(cls, *operands: SSAValue, **properties: Any) -> Self:
-        """Build the op with the result type that it infers."""
-        op = cls.make(operands, **properties)
-        op.results = type(op.results)([OpResult(op.infer(), op, 0)])
-        return op
-
-    def verify_(self) -> None:
-        expected, found = self.infer(), self.result.type
-        require(expected == found, f"expected the result {expected.spell()}, found {found.spell()}")
-
     def definition(self) -> tuple[tuple[Axis, ...], Term]:
         """The result's axes, and its element on them."""
         axes = axes_of(self.result.type.shape)
-        body = self.element(tuple(0 if axis.extent == 1 else axis.at for axis in axes))
+        body = self.element(T.point(axes))
         if any(term.op == "checked" for term in T.walk(body)):
             body = T.rewrite(body, result=self._name_node)
         return axes, T.substitute(body, {}, dict(axes))

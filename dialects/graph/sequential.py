@@ -6,49 +6,35 @@ data decides a size, a `graph.bind` gives it first.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import ABC
 from typing import Any, ClassVar
 
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_prop_def,
     prop_def,
-    result_def,
-    traits_def,
 )
-from xdsl.traits import Pure
 
 from fusewright.core import dtypes, ranges
 from fusewright.core.dtypes import BOOL, F32, F64, I64, DType
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, WordAttr, tensor_type
-from fusewright.dialects.base import Op, require
+from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.dialects.graph.reductions import require_combinable
 
 
-class SequentialOp(Op, ABC):
+class SequentialOp(InferredOp, ABC):
     """It stands between kernels, and its lowering writes its loops."""
-
-    result = result_def(TensorType)
-    traits = traits_def(Pure())
-
-    @abstractmethod
-    def infer(self) -> TensorType:
-        """The result's type. It raises VerifyException if the operands do not fit."""
 
     @classmethod
     def emit(cls, *operands: Tensor, **properties: Any) -> Tensor:
         """Add the op with its operands' builder."""
-        op, b = cls.make([operand.value for operand in operands], **properties), operands[0].builder
-        op.results = type(op.results)([OpResult(op.infer(), op, 0)])
+        op, b = cls.of(*(operand.value for operand in operands), **properties), operands[0].builder
         return b.tensor(b.insert(op).result)
-
-    def verify_(self) -> None:
-        expected, found = self.infer(), self.result.type
-        require(expected == found, f"expected the result {expected.spell()}, found {found.spell()}")
 
 
 def _shape(value: SSAValue, rank: int) -> Shape:

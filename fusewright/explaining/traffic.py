@@ -21,15 +21,12 @@ from fusewright.terms.term import Axis, Term
 
 
 def size_of(value: SSAValue) -> int:
-    if not isinstance(value.type, TensorType):
-        return 0
-    return sym.estimate(sym.product(value.type.shape)) * value.type.dtype.itemsize
+    return value.type.typical_bytes if isinstance(value.type, TensorType) else 0
 
 
 def _touched(axes: Iterable[Axis], body: Term) -> Counter[Hashable]:
     """The bytes that a body reads of each tensor, counting no element twice in one read."""
-    folded = (axis for term in T.walk(body) if term.op == "reduce" for axis in term.data[1])
-    extents = dict([*axes, *folded])
+    extents = dict([*axes, *T.reduced_axes(body)])
     found: Counter[Hashable] = Counter()
     for read in T.reads(body):
         count = sym.product(extents[name] for name in read.symbols if name in extents)

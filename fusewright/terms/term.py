@@ -32,6 +32,11 @@ class Axis(NamedTuple):
         return sym.symbol(self.name)
 
 
+def point(axes: Iterable[Axis]) -> Shape:
+    """The index at which the axes stand."""
+    return tuple(0 if axis.extent == 1 else axis.at for axis in axes)
+
+
 class Source(NamedTuple):
     """A tensor that terms read. `key` is whatever the level at hand knows it by."""
 
@@ -367,6 +372,11 @@ def reads(*roots: Term) -> list[Term]:
     return [term for term in walk(*roots) if term.op == "read"]
 
 
+def reduced_axes(root: Term) -> list[Axis]:
+    """Those of every reduction in a term."""
+    return [axis for term in walk(root) if term.op == "reduce" for axis in term.data[1]]
+
+
 def rewrite(
     root: Term,
     index: Callable[[Index], Index] = lambda index: index,
@@ -405,10 +415,7 @@ def substitute(root: Term, values: Mapping[str, Index], extents: Extents | None 
 
     The values must not mention the axes of a reduction inside `root`.
     """
-    known = dict(extents or {})
-    for term in walk(root):
-        if term.op == "reduce":
-            known.update(term.data[1])
+    known = {**(extents or {}), **dict(reduced_axes(root))}
     return rewrite(
         root,
         lambda index: ranges.simplify(sym.substitute(index, values), known),

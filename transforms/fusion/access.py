@@ -47,7 +47,7 @@ def size_in_bytes(tensor: Source) -> int:
 
 
 def own_index(stage: Stage) -> sym.Shape:
-    return tuple(0 if axis.extent == 1 else axis.at for axis in stage.axes)
+    return T.point(stage.axes)
 
 
 def is_one_to_one(read: Term, stage: Stage) -> bool:

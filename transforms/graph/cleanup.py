@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
@@ -38,11 +38,6 @@ def _is_worth_folding(op: IndexedOp) -> bool:
     return is_quick and size <= max(_SMALL_RESULT, 2 * sum(operands))
 
 
-def _bytes_of(value: SSAValue) -> int:
-    dtype, shape = tensor_type(value).data
-    return sym.estimate(sym.product(shape)) * dtype.itemsize
-
-
 def _replace_by_constant(op: IndexedOp, array: Array) -> None:
     owners = (value.owner for value in op.operands)
     names = (o.weight.data for o in owners if isinstance(o, ConstantOp) and o.weight)
@@ -59,10 +54,10 @@ class FoldConstants(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         ops = list(function.walk())
-        weights = sum(_bytes_of(op.result) for op in ops if isinstance(op, ConstantOp))
+        weights = sum(op.result.type.typical_bytes for op in ops if isinstance(op, ConstantOp))
         room = limits.FOLDED_BYTES + limits.FOLDED_PER_WEIGHT * weights
         for op in (op for op in ops if isinstance(op, IndexedOp)):
-            fits = _is_worth_folding(op) and _bytes_of(op.result) <= room
+            fits = _is_worth_folding(op) and op.result.type.typical_bytes <= room
             if fits and (array := folding.fold_to_array(op)) is not None:
                 room -= array.nbytes
                 _replace_by_constant(op, array)

@@ -58,7 +58,7 @@ class Intervals:
 
     def _of_body(self, body: Term, extents: dict[str, sym.Index]) -> Interval:
         terms = [term for term in T.walk(body) if not dtypes.is_float(term.dtype)]
-        extents.update(axis for term in terms if term.op == "reduce" for axis in term.data[1])
+        extents.update(T.reduced_axes(body))
         found: dict[Term, Interval] = {}
         for term in terms:
             own, whole = self._of_term(term, found, extents), Interval.of_type(term.dtype)
