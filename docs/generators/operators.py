@@ -74,6 +74,8 @@ with ONNX Runtime 1.32.
 | Integer ReduceSum, ReduceProd, ReduceL1, ReduceSumSquare and Pow | They wrap | They saturate, or round as f64 does |
 | ReduceMean of no elements, which is undefined | NaN, and an error for integers | 0 |
 | NonZero of a scalar | The result has no rows | It has one |
+| Resize with `keep_aspect_ratio_policy` and a negative axis | It counts from the end | That axis keeps its size |
+| AffineGrid with `align_corners`, along a size of 1 | The coordinate is -1, as in `onnx.reference` | Its coordinate differs |
 | Dropout's mask at opset 7, outside training | Ones | Zeros |
 | QLinearAveragePool with `ceil_mode` and `count_include_pad` | As AveragePool | Taps past the padding count |
 | com.microsoft RotaryEmbedding with tables wider than half of `rotary_embedding_dim` | The start of each row is used | The table is read as one of shorter rows |

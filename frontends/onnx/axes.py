@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fusewright.core import limits
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.core.errors import UnsupportedError
@@ -30,7 +29,6 @@ def length(axes: Tensor) -> int:
             f"the length of its list {axes} decides a rank, and only the run knows it. Fix that "
             "length with the shapes option."
         )
-    limits.LIST.require(count, "a list of sizes, axes or bounds")
     return count
 
 

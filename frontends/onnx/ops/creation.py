@@ -58,8 +58,8 @@ def _range_length(start: Tensor, limit: Tensor, delta: Tensor) -> Index:
         return b.indices(count.clip(0, LARGEST_SIZE).to(I64), signed=False)[0]
     # Without a sign, no distance between two integers overflows.
     low, high = start.where(delta > 0, limit), limit.where(delta > 0, start)
-    span, stride = high.to(U64) - low.to(U64), delta.to(I64).apply("abs").to(U64)
-    count = ((span - 1) / stride.maximum(1) + 1).where(low < high, 0)
+    distance, stride = high.to(U64) - low.to(U64), delta.to(I64).apply("abs").to(U64)
+    count = ((distance - 1) / stride.maximum(1) + 1).where(low < high, 0)
     return b.indices(count.minimum(LARGEST_SIZE), signed=False)[0]
 
 
