@@ -30,6 +30,7 @@ from fusewright.core.errors import Error
 from fusewright.measure import agreement, feeds, peaks, peers, profile, race
 from fusewright.options import PRECISIONS, TARGET_NAMES, Options
 from fusewright.progress import Progress
+from fusewright.runtime.model import Model
 
 
 def _words(text: str) -> list[str]:
@@ -64,26 +65,34 @@ def _note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def _with_threads(model: Model, threads: int) -> Model:
+    """The same code and weights, since nothing in them depends on the threads."""
+    assert model._recipe
+    return model._recipe.restore(model._recipe.image(), threads, None)
+
+
 def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[tuple[int, Row]]:
     """A row for each thread count. Every engine may compile the inputs' shapes in."""
     inputs = case.feeds or feeds.complete(compiler.compile(case.model), {})
     job = peers.Job(case.model, inputs, list(inputs), precision=args.precision)
     _, expected = peers.reference(job)
     shapes = {port: array.shape for port, array in inputs.items()}
+    options = Options(shapes, args.threads[0], "c", args.disable, args.precision, args.target)
+    start = time.perf_counter()
+    built = {race.OURS: compiler.compile_with(case.model, options)}
+    seconds = time.perf_counter() - start
+    for label, variant in (
+        ("unfused", replace(options, disable=[*args.disable, "fuse"])),
+        ("symbolic", replace(options, shapes={})),
+        ("tuned", replace(options, tune=True)),
+    ):
+        if getattr(args, label):
+            source = case.opened() if label == "symbolic" else case.model
+            built[label] = compiler.compile_with(source, variant)
     for threads in args.threads:
-        options = Options(shapes, threads, "c", args.disable, args.precision, args.target)
-        start = time.perf_counter()
-        model = compiler.compile_with(case.model, options)
-        seconds = time.perf_counter() - start
-        contenders = {race.OURS: race.contender(model, inputs)}
-        for label, variant in (
-            ("unfused", replace(options, disable=[*args.disable, "fuse"])),
-            ("symbolic", replace(options, shapes={})),
-            ("tuned", replace(options, tune=True)),
-        ):
-            if getattr(args, label):
-                source = case.opened() if label == "symbolic" else case.model
-                contenders[label] = race.contender(compiler.compile_with(source, variant), inputs)
+        models = {label: _with_threads(model, threads) for label, model in built.items()}
+        contenders = {label: race.contender(model, inputs) for label, model in models.items()}
+        model = models[race.OURS]
         for peer in args.against:
             try:
                 contenders[peer] = peers.PEERS[peer](replace(job, threads=threads))
