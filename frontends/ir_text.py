@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,7 @@ from fusewright.dialects.attributes import TargetAttr, TensorType
 from fusewright.dialects.base import Op, require
 from fusewright.frontends import sizes
 
-_START = re.compile(rb'^(\xef\xbb\xbf)?[ \t]*"?(builtin\.module|func\.func)\b', re.MULTILINE)
+_START = re.compile(r'^[ \t]*"?(builtin\.module|func\.func)\b', re.MULTILINE)
 # Bytes. How far into a file its first op may be.
 _HEAD = 1 << 16
 _COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")')
@@ -29,14 +30,14 @@ _UNCHECKED = (ValueError, OverflowError, NotImplementedError, RecursionError)
 
 
 def looks_like_ir(data: bytes) -> bool:
-    head = data[:_HEAD]
-    return b"\0" not in head and _START.search(head) is not None
+    head = data[:_HEAD].decode(json.detect_encoding(data), "replace")
+    return "\0" not in head and _START.search(head) is not None
 
 
 def decode(data: bytes, name: object) -> str:
     """The text, with its strings checked: xDSL takes exponential time to refuse a bad one."""
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise ModelError(f"{name} is not UTF-8 text ({error.reason}). Save it as that.") from error
     for found in _COMMENT_OR_STRING.finditer(text):

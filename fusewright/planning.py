@@ -17,6 +17,7 @@ from fusewright.core import extensions
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.extensions import Insertion
 from fusewright.dialects import program
+from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering.to_fusion import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
@@ -184,7 +185,10 @@ def _plan(module: ModuleOp, options: Options, level: str) -> list[_Step]:
         raise OptionError(f"the precision needs {StoreHalves.name}, which the pipeline lacks")
     later = (n for n, step in enumerate(steps) if step.level not in _up_to(level))
     steps = steps[: next(later, len(steps))]
-    _check(steps, reached, level, options)
+    # A graph that computes nothing, such as an identity, is the same at the fusion level.
+    is_idle = reached == "graph" and not any(isinstance(op, IndexedOp) for op in module.walk())
+    is_converted = is_idle and ConvertGraphToFusion.name not in names
+    _check(steps, "fusion" if is_converted else reached, level, options)
     needs_target = not has_target or (options.target != "native" and reached != "loop")
     if needs_target and names[:1] != [name := pipeline.SetTarget.name]:
         steps.insert(0, _Step(name, f'{name}{{target="{options.target}"}}', reached))

@@ -148,4 +148,6 @@ def from_json(value: Any) -> Explanation:
         raise ModelError(f"its schema has version {version!r:.20}")
     found: Explanation = _typed(value, Explanation, "report")
     _require_ids(found)
+    if odd := [node.fate for node in found.nodes if node.fate not in FATES]:
+        raise ModelError(f"a node's fate is {odd[0]!r:.60}, and not one of {', '.join(FATES)}")
     return found

@@ -79,6 +79,12 @@ def emitted(folder, *command):
     return (folder / "out").read_text()
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_ir_text_may_be_saved_as_on_windows(tmp_path, encoding):
+    text = emitted(tmp_path, "compile", "--emit", "graph").replace("\n", "\r\n")
+    assert only(interpret(text.encode(encoding)).run({"x": [1, 2, 3, 4]})).tolist() == [2, 4, 6, 8]
+
+
 @pytest.mark.parametrize(
     ("level", "old", "new", "message"),
     [
@@ -102,6 +108,7 @@ def test_ir_text_must_fit_its_header(tmp_path, level, old, new, message):
     [
         ({"name": 3}, "report.nodes[0].name cannot be 3"),
         ({"fate": None}, "report.nodes[0].fate is missing"),
+        ({"fate": "Kernel"}, "fate is 'Kernel', and not one of"),
         ({"kernels": [7]}, "refers to kernel 7, and has only 1"),
     ],
 )
