@@ -32,10 +32,10 @@ def in_place(phase: Phase) -> Phase:
 
     steps: list[Step] = []
     for number, step in enumerate(phase.steps):
-        for operand in _overwritable(step) if isinstance(step, Nest) else ():
-            if last[operand.key] == number:
+        if isinstance(step, Nest):
+            dead = (operand for operand in _overwritable(step) if last[operand.key] == number)
+            if operand := next(dead, None):
                 homes[step.stores[0].place.data.key] = homes.get(operand.key, operand)
-                break
         steps.append(step.map(lambda term: T.replace_reads(term, moved)) if homes else step)
     return replace(phase, steps=steps)
 

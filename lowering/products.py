@@ -21,6 +21,7 @@ from fusewright.lowering.plan import (
     COLUMN,
     ROW,
     Local,
+    Nest,
     Phase,
     Product,
     RegisterTile,
@@ -140,7 +141,7 @@ class _Planner:
             {a.name for a in shape.batch + shape.rows + shape.columns}, stored
         )
         self.packer = packing.Packer(target)
-        self.steps: list[Step] = []
+        self.steps: list[Nest | Product] = []
 
     def phases(self) -> list[Phase]:
         for stage in self.kernel.stages:
@@ -160,7 +161,7 @@ class _Planner:
         return [*self.packer.phases, locality.in_strips(phase, self.target)]
 
     @staticmethod
-    def _merged(step: Step, at: dict[str, Index], tile: dict[str, Index]) -> Step:
+    def _merged(step: Nest | Product, at: dict[str, Index], tile: dict[str, Index]) -> Step:
         extents = tile | dict(step.axes)
         return step.map(lambda term: T.substitute(term, at, extents))
 
