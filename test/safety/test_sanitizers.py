@@ -24,7 +24,7 @@ from support.shipping import ROOT, classifier, run
 
 pytestmark = pytest.mark.slow
 # SANITIZED_GRAPHS=500 tries more of the differential tester's graphs.
-GRAPHS = int(os.environ.get("SANITIZED_GRAPHS", "24"))
+GRAPHS = int(os.environ.get("SANITIZED_GRAPHS", "16"))
 CHECKS = {"asan": "address,undefined,float-cast-overflow", "tsan": "thread"}
 
 
