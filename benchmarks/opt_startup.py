@@ -20,7 +20,7 @@ _THEIRS = _FUNCTION.format("f32", "arith.negf %x : f32")
 _OURS = _FUNCTION.format("!graph.tensor<f32[4]>", "graph.neg %x : f32[4]")
 # For each tool, its input and its passes.
 _CASES = {
-    "no input": (("", ""), ("", "")),
+    "an empty module": (("builtin.module {}", ""),) * 2,
     "one op": ((_THEIRS, ""), (_OURS, "")),
     "one op and a pass": ((_THEIRS, "cse"), (_OURS, "merge-duplicates")),
 }

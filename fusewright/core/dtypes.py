@@ -22,7 +22,8 @@ BF16: DType
 def _bf16() -> DType:
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 if not TYPE_CHECKING:

@@ -31,7 +31,10 @@ def evaluate(
     sizes = sizes or {}
     shape = _extents(axes, sizes)
     result = aligned_empty(shape, body.dtype)
-    grid = {**sizes, **dict(zip((axis.name for axis in axes), np.indices(shape, sparse=True)))}
+    grid: dict[str, Any] = {
+        **sizes,
+        **dict(zip((axis.name for axis in axes), np.indices(shape, sparse=True))),
+    }
     if not result.size:
         return result
     largest = max(_largest_array(body, axes, sizes), result.size)
