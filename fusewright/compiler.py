@@ -210,6 +210,7 @@ def _cached(
         with suppress(ModelError, OSError):
             return images.from_file(path, mapped=path.stat().st_size > _MAPPED, verify=True)
     image = build()
+    _model(image, 1, None)  # Code that does not load must not be kept.
     # A file that changed meanwhile may have been read in either state.
     if key() == before and fingerprints.is_current(plugins):
         cache.store(name, image.write, len(image.weights))

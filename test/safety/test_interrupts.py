@@ -81,10 +81,12 @@ def test_a_compiler_that_writes_nothing(compile_with):
     assert status == 1 and "model.so" in message and message.count("\n") == 1
 
 
-def test_a_compiler_that_exports_nothing(monkeypatch):
+def test_a_compiler_that_exports_nothing(monkeypatch, tmp_path):
+    monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path))
     monkeypatch.setattr(toolchain, "FLAGS", [*toolchain.FLAGS, "-O0", "-fvisibility=hidden"])
     with pytest.raises(fusewright.Error, match=r"cannot load the compiled model: .*fw_main"):
         fusewright.compile(scaler()[0], target="generic")
+    assert not [*tmp_path.rglob("*.fwm")]
 
 
 def endless_loop():
