@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Attribute, Dialect, SSAValue
+from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -72,6 +72,11 @@ def dtype_of(kind: Attribute) -> DType:
 
 def lanes_of(kind: Attribute) -> int:
     return kind.element_count() if isinstance(kind, VectorType) else 1
+
+
+def lanes_in(op: Operation) -> int:
+    """The most that any of its operands and results has."""
+    return max((lanes_of(value.type) for value in (*op.operands, *op.results)), default=1)
 
 
 class ValueOp(Op, ABC):

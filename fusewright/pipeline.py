@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -148,15 +148,6 @@ def by_name() -> dict[str, type[ModulePass]]:
             if known.setdefault(name, step) is not step:
                 raise OptionError(f"a plug-in adds the pass {name!r}, which exists; rename it")
     return known
-
-
-def registry() -> dict[str, Callable[[], type[ModulePass]]]:
-    """`by_name`, in the form that xDSL takes."""
-
-    def constant(step: type[ModulePass]) -> Callable[[], type[ModulePass]]:
-        return lambda: step
-
-    return {name: constant(step) for name, step in by_name().items()}
 
 
 def disabled_passes(names: Iterable[str]) -> set[Any]:

@@ -23,7 +23,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.dialects import bodies, buffers, loop, program, scalar
-from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of
+from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_in, lanes_of
 from fusewright.terms import primitives
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis
@@ -219,7 +219,7 @@ def _results_of(kernel: loop.KernelOp) -> Iterator[SSAValue]:
 
 
 def _run_guarded(op: GuardedOp, args: list[Any], scope: _Scope) -> Any:
-    lanes = max((lanes_of(value.type) for value in (*op.operands, *op.results)), default=1)
+    lanes = lanes_in(op)
     symbols = scope.symbols | dict(zip(op.lookups, args[op.FIXED :])) | {LANE: np.arange(lanes)}
     here = replace(scope, symbols=symbols)
     holds = here.holds(op.conditions)

@@ -17,7 +17,7 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import bodies, loop, scalar
 from fusewright.dialects.base import origin_of
-from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
+from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_in, value_type
 from fusewright.lowering.mlir import arithmetic, indices, memory
 from fusewright.lowering.mlir.builder import INDEX, Builder, Values, segments
 from fusewright.lowering.mlir.memory import Buffer, Place
@@ -147,7 +147,7 @@ class LoopExporter:
 
     def _guarded(self, op: GuardedOp) -> None:
         build = self.build
-        lanes = max((lanes_of(value.type) for value in (*op.operands, *op.results)), default=1)
+        lanes = lanes_in(op)
         symbols = self._symbols_for(lanes, (*op.at, *op.conditions))
         for name, value in op.lookups.items():
             symbols[name] = build.convert("arith.index_cast", self.values[value], INDEX)

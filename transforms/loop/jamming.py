@@ -13,7 +13,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program, scalar
-from fusewright.dialects.scalar import LANE, lanes_of
+from fusewright.dialects.scalar import LANE, lanes_in
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
 from fusewright.transforms.passes import Refusal
@@ -79,7 +79,7 @@ class _Jammer:
         self, op: Operation, operands: list[list[SSAValue]], block: Block, extents: dict[str, Index]
     ) -> None:
         """A copy for each place, but one for the places where it would be the same."""
-        lanes = max((lanes_of(value.type) for value in (*op.operands, *op.results)), default=1)
+        lanes = lanes_in(op)
         made: dict[object, Operation] = {}
         for at, group, known in zip(self.places, operands, self.values):
             properties = moved_properties(op, at, extents | {LANE: lanes})
