@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from fusewright.backends.interpreter import Interpreter
 from fusewright.core import files, weights
 from fusewright.core import target as targets
 from fusewright.core.dtypes import U8, Array, DType
-from fusewright.core.errors import ModelError
+from fusewright.core.errors import Error, ModelError
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.signature import Signature
@@ -50,6 +50,15 @@ def lower(
         return _lower(source, options, level, progress, fed, runner)
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise Error("out of memory while compiling the model. Use a machine with more.") from error
+
+
+@_within_memory()
 def _lower(
     source: ModelSource | ModuleOp,
     options: Options,

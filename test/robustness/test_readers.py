@@ -73,6 +73,12 @@ def test_shapes_may_name_an_optional_input():
         interpret(model, shapes={"c0": (2,)})
 
 
+def test_running_out_of_memory_is_an_error(monkeypatch):
+    monkeypatch.setattr(onnx.numpy_helper, "to_array", lambda *_: np.empty(1 << 60, np.uint8))
+    with pytest.raises(fusewright.Error, match="out of memory while compiling"):
+        interpret(scaler()[0])
+
+
 def emitted(folder, *command):
     onnx.save(scaler(size=4)[0], folder / "m.onnx")
     assert main([*command, str(folder / "m.onnx"), "-o", str(folder / "out")]) == 0
