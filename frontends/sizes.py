@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.core import limits
+from fusewright.core import limits, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
@@ -20,10 +20,11 @@ from fusewright.dialects.base import Op, origin_of, set_origin
 from fusewright.dialects.graph.builder import AnyOp, Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ReshapeOp, SliceOp, TransposeOp
-from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp
+from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp, SizesOp
 
 # Bytes. An input's elements times this many fit 64 bits, so that product needs no check.
 _HARMLESS_FACTOR = (1 << 62) // limits.TENSOR_BYTES.most
+_LARGEST_I64 = (1 << 63) - 1
 # Characters, and levels of calls. A size below these stays an expression, open to proofs.
 _LONG_SIZE, _DEEP_SIZE = 1000, 24
 
@@ -72,16 +73,26 @@ def with_short_sizes(x: Tensor, names: MutableMapping[Index, Index]) -> Tensor:
 
 
 class _Product(NamedTuple):
-    """The bytes of an op's result: a number, times factors that only the run knows."""
+    """A number, times factors that only the run knows. By default, the bytes of an op's result."""
 
     fixed: int
     factors: Shape
     op: Operation
+    most: int = limits.TENSOR_BYTES.most
+    fault: str = f"a tensor is too large: the limit is {limits.TENSOR_BYTES.most:,} bytes"
+
+    @property
+    def room(self) -> int:
+        """The most that the factors may multiply to."""
+        return self.most // self.fixed
 
 
 def _may_grow(op: IndexedOp) -> bool:
+    if isinstance(op, ReshapeOp):
+        # Sizes whose product wraps around would pass the check that the two are equal.
+        return sym.product(op.result.type.shape) != sym.product(tensor_type(op.input).shape)
     is_alike = any(tensor_type(x).shape == op.result.type.shape for x in op.operands)
-    return not is_alike and not isinstance(op, ReshapeOp | SliceOp | TransposeOp)
+    return not is_alike and not isinstance(op, SliceOp | TransposeOp)
 
 
 def _products(op: IndexedOp) -> Iterator[_Product]:
@@ -100,14 +111,28 @@ def _products(op: IndexedOp) -> Iterator[_Product]:
     yield _Product(fixed, tuple(sorted(factors, key=str)), op)
 
 
+def _values(op: SizesOp) -> Iterator[_Product]:
+    """The terms of its elements. A tensor wraps around, and the expression for it would not."""
+    for element in op.elements.data:
+        terms = sym.terms(element)
+        for monomial, scale in terms.items():
+            if len(monomial) > 1 or abs(scale) >= _HARMLESS_FACTOR:
+                atoms = map(sym.from_atom, monomial)
+                factors = (a if ranges.is_nonnegative(a) else sym.maximum(a, -a) for a in atoms)
+                # A choice of the largest integer, as for the end of a slice, is that times 0 or 1.
+                most = max(_LARGEST_I64 // len(terms), abs(scale))
+                fault = f"it computes with the size {element}, which is too large for 64 bits"
+                yield _Product(abs(scale), tuple(factors), op, most, fault)
+
+
 def _checks(product: _Product) -> Iterator[CheckOp]:
     """One for each factor, so that nothing is multiplied before the product is known to fit."""
-    origin, most = origin_of(product.op), limits.TENSOR_BYTES.most
-    message = f"{origin[-1] if origin else product.op.name}: a tensor is too large: the limit is "
+    origin = origin_of(product.op)
+    message = f"{origin[-1] if origin else product.op.name}: {product.fault}"
     before: Index = 1
     for factor in product.factors:
-        room = sym.div(most // product.fixed, before)
-        check = CheckOp.make(guard=(room - factor,), message=f"{message}{most:,} bytes")
+        room = sym.div(product.room, before)
+        check = CheckOp.make(guard=(room - factor,), message=message)
         set_origin(check, origin)
         yield check
         before = before * sym.maximum(factor, 1)
@@ -123,13 +148,15 @@ def check_in_run(function: FuncOp) -> None:
         return not names or (is_like_input and product.fixed <= _HARMLESS_FACTOR)
 
     for block in [block for op in function.walk() for r in op.regions for block in r.blocks]:
-        largest: dict[Shape, _Product] = {}
+        tightest: dict[Shape, _Product] = {}
         for op in block.ops:
-            if isinstance(op, IndexedOp) and _may_grow(op):
-                for product in _products(op):
-                    if product.fixed > largest.setdefault(product.factors, product).fixed:
-                        largest[product.factors] = product
-        _insert_early(block, [p for p in largest.values() if not is_harmless(p)])
+            found = [*_products(op)] if isinstance(op, IndexedOp) and _may_grow(op) else []
+            if isinstance(op, SizesOp) and op.dtype.data.itemsize == 8:
+                found += _values(op)
+            for product in found:
+                if product.room < tightest.setdefault(product.factors, product).room:
+                    tightest[product.factors] = product
+        _insert_early(block, [p for p in tightest.values() if not is_harmless(p)])
 
 
 def _insert_early(block: Block, products: Sequence[_Product]) -> None:

@@ -57,6 +57,8 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 | DFT, STFT | A matrix product in f64, whose cost is quadratic in the length. |
 | Clip | A bound that is left out is the type's largest finite number, as in ONNX Runtime, so it clips an infinity. |
 | GridSample, `nearest` with `reflection` | A coordinate is rounded and then reflected, as in ONNX Runtime. PyTorch reflects first, which changes ties. |
+| SplitToSequence with a `split` of 1 | `keepdims` counts, as in ONNX Runtime, since PyTorch exports `unbind` so. The standard ignores it. |
+| Einsum | Ellipses of different lengths broadcast, and one that the result lacks is summed over, as in `onnx.reference`. |
 | Pools and convolutions | A window that is larger than its padded input is an error. |
 | `stash_type` | Statistics are in f32 or the input's type, whichever is wider, and in f64 if that is asked for. |
 

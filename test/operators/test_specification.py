@@ -8,6 +8,7 @@ from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 import fusewright
+from fusewright.frontends.onnx.ops import randomness
 from support import onnx_text
 from support.graphs import Net, assert_agree, run_onnxruntime
 
@@ -153,6 +154,79 @@ def test_the_first_size_that_data_decides_may_lie_in_a_branch():
     onnx_text.check(text, {"x": np.float32([1, 0, 2])}, {"x": np.float32([1])}, **QUICK)
 
 
+def test_a_size_as_i64_wraps_or_fails_but_is_never_wrong():
+    text = """g (float[n, 0] x) => (bool[1] y, int64[1] end)
+        <int64[1] zero = {0}, int64[1] largest = {9223372036854775807}> {
+        n = Shape<end = 1>(x)  square = Mul(n, n)  cube = Mul(square, n)  y = Less(cube, zero)
+        some = Greater(n, zero)  end = Where(some, largest, n)
+    }"""
+    feeds = [{"x": np.zeros((n, 0), np.float32)} for n in (0, 2**21 - 1, 2**21)]
+    compiled = onnx_text.check(text, *feeds[:2], **QUICK)
+    with pytest.raises(fusewright.Error, match=r"Mul.*too large for 64 bits"):
+        compiled.run(feeds[2])
+
+
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
+def test_a_shape_whose_product_wraps_around_does_not_fit(backend):
+    text = "g (float[n] x, int64[3] s) => (int64[3] y) { r = Reshape(x, s)  y = Shape(r) }"
+    four = {"x": onnx_text.floats(4), "s": np.array([2, -1, 1])}
+    compiled = onnx_text.check(text, four, backends=[backend])
+    for size, shape in [(4, [2**31 - 2**16 + 1, 2**31 + 2**16 + 1, 4]), (0, [2**22] * 3)]:
+        with pytest.raises(fusewright.Error, match=r"Reshape.*too large"):
+            compiled.run({"x": onnx_text.floats(size), "s": np.array(shape)})
+
+
+APPENDING = """g (float[1] x) => (float[k] y) <int64 trips = {3}> {
+    none = SequenceEmpty()  one = SequenceConstruct(x)
+    p, q = Loop(trips, "", %s, one) <body = b (int64 i, bool c, seq(float[1]) s, seq(float[1]) r)
+        => (bool c, seq(float[k]) u, seq(float[1]) %s) { v = %s  u = SequenceInsert(s, v) }>
+    y = ConcatFromSequence<axis = 0>(q)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (("none", "u", "Neg(x)"), "must be known at compile time"),
+        (("one", "r", "Concat<axis = 0>(x, x)"), "must all have one shape"),
+    ],
+)
+def test_a_growing_sequence_is_whole_or_refused(parts, cause):
+    with pytest.raises(fusewright.Error, match=f"Loop.*{cause}"):
+        onnx_text.interpret(APPENDING % parts)
+
+
+def test_a_function_named_identity_may_change_a_state():
+    text = """g (float[1] x) => (float[1] y) <int64 trips = {3}> {
+        y = Loop(trips, "", x) <body = b (int64 i, bool c, float[1] s) => (bool d, float[1] u) {
+            d = Identity(c)  u = local.Identity(s) }>
+    }
+    <domain: "local", opset_import: ["": 18]> Identity (a) => (b) { b = Add(a, a) }"""
+    assert onnx_text.interpret(text).run({"x": np.float32([1])})["y"].tolist() == [8]
+
+
+SCAN = """g (float[2] s, float[%d, 2] x) => (float[2] y, float[k, 2] z) {
+    y, z = Scan(s, x) <num_scan_inputs = 1, %s = [%d], body = b (float[2] a, float[2] e)
+        => (float[2] u, float[2] v) { u = Add(a, e)  v = Neg(u) }>
+}"""
+
+
+@pytest.mark.parametrize("directions", ["scan_input_directions", "scan_output_directions"])
+def test_a_scan_may_be_empty_and_has_only_two_directions(directions):
+    feeds = {"s": np.float32([1, 2]), "x": onnx_text.floats(0, 2)}
+    y, z = onnx_text.interpret(SCAN % (0, directions, 1)).run(feeds).values()
+    assert (y.tolist(), z.shape) == ([1, 2], (0, 2))
+    with pytest.raises(fusewright.Error, match=f"{directions} of 0 or 1"):
+        onnx_text.interpret(SCAN % (3, directions, -1))
+
+
+def test_multinomial_never_draws_an_impossible_class(monkeypatch):
+    monkeypatch.setattr(randomness, "_uniform", lambda node, shape, t: node.b.full(shape, 0, t))
+    net = Net()
+    (y,) = run(net, net.Multinomial(net.input(np.float32([[0, -INF]]))))
+    assert y.tolist() == [[0]]
+
+
 IMAGE, FILTER = (1, 1, 4, 4), (1, 1, 3, 3)
 NGRAMS = {"mode": "TF", "min_gram_length": 1, "max_gram_length": 1, "max_skip_count": 0}
 NGRAMS |= {"ngram_counts": [0], "ngram_indexes": [0, 0], "pool_int64s": [1, 2]}
@@ -177,6 +251,10 @@ NGRAMS |= {"ngram_counts": [0], "ngram_indexes": [0, 0], "pool_int64s": [1, 2]}
         ("Range", [0.0, np.nan, 1.0], {}, "no finite length"),
         ("QuantizeLinear", [(2,), 1.0, np.int8(3)], {"output_dtype": 2}, "output_dtype"),
         ("TfIdfVectorizer", [[1, 2]], NGRAMS, "ngram_indexes"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"min_gram_length": 2}, "min_gram_length"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"max_skip_count": -1}, "max_skip_count"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"pool_strings": ["a"]}, "strings"),
+        ("Multinomial", [(1, 0)], {}, "at least one class"),
     ],
 )
 def test_a_node_that_has_no_meaning_is_refused(op_type, operands, attributes, cause):

@@ -16,6 +16,7 @@ from fusewright.dialects.graph.regions import Step, branch, repeat
 from fusewright.frontends.onnx import values
 from fusewright.frontends.onnx.node import MisfitError, OnnxNode, converts
 from fusewright.frontends.onnx.ordering import names_read
+from fusewright.frontends.onnx.schemas import callee
 from fusewright.frontends.onnx.values import Rows, TensorList, Value, flatten, unflatten
 
 
@@ -93,27 +94,32 @@ def _as_declared(x: Tensor, declared: onnx.ValueInfoProto) -> Tensor:
     return x.reshape([1] * len(declared.type.tensor_type.shape.dim))
 
 
+def _is_standard(node: onnx.NodeProto, op_type: str) -> bool:
+    return callee(node)[:2] == ("", op_type)
+
+
 def _is_unchanged(body: onnx.GraphProto, place: int) -> bool:
     """Whether the body passes one value of the state on as it is, as TensorFlow's do weights."""
     copies = {body.input[place + 2].name}
     for inner in body.node:
-        if inner.op_type == "Identity" and copies.intersection(inner.input):
+        if _is_standard(inner, "Identity") and copies.intersection(inner.input):
             copies.update(inner.output)
     return body.output[place + 1].name in copies
 
 
 def _is_only_appended_to(body: onnx.GraphProto, place: int) -> bool:
     """Whether the body passes one value of the state on with more items, and never reads it."""
-    name, last = body.input[place + 2].name, body.output[place + 1].name
-    for inner in body.node:
-        if name in names_read(inner):
-            appends = inner.op_type == "SequenceInsert" and not any(inner.input[2:])
-            if not (appends or inner.op_type == "Identity") or not inner.output:
-                return False
-            if sum(name in names_read(other) for other in body.node) > 1:
-                return False
-            name = inner.output[0]
-    return bool(name == last)
+    chain = [body.input[place + 2].name]
+    while readers := [inner for inner in body.node if chain[-1] in names_read(inner)]:
+        inner, *others = readers
+        appends = _is_standard(inner, "SequenceInsert") and not any(inner.input[2:])
+        if others or not (appends or _is_standard(inner, "Identity")):
+            return False
+        if not inner.output or inner.output[0] in chain:
+            return False
+        chain.append(inner.output[0])
+    given = [(n, value.name) for n, value in enumerate(body.output) if value.name in chain]
+    return given == [(place + 1, chain[-1])]
 
 
 def _extended(first: TensorList, stacks: list[Tensor]) -> Value:
@@ -121,9 +127,11 @@ def _extended(first: TensorList, stacks: list[Tensor]) -> Value:
     if not stacks:
         return first
     b, (count, *shape) = stacks[0].builder, stacks[0].shape
-    rows = b.concat([x.unsqueeze(1) for x in stacks], 1).reshape((count * len(stacks), *shape))
-    stack = b.concat([*(x.unsqueeze(0) for x in first.items), rows], 0)
-    return Rows(values.typed_like(stacks[0], stack))
+    message = "the items of a sequence that it appends to must all have one shape"
+    parts = [x.conform((count, *shape), message).unsqueeze(1) for x in stacks]
+    before = [x.conform(tuple(shape), message).unsqueeze(0) for x in first.items]
+    rows = b.concat(parts, 1).reshape((count * len(stacks), *shape))
+    return Rows(values.typed_like(stacks[0], b.concat([*before, rows], 0)))
 
 
 @converts("Loop")
@@ -169,6 +177,19 @@ def _per_tensor(node: OnnxNode, name: str, count: int) -> list[int]:
     return found
 
 
+def _directions(node: OnnxNode, name: str, count: int) -> list[int]:
+    found = _per_tensor(node, name, count)
+    require({*found} <= {0, 1}, f"expected {name} of 0 or 1, found {found}")
+    return found
+
+
+def _row(x: Tensor, axis: int, number: Index) -> Tensor:
+    """An empty axis has none, but the body that never runs still needs its type."""
+    if x.shape[axis] == 0:
+        return x.builder.full((*x.shape[:axis], *x.shape[axis + 1 :]), 0, x.dtype)
+    return x.narrow(axis, number, 1).squeeze(axis)
+
+
 def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]:
     scanned, count = node.attr("num_scan_inputs"), len(node.proto.output)
     require(0 < scanned <= len(inputs), f"expected 1 to {len(inputs)} scan inputs, found {scanned}")
@@ -183,8 +204,8 @@ def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]
 
     def body(number: Index, state: list[Tensor]) -> Step:
         slices = [
-            x.narrow(axis, length - 1 - number if backward else number, 1).squeeze(axis)
-            for (x, axis), backward in zip(sources, _per_tensor(node, directions, scanned))
+            _row(x, axis, length - 1 - number if backward else number)
+            for (x, axis), backward in zip(sources, _directions(node, directions, scanned))
         ]
         given = [*unflatten(inputs, [*state, *slices])]
         made = _tensors(node.subgraph("body", given, count), "a result of its body")
@@ -194,7 +215,7 @@ def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]
 
     state, stacks = repeat(node.b, length, initial, body)
     axes = _per_tensor(node, "scan_output_axes", len(rows))
-    backwards = _per_tensor(node, "scan_output_directions", len(rows))
+    backwards = _directions(node, "scan_output_directions", len(rows))
     for x, axis, backward in zip(stacks, axes, backwards):
         state.append((x.flipped(0) if backward else x).move_axis(0, axis))
     return [*map(values.typed_like, [*initial, *rows], state)]
@@ -213,7 +234,7 @@ def scan(node: OnnxNode) -> list[Tensor]:
         node.b.check_equal(batch, x.shape[0], f"its inputs' batches are {batch} and {x.shape[0]}")
 
     def item(number: Index, _: list[Tensor]) -> Step:
-        slices = [values.typed_like(x, x.narrow(0, number, 1).squeeze(0)) for x in inputs]
+        slices = [values.typed_like(x, _row(x, 0, number)) for x in inputs]
         rows[:] = _scan(node, slices, "directions")
         return Step([], rows)
 

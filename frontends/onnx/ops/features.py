@@ -40,16 +40,18 @@ def _occurrences(rows: Tensor, grams: Tensor, step: int) -> Tensor:
 @converts("TfIdfVectorizer")
 def tf_idf_vectorizer(node: OnnxNode) -> Tensor:
     x, b, pool = node[0], node.b, node.attr("pool_int64s", None)
-    if pool is None:
+    if pool is None or node.attr("pool_strings", None):
         raise UnsupportedError("n-grams of strings are not supported; give it integers")
     require(x.rank in (1, 2), f"expected one or two axes, found {x}")
     rows, counts = (x.unsqueeze(0) if x.rank == 1 else x).to(I64), []
-    lengths = range(node.attr("min_gram_length"), node.attr("max_gram_length") + 1)
+    least, most, skips = map(node.attr, ("min_gram_length", "max_gram_length", "max_skip_count"))
+    require(0 < least <= most, f"expected a min_gram_length from 1 to {most}, found {least}")
+    require(skips >= 0, f"expected a max_skip_count of zero or more, found {skips}")
     for length, items in enumerate(np.split(pool, node.attr("ngram_counts"))[1:], 1):
         grams = b.constant(items.reshape(-1, length), I64)
         total = b.full((rows.shape[0], grams.shape[0]), 0, F32)
-        steps = range(1, 2 + (node.attr("max_skip_count") if length > 1 else 0))
-        found = (_occurrences(rows, grams, step) for step in steps if length in lengths)
+        steps = range(1, 2 + (skips if length > 1 else 0))
+        found = (_occurrences(rows, grams, step) for step in steps if least <= length <= most)
         counts.append(sum(found, total))
     mode, places = choice(node, "mode", None, "TF IDF TFIDF"), node.attr("ngram_indexes")
     if len(set(places)) < len(places):

@@ -70,7 +70,10 @@ def multinomial(node: OnnxNode) -> Tensor:
     logits = node[0].widened()
     require(logits.rank == 2, f"expected [batch, classes], found {logits}")
     shape = (logits.shape[0], node.attr("sample_size", 1), logits.shape[1])
-    times = (-_uniform(node, shape, logits.dtype).apply("log")).apply("log") - logits.unsqueeze(1)
+    node.b.check([shape[2] - 1], "expected at least one class")
+    # A draw of 0 would wait for ever, and tie with the classes that are impossible.
+    draws = _uniform(node, shape, logits.dtype).maximum(2.0**-54)
+    times = (-draws.apply("log")).apply("log") - logits.unsqueeze(1)
     first = times.equals(times.reduce("min", [2]))
     drawn = node.b.positions(shape, 2).where(first, 0).reduce("max", [2]).squeeze(2)
     return drawn.to(dtype_attr(node, "dtype", dtypes.I32))
