@@ -47,7 +47,7 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 
 | Op | Here |
 |---|---|
-| Random ops, Dropout in training mode | A draw is a hash of the seed and the element's place. Every run, and every iteration of a loop, gives the same draws. Without a seed, the output's name is the seed. |
+| Random ops, Dropout in training mode | A draw is a hash of the seed, the element's place and the iteration of each loop around it. Every run gives the same draws. Without a seed, the output's name is the seed, and each call of a function has its own. |
 | Reshape | A 0 that is a constant or data copies the input's size, and that axis takes no part in working out a -1. A size that is computed from other sizes means itself when it is 0. So an empty batch stays empty. |
 | Squeeze without axes | A symbolic size stays. A run in which it is 1 is an error, since the rank would change. |
 | Resize | Coordinates and sizes are worked out in f32, as in ONNX Runtime. Interpolated integers are rounded to nearest. |

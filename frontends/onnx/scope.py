@@ -63,6 +63,8 @@ class Scope:
     # The model's own functions that are being inlined, and what their nodes' names start with.
     calls: tuple[FunctionKey, ...] = ()
     prefix: str = ""
+    # The number of the iteration, for each Loop, Scan or SequenceMap around.
+    iterations: tuple[Index, ...] = ()
     # Inside the definition of a standard op, every op comes from the node that the user wrote.
     is_definition: bool = False
     # The places of each graph's nodes, by the place of its owner and its role there.
@@ -100,7 +102,8 @@ class Scope:
             if key in self.functions:
                 if key not in seen:
                     seen.add(key)
-                    yield from self._unsupported(self.functions[key].node, seen)
+                    function = self.functions[key]
+                    yield from self._inside(function)._unsupported(function.node, seen)
             elif not _is_supported(domain, op_type, opset):
                 yield f"{domain}.{op_type}".lstrip(".")
 
@@ -206,13 +209,17 @@ class Scope:
         inside.require_supported(function.node)
         return inside._call(function, node, inputs)
 
+    def _inside(self, function: onnx.FunctionProto) -> Scope:
+        """A function has its own opsets, and sees none of its caller's values."""
+        opsets = {**self.opsets, **schemas.opsets_of(function)}
+        return replace(self, opsets=opsets, values=ChainMap())
+
     def _call(
         self, function: onnx.FunctionProto, node: onnx.NodeProto, inputs: Values
     ) -> list[Value | None]:
         most, count = len(function.input), len(inputs)
         require(count <= most, f"expected at most {most} inputs, found {count}")
-        opsets = {**self.opsets, **schemas.opsets_of(function)}
         given = {name: x for name, x in zip(function.input, inputs) if x is not None}
-        inside = replace(self, opsets=opsets, values=ChainMap())
-        results = iter(inside.graph(schemas.instantiate(function, node), given, "function"))
+        body = schemas.instantiate(function, node)
+        results = iter(self._inside(function).graph(body, given, "function"))
         return [next(results, None) if name else None for name in node.output]

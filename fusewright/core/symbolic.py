@@ -494,4 +494,5 @@ def estimate(index: Index) -> int:
     """A typical value, for cost models."""
     if isinstance(index, int):
         return index
-    return int(evaluate(index, {atom.key: TYPICAL_SIZE for atom in atoms(index)}))
+    with np.errstate(over="ignore"):
+        return int(evaluate(index, {atom.key: TYPICAL_SIZE for atom in atoms(index)}))

@@ -220,6 +220,34 @@ def test_a_scan_may_be_empty_and_has_only_two_directions(directions):
         onnx_text.interpret(SCAN % (3, directions, -1))
 
 
+def test_each_iteration_and_each_call_draws_anew():
+    model = onnx_text.parse("""g (float[2, 3] x, int64 n)
+        => (float[] a, float[] b, float[] looped, float[] scanned, float[] mapped) {
+        a = local.Noise(x)  b = local.Noise(x)
+        looped = Loop(n, "") <body = outer (int64 i, bool c) => (bool c, float[] rows) {
+            rows = Loop(n, "") <body = inner (int64 j, bool d) => (bool d, float[] r) {
+                r = RandomNormal<shape = [2], seed = 1.0>() }> }>
+        scanned = Scan(x) <num_scan_inputs = 1, body = each (float[3] e) => (float[] s) {
+            s = local.Noise(e) }>
+        twice = SequenceConstruct(x, x)
+        items = SequenceMap(twice) <body = one (float[] t) => (float[] m) { m = local.Noise(t) }>
+        mapped = ConcatFromSequence<axis = 0>(items)
+    }
+    <domain: "local", opset_import: ["": 18]> Noise (p) => (q) { q = RandomUniformLike(p) }""")
+    feeds = {"x": onnx_text.floats(2, 3), "n": np.array(3)}
+    draws = fusewright.compile(model).run(feeds)
+    assert_agree(draws, fusewright.compile(model, backend="interpreter").run(feeds))
+    assert len({x for y in draws.values() for x in y.flat}) == 6 + 6 + 18 + 6 + 12
+
+
+def test_a_function_has_its_own_opsets():
+    model = onnx_text.parse("""g (int64 n) => (float[k] y) { y = local.Window(n) }
+    <domain: "local", opset_import: ["": 18]> Window (a) => (b) { b = HannWindow(a) }""")
+    del model.opset_import[0]
+    y = fusewright.compile(model, backend="interpreter").run({"n": np.array(4)})["y"]
+    np.testing.assert_allclose(y, [0, 0.5, 1, 0.5], atol=1e-6)
+
+
 def test_multinomial_never_draws_an_impossible_class(monkeypatch):
     monkeypatch.setattr(randomness, "_uniform", lambda node, shape, t: node.b.full(shape, 0, t))
     net = Net()

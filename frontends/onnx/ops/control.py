@@ -81,6 +81,11 @@ def if_(node: OnnxNode) -> list[Value]:
     return [*unflatten(next(iter(sides.values())), results)]
 
 
+def in_iteration(node: OnnxNode, number: Index) -> OnnxNode:
+    """The node for importing its body once. Random ops there draw anew for each `number`."""
+    return replace(node, scope=replace(node.scope, iterations=(*node.scope.iterations, number)))
+
+
 def _trip_limit(node: OnnxNode) -> Index:
     limit: Index = LARGEST_SIZE
     if (trips := node.optional(0)) is not None:
@@ -158,7 +163,8 @@ def loop(node: OnnxNode) -> list[Value]:
 
     def body(number: Index, state: list[Tensor]) -> Step:
         given = map(_as_declared, (b.scalar(number), b.constant(True)), graph.input)
-        goes_on, *made = node.subgraph("body", [*given, *whole(state)], count + 1)
+        inner = in_iteration(node, number)
+        goes_on, *made = inner.subgraph("body", [*given, *whole(state)], count + 1)
         following = [made[place] for place in range(len(initial)) if place not in steady]
         _require_same_kinds(carried, following, "the values of its state")
         stacked[:] = [*(made[n] for n in logs), *_tensors(made[len(initial) :], "a scan output")]
@@ -208,7 +214,8 @@ def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]
             for (x, axis), backward in zip(sources, _directions(node, directions, scanned))
         ]
         given = [*unflatten(inputs, [*state, *slices])]
-        made = _tensors(node.subgraph("body", given, count), "a result of its body")
+        results = in_iteration(node, number).subgraph("body", given, count)
+        made = _tensors(results, "a result of its body")
         _require_same_kinds(initial, made, "the values of its state")
         rows[:] = made[len(state) :]
         return Step([new.conform(old.shape) for old, new in zip(state, made)], rows)
@@ -235,7 +242,7 @@ def scan(node: OnnxNode) -> list[Tensor]:
 
     def item(number: Index, _: list[Tensor]) -> Step:
         slices = [values.typed_like(x, _row(x, 0, number)) for x in inputs]
-        rows[:] = _scan(node, slices, "directions")
+        rows[:] = _scan(in_iteration(node, number), slices, "directions")
         return Step([], rows)
 
     stacks = repeat(node.b, batch, [], item)[1]

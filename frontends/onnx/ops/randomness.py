@@ -1,6 +1,7 @@
 """Random ops. A draw is a hash of the seed and the element's place, so it fuses like the rest.
 
-A node without a seed takes one from its output's name. Every run gives the same draws.
+A node without a seed takes one from its output's name, and the calls that lead to it. Each
+iteration of a loop draws anew, and every run gives the same draws.
 """
 
 from __future__ import annotations
@@ -22,13 +23,19 @@ _STEP = 0x9E3779B97F4A7C15
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
 
-def _uniform(node: OnnxNode, shape: Shape, dtype: DType, stream: int = 0) -> Tensor:
-    """Draws from [0, 1), with as many bits as `dtype` holds exactly."""
-    seed = f"{node.attr('seed', node.proto.output[0])!r} {stream}"
-    key = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:8])
-    state = node.b.iota(sym.product(shape)).reshape(shape).to(U64) * _STEP + key
+def _mixed(state: Tensor) -> Tensor:
     for shift, factor in _ROUNDS:
         state = state.apply("xor", state.apply("shift_right", shift)) * factor
+    return state
+
+
+def _uniform(node: OnnxNode, shape: Shape, dtype: DType, stream: int = 0) -> Tensor:
+    """Draws from [0, 1), with as many bits as `dtype` holds exactly."""
+    seed = f"{node.attr('seed', node.scope.prefix + node.proto.output[0])!r} {stream}"
+    key = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:8])
+    state = _mixed(node.b.iota(sym.product(shape)).reshape(shape).to(U64) * _STEP + key)
+    for number in node.scope.iterations:
+        state = _mixed(state.apply("xor", node.b.scalar(number).to(U64)))
     bits = {F64: 53, dtypes.F16: 11, dtypes.BF16: 8}.get(dtype, 24)
     return state.apply("shift_right", 64 - bits).to(dtypes.arithmetic(dtype)) * 2.0**-bits
 

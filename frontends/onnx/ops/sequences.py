@@ -12,6 +12,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.ops.control import in_iteration
 from fusewright.frontends.onnx.ops.movement import parts_of
 from fusewright.frontends.onnx.values import (
     Absent,
@@ -95,7 +96,10 @@ def sequence_map(node: OnnxNode) -> list[Value]:
     count = len(_listed(inputs[0]).items)
     columns = [(x,) * count if isinstance(x, Tensor) else _listed(x).items for x in inputs]
     require({*map(len, columns)} == {count}, "expected sequences of one length")
-    rows = [node.subgraph("body", row, len(node.proto.output)) for row in zip(*columns)]
+    rows = [
+        in_iteration(node, number).subgraph("body", row, len(node.proto.output))
+        for number, row in enumerate(zip(*columns))
+    ]
     results: list[Value] = []
     for place, declared in enumerate(node.attr("body").output):
         items = tuple(x for row in rows if isinstance(x := row[place], Tensor))
