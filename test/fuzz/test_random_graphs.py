@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -12,9 +13,16 @@ from support.fuzz.graph import Graph
 
 
 # A case shrinks itself, in far fewer compiles than Hypothesis would take.
-@settings(max_examples=40, phases=[Phase.generate])
-@given(st.randoms(use_true_random=True).map(Case.draw))
+@settings(max_examples=25, phases=[Phase.generate])
+@given(st.randoms().map(Case.draw))
 def test_a_random_graph_agrees_with_onnx_runtime(case):
+    assert not case.fault(), case.shrunk().report()
+
+
+# Hypothesis favours extremes and near copies, and these follow the steps' weights.
+@pytest.mark.parametrize("seed", range(15))
+def test_a_seeded_graph_agrees_with_onnx_runtime(seed):
+    case = Case.of_seed(seed)
     assert not case.fault(), case.shrunk().report()
 
 

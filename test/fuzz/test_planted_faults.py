@@ -1,0 +1,92 @@
+"""The differential tester can fail: each of these wrong rewrites is caught by a random graph."""
+
+import inspect
+import textwrap
+from dataclasses import replace
+from types import CodeType
+from typing import NamedTuple
+
+import pytest
+
+from fusewright.backends.c import arithmetic, values
+from fusewright.lowering import nests, segments
+from fusewright.transforms.fusion import access, joins
+from fusewright.transforms.graph import casts, compression, convolutions
+from fusewright.transforms.loop import memory, vectorize
+from support.fuzz.case import Case
+
+# A change to the generator moves the seeds, and then the search has this many to find another.
+SEARCHED = 2000
+
+
+class Plant(NamedTuple):
+    """In `function`, the text `right` becomes `wrong`. The graph of `seed` catches that."""
+
+    function: object
+    right: str
+    wrong: str
+    seed: int
+    backend: str = "interpreter"
+
+
+PLANTS = {
+    "a pad of ones folds into a convolution": Plant(
+        convolutions.pad_then_conv.function, "value.array != 0 or ", "", 49
+    ),
+    "a cast through an integer is dropped": Plant(
+        casts._holds,
+        "return dtypes.limits(wide)[0] <= low and",
+        "return wide.itemsize >= narrow.itemsize or",
+        16,
+    ),
+    "weights that nearly fit a half are stored as one": Plant(
+        compression._narrowed,
+        "before.tobytes() == after.tobytes()",
+        "np.allclose(before, after, 1e-3)",
+        0,
+    ),
+    "a transpose becomes a view": Plant(
+        access.keeps_order, " and T.address(read, stage.extents) == own", "", 10
+    ),
+    "a part that is also an output is joined in place": Plant(
+        joins._refusal, " or not all(isinstance(x, ReadOp) for x in others)", "", 101
+    ),
+    "a guard that fails for one tap fails for all": Plant(
+        segments.segments, "if holds or cut.exact:", "if True:", 1
+    ),
+    "a deep product forgets its first block": Plant(
+        nests._write_product, "(part - 1,)", "(part - 2,)", 528
+    ),
+    "a reduction takes in the lanes past its end": Plant(
+        vectorize._vectorize_reduction, "if widener.guard:", "if False:", 119
+    ),
+    "a kernel writes over what it reads last": Plant(
+        memory.PlanMemory.run, "other.last >= buffer.first", "other.last > buffer.last", 0
+    ),
+    "C loads a whole vector where the run broadcasts": Plant(
+        values.ValuePrinter._load, " == 1) {name}", " <= 1) {name}", 9, "c"
+    ),
+    "C widens an unsigned scalar by its sign": Plant(
+        arithmetic._scalar_cast, "{exact}{value}", "{value}", 48, "c"
+    ),
+}
+
+
+def planted_code(plant):
+    source = textwrap.dedent(inspect.getsource(plant.function))
+    assert source.count(plant.right) == 1, "the function has changed; plant its fault anew"
+    module = compile(source.replace(plant.right, plant.wrong), "<planted>", "exec")
+    return next(code for code in module.co_consts if isinstance(code, CodeType))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_fault_is_caught(name, monkeypatch):
+    plant = PLANTS[name]
+    seeds = range(plant.seed, plant.seed + SEARCHED)
+    cases = (replace(Case.of_seed(seed), backends=(plant.backend,)) for seed in seeds)
+    with monkeypatch.context() as patch:
+        patch.setattr(plant.function, "__code__", planted_code(plant))
+        seed, caught = next(pair for pair in zip(seeds, cases) if pair[1].fault())
+    print(f"seed {seed} catches it")
+    assert not caught.fault()
