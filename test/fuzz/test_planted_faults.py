@@ -15,7 +15,7 @@ from fusewright.transforms.graph import casts, compression, convolutions
 from fusewright.transforms.loop import memory, vectorize
 from support.fuzz.case import Case
 
-# A change to the generator moves the seeds, and then the search has this many to find another.
+# A change to the generator or the compiler can spoil a seed. The search then tries this many.
 SEARCHED = 2000
 
 
@@ -67,7 +67,7 @@ PLANTS = {
         values.ValuePrinter._load, " == 1) {name}", " <= 1) {name}", 9, "c"
     ),
     "C widens an unsigned scalar by its sign": Plant(
-        arithmetic._scalar_cast, "{exact}{value}", "{value}", 48, "c"
+        arithmetic._scalar_cast, "{exact}{value}", "{value}", 107, "c"
     ),
 }
 
