@@ -8,6 +8,7 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents
 from fusewright.core.symbolic import Index
+from fusewright.dialects.graph.values import is_constant
 from fusewright.lowering.segments import assume
 from fusewright.terms import primitives
 from fusewright.terms import term as T
@@ -57,12 +58,16 @@ def _limits(fold: Term, tap: Axis) -> Iterator[tuple[Index, int]]:
 
 
 def _is_needed(condition: Index, fold: Term) -> bool:
-    """Whether a tap adds nothing where a condition fails. Padding times any weight is zero."""
+    """Whether a tap adds nothing where a condition fails. Padding times a weight is zero."""
     value = assume({condition: False}, fold.args[0])
     neutral = primitives.neutral(fold.data[0], fold.dtype).view(fold.dtype)
     is_sum = fold.data[0] in ("arith.addf", "arith.addi")
     factors = value.args if is_sum and value.op in ("arith.mulf", "arith.muli") else (value,)
-    return any(factor.op == "constant" and factor.value == neutral for factor in factors)
+    # What the run computes may be infinite or NaN, and zero times that is NaN.
+    is_known = all(is_constant(read.data.key) for read in T.reads(value))
+    return (is_known or value.op == "arith.muli") and any(
+        factor.op == "constant" and factor.value == neutral for factor in factors
+    )
 
 
 def line_width(terms: list[Term], name: str) -> Index | None:

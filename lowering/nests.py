@@ -238,7 +238,8 @@ def _heights(
     """For each register tile in use: its rows, when it runs, and its last row if it is too tall."""
     yield height, [left - height], None
     if isinstance(rest := rows % height, int):
-        yield from [(rest, [height - 1 - left], None)] if rest else ()
+        if rest:
+            yield rest, [height - 1 - left], None
         return
     sizes = sorted({size for size in (1, 2, height - 1) if 0 < size < height})
     for smaller, size in zip([0, *sizes], sizes):

@@ -23,6 +23,10 @@ _LONGEST_SPAN = {1: toom_cook.LONGEST_SPAN, 2: 6}
 # point of a patch, by the number of windows, and of fetching a byte of weights from memory.
 _TRANSFORM_COST = {1: 8, 2: 11}
 _BYTE_COST = 0.3
+# The share of the shorter of computing and fetching that the longer does not hide.
+_EXPOSED = 0.25
+# Of the direct way's cost. A smaller gain is not worth the memory and the rounding.
+_WORTHWHILE = 0.9
 # What an open size of the model's input is taken to be, by the number of windows.
 _OPEN_SIZE = {1: 1024, 2: 224}
 
@@ -51,7 +55,11 @@ class Sweep:
     @property
     def patch(self) -> Axis:
         (name, extent), dilation = self.window.position, self.window.dilation
-        return Axis(name, dilation * sym.ceil_div(extent, self.side * dilation))
+        if dilation == 1:
+            return Axis(name, sym.ceil_div(extent, self.side))
+        # Patches interleave. Of the last ones, only those that hold a result count.
+        group = self.side * dilation
+        return Axis(name, extent // group * dilation + sym.minimum(extent % group, dilation))
 
     def result_at(self, patch: Index, offset: Index) -> Index:
         dilation = self.window.dilation
@@ -137,10 +145,14 @@ def best_side(product: Contraction, target: Target) -> int | Refusal:
         )
         compute, fetch = patches * depth * vectors_out, depth * outputs * 4 * _BYTE_COST
         transforms = patches * points * (parts * vectors_in + vectors_out) if cuts else 0
-        return max(compute, fetch) + min(compute, fetch) / 4 + transforms * _TRANSFORM_COST[count]
+        return (
+            max(compute, fetch)
+            + min(compute, fetch) * _EXPOSED
+            + transforms * _TRANSFORM_COST[count]
+        )
 
     costs = {side: cost(sweeps(product, side)) for side in range(2, _LONGEST_SPAN[count])}
     best = min(costs, key=costs.__getitem__)
-    if costs[best] > 0.9 * cost([]):
+    if costs[best] > _WORTHWHILE * cost([]):
         return Refusal("its transforms and larger filter would cost more than they save")
     return best

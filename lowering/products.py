@@ -41,6 +41,8 @@ from fusewright.transforms.fusion.flow import Kernel
 _DEEP_ROWS = 48
 # Columns. The sums of a tile that deep and this wide stay in L1 for their epilogue.
 _DEEP_COLUMNS = 128
+# With fewer rows, a stays in L2 anyway, or b is the larger and should be fetched only once.
+_BANDED_ROWS = 4 * _DEEP_ROWS
 
 
 def products_of(kernel: Kernel) -> dict[Stage, Contraction]:
@@ -106,7 +108,7 @@ def _choose_shape(kernel: Kernel, products: dict[Stage, Contraction], target: Ta
         shape.column_block = block
         if isinstance(total := _size(columns), int) and block >= total:
             shape.columns = []
-    if shape.columns and access.count(rows) >= max(shape.column_block, 4 * _DEEP_ROWS):
+    if shape.columns and access.count(rows) >= max(shape.column_block, _BANDED_ROWS):
         # Each block of columns would fetch all of a anew. A band of it stays in L2 instead.
         shape.by_bands = True
         shape.row_block = even_block(_size(rows), _DEEP_ROWS, height)

@@ -95,7 +95,8 @@ class SetSchedule(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         if self.winograd not in (None, *_SIDES) or (self.block is not None and self.block < 1):
-            raise OptionError(f"{self.name} takes a positive block, and a winograd of 0 or 2 to 7")
+            sides = f"0 or 2 to {_SIDES[-1]}"
+            raise OptionError(f"{self.name} takes a positive block, and a winograd of {sides}")
         for kernel_op in [op for op in function.walk() if isinstance(op, KernelOp)]:
             if self.nodes and {node.place for node in kernel_op.origin} != set(self.nodes):
                 continue

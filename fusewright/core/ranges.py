@@ -194,9 +194,9 @@ def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
     """The conditions that are not known to hold, or `NEVER`."""
     kept: dict[Index, Index] = {}
     for condition in guard:
-        part, condition = (
-            _judge(condition, extents) if isinstance(condition, Expr) else (0, condition)
-        )
+        part: Index = 0
+        if isinstance(condition, Expr):
+            part, condition = _judge(condition, extents)
         if isinstance(condition, Expr):
             # Of two conditions that differ by a number, the one implies the other.
             kept[part] = min(kept.get(part, condition), condition, key=_slack)

@@ -1,5 +1,6 @@
 """Windows that run without register tiles, on images so small that most of them is border."""
 
+import numpy as np
 import pytest
 
 from fusewright import driver
@@ -37,3 +38,11 @@ def test_no_tap_of_a_depthwise_window_is_guarded():
     loads = [op for fold in folds for op in fold.walk() if isinstance(op, loop.LoadOp)]
     assert loads
     assert not any(load.conditions for load in loads)
+
+
+def test_padding_times_an_infinity_is_nan():
+    net = Net()
+    weights = net.random(2, 10)
+    weights[0, 0] = np.inf
+    y = net.ReduceSum(net.Mul(net.Pad(net.input((2, 6)), [0, 2, 0, 2]), net.input(weights)), [1])
+    assert np.isnan(net.check(y).run(net.feeds)[y]).ravel().tolist() == [True, False]

@@ -11,6 +11,7 @@ from xdsl.dialects.func import FuncOp
 from fusewright.core import symbolic as sym
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
+from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Term
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
@@ -40,18 +41,22 @@ def _divide_late(kernel: Kernel, private: set[Hashable]) -> bool:
     before = kernel.stages
     makers = {stage.result.key: stage for stage in before}
     for stage in before:
-        if (product := access.contraction_of(stage)) is None:
-            continue
-        a, weights = product.a, _maker(product.a, makers)
-        if weights and weights.result.key in private:
-            a = T.inline(a, weights.axes, weights.body, stage.extents)
-        is_shorter = access.count(product.columns) < access.count(product.depth)
-        if is_shorter and _is_softmax(a, makers):
-            powers, total = a.args
-            if total.symbols.isdisjoint(dict(product.depth)):
-                new = {weights: [], stage: _divided(stage, powers * product.b, total)}
-                kernel.stages = [part for old in kernel.stages for part in new.get(old, [old])]
+        if (product := access.contraction_of(stage)) and _pays(product):
+            a, weights = product.a, _maker(product.a, makers)
+            if weights and weights.result.key in private:
+                a = T.inline(a, weights.axes, weights.body, stage.extents)
+            if _is_softmax(a, makers) and a.args[1].symbols.isdisjoint(dict(product.depth)):
+                kept = [other for other in kernel.stages if other is not weights]
+                place = kept.index(stage)
+                kept[place : place + 1] = _divided(stage, a.args[0] * product.b, a.args[1])
+                kernel.stages = kept
     return kernel.stages is not before
+
+
+def _pays(product: Contraction) -> bool:
+    """Whether a row has fewer results than weights. An open number of weights counts as large."""
+    depth = sym.product(axis.extent for axis in product.depth)
+    return not isinstance(depth, int) or access.count(product.columns) < depth
 
 
 def _maker(term: Term, makers: Mapping[Hashable, Stage]) -> Stage | None:
