@@ -177,6 +177,33 @@ def test_a_loop_whose_extent_is_negative_still_does_not_run(request_, tmp_path):
     assert model.run({})["y"].tolist() == [0, 0, 0, 0, 1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
+def test_nor_does_it_under_the_default_schedule(backend):
+    text = b"""func.func @main(%x: memref<?xf32>, %y: memref<?xf32>) attributes {
+        inputs = #graph.ports<["x" f32[n]]>, outputs = #graph.ports<["y" f32[64]]>} {
+      %one = arith.constant 1.0 : f32
+      %two = arith.constant 2.0 : f32
+      loop.for parallel [i < 64] { loop.store %two, %y[i] }
+      loop.for parallel [i < n - 5] { loop.store %one, %y[i + 16] }
+      loop.for parallel [j < n - 5] {
+        loop.for parallel [i < 8] {
+          %sum = loop.reduce arith.addf [k < 3] {
+            %v = loop.load %y[k + i] : f32
+            scalar.yield %v
+          } : f32
+          loop.store %sum, %y[8 * j + i + 48]
+        }
+      }
+      %total = loop.reduce arith.addf [k < n - 5] { scalar.yield %one } : f32
+      loop.store %total, %y[15]
+      func.return
+    }"""
+    model = fusewright.compile(text, backend=backend, pipeline="vectorize,unroll")
+    assert model.run({"x": np.zeros(4, np.float32)})["y"].tolist() == [2] * 15 + [0] + [2] * 48
+    longer = model.run({"x": np.zeros(6, np.float32)})["y"].tolist()
+    assert longer == [2] * 15 + [1, 1] + [2] * 31 + [6] * 8 + [2] * 8
+
+
 def kernel_text(body):
     """Two kernels, of which the first has `body`, whose loops may leave out `loop.for`."""
     body = re.sub(r"\b(threads|serial|parallel)\b", r"loop.for \1", body)

@@ -58,11 +58,11 @@ def is_multiple(index: Index, factor: int) -> bool:
     )
 
 
-def clamp_last_extent(op: loop.AnyLoop) -> None:
-    """A loop of a negative extent never runs, but the remainder of that extent would."""
-    *outer, (name, extent) = op.axes.data
-    extent = ranges.simplify(sym.maximum(extent, 0), loop.extents_at(op))
-    op.properties["axes"] = AxesAttr((*outer, Axis(name, extent)))
+def left_over(extent: Index, factor: int, extents: Extents) -> Index:
+    """The iterations after the last whole `factor`. A loop of a negative extent has none."""
+    if is_multiple(extent, factor):
+        return 0
+    return (extent if ranges.is_nonnegative(extent, extents) else sym.maximum(extent, 0)) % factor
 
 
 def put_loop(before: Operation, axes: Iterable[Axis], body: Block) -> None:

@@ -15,7 +15,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program, scalar
 from fusewright.dialects.scalar import LANE, lanes_in
 from fusewright.terms.term import Axis
-from fusewright.transforms.loop.copying import is_multiple, moved_properties, put_loop
+from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.passes import Refusal
 
 _NOT_REPEATED = (loop.AllocOp, loop.LetOp, loop.ContractOp, loop.BreakOp, loop.KernelOp)
@@ -99,7 +99,7 @@ def jammed_parts(
     *outer, (name, extent) = op.axes.data
     extents, at = loop.extents_at(op) | dict(outer), sym.symbol(name)
     whole = Axis(name, ranges.simplify(extent // factor, extents))
-    rest = Axis(name, 0 if is_multiple(extent, factor) else extent % factor)
+    rest = Axis(name, left_over(extent, factor, extents))
     jammers = [
         (whole, _Jammer([{name: at * factor + n} for n in range(factor)], together)),
         (rest, _Jammer([{name: whole.extent * factor + at}], None)),

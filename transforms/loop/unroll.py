@@ -13,7 +13,6 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import bodies, loop
 from fusewright.dialects.scalar import lanes_of
-from fusewright.transforms.loop.copying import clamp_last_extent
 from fusewright.transforms.loop.jamming import can_jam, jam_loop, jam_refusal, jammed_parts
 from fusewright.transforms.loop.selection import LoopPass
 from fusewright.transforms.passes import Refusal
@@ -55,7 +54,6 @@ class Unroll(LoopPass):
         enough = (n for n in range(1, self.factor) if ranges.is_nonnegative(n - extent, extents))
         if (factor := next(enough, self.factor)) == 1:
             return
-        clamp_last_extent(op)
         if isinstance(op, loop.ReduceOp):
             _split_reduction(op, factor)
         else:

@@ -20,12 +20,7 @@ from fusewright.dialects.attributes import Bare
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
-from fusewright.transforms.loop.copying import (
-    clamp_last_extent,
-    is_multiple,
-    moved_properties,
-    put_loop,
-)
+from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.loop.selection import LoopPass
 from fusewright.transforms.passes import Refusal
 
@@ -62,7 +57,6 @@ class Vectorize(LoopPass):
     def rewrite(self, op: loop.AnyLoop) -> None:
         if (lanes := self._lanes(op)) == 1:
             return
-        clamp_last_extent(op)
         if isinstance(op, loop.ReduceOp):
             _vectorize_reduction(op, lanes)
         else:
@@ -177,11 +171,11 @@ def _parts(op: loop.AnyLoop, lanes: int) -> list[tuple[Axis, _Widener]]:
     extents, lane = loop.extents_at(op) | dict(op.axes.data[:-1]), sym.symbol(LANE)
     whole = Axis(name, ranges.simplify(extent // lanes, extents))
     main = _Widener({name: whole.at * lanes + lane}, extents | dict([whole]), (), lanes)
-    if is_multiple(extent, lanes):
+    if (rest := left_over(extent, lanes, extents)) == 0:
         return [(whole, main)]
     start = whole.extent * lanes
     tail = _Widener({name: start + lane}, extents, (extent - 1 - start - lane,), lanes)
-    last = Axis(name, ranges.simplify(sym.minimum(extent % lanes, 1), extents))
+    last = Axis(name, ranges.simplify(sym.minimum(rest, 1), extents))
     return [(whole, main), (last, tail)] if whole.extent != 0 else [(last, tail)]
 
 
