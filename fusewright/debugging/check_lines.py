@@ -9,7 +9,7 @@ import subprocess
 import sysconfig
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,13 +82,27 @@ def _commands(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
                 command = ""
 
 
+def _substituted(command: str, paths: Mapping[str, Path]) -> str:
+    """Each path is one word, whether or not the command has it in quotes, as lit would need."""
+    quote = ""
+
+    def replace(found: re.Match[str]) -> str:
+        nonlocal quote
+        if found[1]:
+            return quote + shlex.quote(str(paths[found[1]])) + quote
+        if found[0] in "'\"" and quote in ("", found[0]):
+            quote = "" if quote else found[0]
+        return found[0].replace("%%", "%")
+
+    return re.sub(r"""%([sSpt])|%%|\\["']|["']""", replace, command)
+
+
 def _runs(path: Path, lines: Sequence[str]) -> Iterator[_Run]:
     """A line without filecheck runs only if it may write a temporary file for a later one."""
     search = os.pathsep.join([os.environ.get("PATH", ""), sysconfig.get_path("scripts")])
     with tempfile.TemporaryDirectory() as folder:
         whole = path.absolute()
         paths = {"s": whole, "S": whole.parent, "p": whole.parent, "t": Path(folder, "test.tmp")}
-        words = {"%": "%"} | {key: shlex.quote(str(value)) for key, value in paths.items()}
         for number, command in _commands(lines):
             checker = _FILECHECK.search(command)
             if checker:
@@ -97,7 +111,7 @@ def _runs(path: Path, lines: Sequence[str]) -> Iterator[_Run]:
                 command = command[: checker.start()] + shown + command[checker.end() :]
             elif "%t" not in command:
                 continue
-            script = re.sub("%([sSpt%])", lambda found: words[found[1]], command)
+            script = _substituted(command, paths)
             done = subprocess.run(
                 ["bash", "-o", "pipefail", "-c", f'not() {{ ! "$@"; }}; {script}'],
                 stdin=subprocess.DEVNULL,

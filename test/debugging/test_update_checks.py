@@ -108,3 +108,9 @@ def test_a_mistake_leaves_the_file_alone(runs, cause, capsys):
     assert main.main(["update-checks", "t.mlir"]) == 1
     assert cause in capsys.readouterr().err
     assert Path("t.mlir").read_text() == runs + SOURCE
+
+
+@pytest.mark.parametrize("path", ["%s", '"%s"', "'%s'", '"%S/t.mlir"', "%S/'t.mlir'"])
+def test_a_path_with_a_space_may_be_in_quotes_as_lit_needs(path):
+    text = update(f'// RUN: echo "it\'s 1%%" | cat - {path} | tail -n 1 | filecheck %s\nlast\n')
+    assert "// CHECK:       last" in text
