@@ -133,11 +133,15 @@ ON_REQUEST: list[type[ModulePass]] = [
 ]
 
 
+def built_in() -> list[type[FunctionPass]]:
+    """The passes of the default pipeline, and the parts of `fuse`."""
+    return list(dict.fromkeys(step for steps in (*LEVELS.values(), PARTS) for step in steps))
+
+
 def all_passes() -> list[type[FunctionPass]]:
-    """Those of the default pipeline, the parts of `fuse`, and the plug-ins' own."""
+    """Those, and the plug-ins' own."""
     added = extensions.current().passes.values()
-    own = [step for step in added if issubclass(step, FunctionPass)]
-    return list(dict.fromkeys(step for steps in (*LEVELS.values(), PARTS, own) for step in steps))
+    return list(dict.fromkeys([*built_in(), *(x for x in added if issubclass(x, FunctionPass))]))
 
 
 def by_name() -> dict[str, type[ModulePass]]:

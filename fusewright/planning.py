@@ -88,7 +88,8 @@ class _Planner:
         if name in (of_xdsl := get_all_passes()):
             return of_xdsl[name]()
         listed = nearest(name, [*self.known, *_NAMED, *self.pipelines])
-        raise call.name.error(f"there is no pass {name!r}; the nearest are {listed}")
+        cure = "" if extensions.current().passes else ". If a plug-in adds it, load that"
+        raise call.name.error(f"there is no pass {name!r}; the nearest are {listed}{cure}")
 
     def steps(self, text: str, where: str, level: str, outer: Sequence[str] = ()) -> list[_Step]:
         """`level` is that of the IR before the text."""

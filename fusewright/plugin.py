@@ -7,7 +7,7 @@ given it, and then changes that compile alone.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -36,7 +36,7 @@ from fusewright.extending.authoring import Loops, apply, checked, element_of, nu
 from fusewright.terms.term import Term, position, select
 from fusewright.transforms.fusion.policy import FusionPolicy
 from fusewright.transforms.passes import FunctionPass, Refusal
-from fusewright.transforms.rules import Constant, RulePass, match, rule
+from fusewright.transforms.rules import Constant, Rule, RulePass, match, rule
 
 if TYPE_CHECKING:
     from fusewright.frontends.onnx.node import Converter, OnnxNode
@@ -83,6 +83,14 @@ def _pass_name(name: object, owner: str) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
         raise OptionError(f'{owner} needs a name such as "my-pass", not {name!r}')
     return name
+
+
+def _check_rules(step: type[RulePass]) -> None:
+    rules = getattr(step, "rules", None)
+    if not isinstance(rules, Sequence) or not all(isinstance(one, Rule) for one in rules):
+        raise OptionError(
+            f"the pass {step.name} needs `rules = (a,)`: a tuple of functions, each under @rule"
+        )
 
 
 class Plugin:
@@ -172,6 +180,8 @@ class Plugin:
 
         def add(step: type[_Pass]) -> type[_Pass]:
             name = _pass_name(getattr(step, "name", None), step.__name__)
+            if issubclass(step, RulePass):
+                _check_rules(step)
             if "__dataclass_fields__" not in vars(step):
                 step = dataclass(frozen=True)(step)
             if issubclass(step, FunctionPass) and "report_name" not in vars(step):

@@ -1,4 +1,4 @@
-"""Noticing that one of our passes was given IR of another level than its own."""
+"""Noticing that a pass was given IR of another level than its own."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 
 from fusewright.core.errors import warn
 from fusewright.dialects.locations import InvalidIRError, where
+from fusewright.transforms.rules import RulePass
 
 _LEVELS = ("graph", "fusion", "loop")
 # The level that the passes of each package take. The first that fits counts.
@@ -42,7 +43,8 @@ class LevelCheck:
 
     def __call__(self, step: ModulePass, module: ModuleOp) -> None:
         home = type(step).__module__
-        taken = next((level for start, level in _TAKEN.items() if home.startswith(start)), None)
+        levels = (level for start, level in _TAKEN.items() if home.startswith(start))
+        taken = next(levels, "graph" if isinstance(step, RulePass) else None)
         if taken is None or (found := _witness(module)) is None:
             return
         (level, op), wanted = found, _LEVELS.index(taken)

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from fusewright import pipeline
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import one_line
 from fusewright.explaining.explanation import (
@@ -92,8 +93,11 @@ def report(found: Explanation) -> Iterator[str]:
         yield from ("", "Edges left unfused")
         for edge in found.unfused:
             yield from _edge(found, edge)
-    if rows := [(p.name, p.matched, p.applied) for p in found.passes if p.matched]:
-        yield from ("", "Passes that matched", *table(("pass", "matched", "applied"), rows))
+    # Most of our passes match nothing in one model, but that is news to a plug-in's author.
+    ours = {step.report_name for step in pipeline.built_in()}
+    shown = [entry for entry in found.passes if entry.matched or entry.name not in ours]
+    if rows := [(entry.name, entry.matched, entry.applied) for entry in shown]:
+        yield from ("", "Passes", *table(("pass", "matched", "applied"), rows))
     # What `fuse` declined is the edges above.
     for entry in (entry for entry in found.passes if entry.section != UB):
         for reason in dict.fromkeys(m.reason for m in entry.matches if m.reason is not None):

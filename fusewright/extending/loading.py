@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -103,7 +104,21 @@ class _FromSource(SourceFileLoader):
     """Bytecode files go by the second, so they miss a quick edit that keeps the length."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        # Python's own error for a zero byte names no file.
+        if b"\0" in (text := self.get_data(self.path)):
+            raise OptionError(f"{self.path} is not UTF-8 text. Save it as that.")
+        return self.source_to_code(text, self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """A mistake in what the module adds gets its line."""
+        try:
+            super().exec_module(module)
+        except OptionError as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == self.path]
+            if not lines or str(error).startswith(self.path):
+                raise
+            raise OptionError(f"{self.path}:{lines[-1]}: {error}") from error
 
 
 class _Importer:

@@ -157,6 +157,10 @@ def with_rule(pattern, function, **fields):
     return plugin
 
 
+def with_rules(plugin, rules, **place):
+    plugin.add_pass(**place)(type("A", (fw.RulePass,), {"name": "a", "rules": rules}))
+
+
 def halves():
     net = Net()
     x = net.input(np.ones(4, np.float32))
@@ -261,6 +265,10 @@ def named(base, name):
         (lambda p: p.elementwise("mine")(lambda x: x), "needs a name such as"),
         (lambda p: [p.elementwise("a.b")(lambda x: x) for _ in "12"], "'a.b' twice"),
         (lambda p: p.lowers(p.elementwise("a.b")(lambda x: x)), "only a SequentialOp"),
+        (lambda p: p.add_pass(type("A", (fw.RulePass,), {"name": "a"})), "needs `rules = "),
+        (lambda p: with_rules(p, fw.rule(fw.match("neg"))(lambda: None)), "needs `rules = "),
+        (lambda p: with_rules(p, (lambda: None,)), "each under @rule"),
+        (lambda p: with_rules(p, (), after="vectorize"), "the pass a takes the graph level"),
         (lambda p: fw.match("Sigmoid"), "no op 'Sigmoid'; the nearest are sigmoid"),
     ],
 )

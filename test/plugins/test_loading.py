@@ -155,10 +155,14 @@ TOOLS = [lambda *words: main(["run", "m.onnx", *words]), lambda *w: opt.main(["-
         (".", "it is no readable file"),
         ("m.onnx", "its name must end in .py"),
         ("empty.py", "defines no Plugin"),
+        ("wide.py", "is not UTF-8 text"),
+        ("slip.py", "slip.py:2: the graph dialect has no op 'sqr'"),
     ],
 )
 def test_a_file_that_is_no_plugin_gets_one_line(tool, name, cause, capsys):
     write("empty.py", "")
+    Path("wide.py").write_text("import math", "utf-16")
+    write("slip.py", "from fusewright.plugin import match\nmatch('sqr')")
     assert tool("--load", name) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert name in line
@@ -175,3 +179,17 @@ def test_a_plugins_own_bug_keeps_its_traceback(tool, text, error):
         tool("--load", write("p.py", text))
     assert "p.py" in str(caught.getrepr(style="native"))
     assert factor() == -1
+
+
+def test_explain_counts_a_plugins_pass_that_matched_nothing(capsys):
+    text = """from fusewright.plugin import Plugin, RulePass
+plugin = Plugin()
+plugin.add_pass(after="simplify")(type("Idle", (RulePass,), {"name": "idle", "rules": ()}))"""
+    assert main(["explain", "m.onnx", "--load", write("p.py", text)]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [row for row in rows if row[1:] == ["0", "0"]] == [["idle", "0", "0"]]
+
+
+def test_a_pass_that_is_unknown_may_be_a_plugins(capsys):
+    assert main(["run", "m.onnx", "-p", "idle,compile"]) == 1
+    assert "If a plug-in adds it, load that" in capsys.readouterr().err
