@@ -17,7 +17,7 @@ from fusewright.options import Options
 from fusewright.progress import Progress
 from support.graphs import Net, assert_agree, run_onnxruntime
 
-UNSCHEDULED = ["vectorize", "transpose-loads", "unroll", "plan-memory"]
+UNSCHEDULED = ["vectorize", "transpose-loads", "unroll", "block-sums", "plan-memory"]
 
 
 def windows(net):
