@@ -8,7 +8,6 @@ from xdsl.passes import ModulePass
 
 from fusewright.core.errors import warn
 from fusewright.dialects.locations import InvalidIRError, where
-from fusewright.transforms.rules import RulePass
 
 _LEVELS = ("graph", "fusion", "loop")
 # The level that the passes of each package take. The first that fits counts.
@@ -42,6 +41,8 @@ class LevelCheck:
         self._has_warned = False
 
     def __call__(self, step: ModulePass, module: ModuleOp) -> None:
+        from fusewright.transforms.rules import RulePass
+
         home = type(step).__module__
         levels = (level for start, level in _TAKEN.items() if home.startswith(start))
         taken = next(levels, "graph" if isinstance(step, RulePass) else None)
