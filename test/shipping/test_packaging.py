@@ -16,7 +16,7 @@ def test_help_and_version_import_nothing_slow():
     code = """if True:
         import contextlib, io, pkgutil, sys
         from fusewright.cli import commands, main
-        names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+        names = [m.name.replace("_", "-") for m in pkgutil.iter_modules(commands.__path__)]
         for arguments in [["--help"], ["--version"], *([name, "--help"] for name in names)]:
             with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
                 main.main(arguments)
