@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fusewright import driver
+from fusewright.backends.c import printer
 from fusewright.dialects import loop
 from fusewright.options import Options
 from fusewright.progress import Progress
@@ -46,3 +47,15 @@ def test_padding_times_an_infinity_is_nan():
     weights[0, 0] = np.inf
     y = net.ReduceSum(net.Mul(net.Pad(net.input((2, 6)), [0, 2, 0, 2]), net.input(weights)), [1])
     assert np.isnan(net.check(y).run(net.feeds)[y]).ravel().tolist() == [True, False]
+
+
+def test_lanes_that_the_run_guards_are_not_unrolled():
+    """Nine taps of sixteen branches each, in every segment, took gcc minutes."""
+    net = Net()
+    x = net.Transpose(net.input((1, 3, 21, 9), [1, 3, "w", 9]), perm=[0, 3, 1, 2])
+    y = net.MaxPool(x, kernel_shape=[3, 3], pads=[2] * 4)
+    net.check(y)
+    module = driver.lower(net.model(y), Options(target="x86-64-v4"), "loop", Progress())
+    text = printer.print_module(module).text()
+    assert "FW_LANE_BY_LANE if" in text
+    assert "FW_EACH_LANE if" not in text
