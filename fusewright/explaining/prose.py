@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from fusewright import pipeline
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import one_line
 from fusewright.explaining.explanation import (
@@ -93,6 +92,8 @@ def report(found: Explanation) -> Iterator[str]:
         yield from ("", "Edges left unfused")
         for edge in found.unfused:
             yield from _edge(found, edge)
+    from fusewright import pipeline  # Not at the top: --help loads this module.
+
     # Most of our passes match nothing in one model, but that is news to a plug-in's author.
     ours = {step.report_name for step in pipeline.built_in()}
     shown = [entry for entry in found.passes if entry.matched or entry.name not in ours]
