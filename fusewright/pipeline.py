@@ -41,7 +41,7 @@ from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.parallelize import Parallelize
-from fusewright.transforms.loop.sizes import NameSizes
+from fusewright.transforms.loop.sizes import HoistDivisions, NameSizes
 from fusewright.transforms.loop.sums import BlockSums
 from fusewright.transforms.loop.tile import Tile
 from fusewright.transforms.loop.transposes import TransposeLoads
@@ -104,6 +104,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         Unroll,
         # Only now is it known how many steps each running sum takes.
         BlockSums,
+        # The passes before it leave loops that define names alone.
+        HoistDivisions,
         PlanMemory,
     ],
 }

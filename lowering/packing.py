@@ -99,7 +99,8 @@ def padded(
 ) -> Term:
     """`value` at other indices, and zero where the guard fails."""
     inside = T.guarded(T.substitute(value, at), tuple(guard))
-    return T.substitute(T.select(T.holds(guard), inside, 0), {}, dict(axes))
+    zeroed = inside if inside.op == "read" else T.select(T.holds(guard), inside, 0)
+    return T.substitute(zeroed, {}, dict(axes))
 
 
 def unslid(a: Term, window: Window) -> tuple[Term, Axis, sym.Index] | None:

@@ -87,6 +87,16 @@ def rows(product: Contraction, cuts: list[Sweep]) -> list[Axis]:
     return [patches.get(axis, axis) for axis in product.rows]
 
 
+def typical_count(product: Contraction, cuts: list[Sweep]) -> int:
+    """Of patches. An open batch is taken to be one."""
+    image = sym.symbols(*(window.position.extent for window in product.sliding))
+    count = sym.product(axis.extent for axis in rows(product, cuts))
+    sizes = dict.fromkeys(sym.symbols(count), 1) | dict.fromkeys(
+        image, _OPEN_SIZE[len(product.sliding)]
+    )
+    return sym.estimate(sym.substitute(count, sizes))
+
+
 def channels(product: Contraction) -> list[Axis]:
     """The depth axes that are not transformed, with the longest last."""
     taps = [window.tap for window in product.sliding]
@@ -131,14 +141,9 @@ def best_side(product: Contraction, target: Target) -> int | Refusal:
     whole, rest = divmod(access.count([inner]), target.lanes)
     vectors_in = access.count(outer) * (whole + 2 * bool(rest))
     vectors_out = -(-outputs // target.lanes)
-    # An open batch is taken to be one.
-    image = sym.symbols(*(window.position.extent for window in product.sliding))
-    typical = dict.fromkeys(sym.symbols(*(axis.extent for axis in product.rows)), 1)
-    typical |= dict.fromkeys(image, _OPEN_SIZE[count])
 
     def cost(cuts: list[Sweep]) -> float:
-        places = sym.product(axis.extent for axis in rows(product, cuts))
-        patches = sym.estimate(sym.substitute(places, typical))
+        patches = typical_count(product, cuts)
         points, parts = math.prod(s.span for s in cuts), access.count(s.part for s in cuts)
         depth = (
             points * parts * access.count([*outer, inner]) if cuts else access.count(product.depth)

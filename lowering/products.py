@@ -43,6 +43,9 @@ _DEEP_ROWS = 48
 _DEEP_COLUMNS = 128
 # With fewer rows, a stays in L2 anyway, or b is the larger and should be fetched only once.
 _BANDED_ROWS = 4 * _DEEP_ROWS
+# A band's rows, where the run says how many there are. A last band of a few would fetch all of b
+# for little work, and the usual counts are multiples of 64, or just over.
+_OPEN_ROWS = 66
 
 
 def products_of(kernel: Kernel) -> dict[Stage, Contraction]:
@@ -111,8 +114,14 @@ def _choose_shape(kernel: Kernel, products: dict[Stage, Contraction], target: Ta
     if shape.columns and access.count(rows) >= max(shape.column_block, _BANDED_ROWS):
         # Each block of columns would fetch all of a anew. A band of it stays in L2 instead.
         shape.by_bands = True
-        shape.row_block = even_block(_size(rows), _DEEP_ROWS, height)
-        shape.column_block = even_block(_size(columns), _DEEP_COLUMNS, width)
+        if isinstance(_size(rows), int):
+            shape.row_block = even_block(_size(rows), _DEEP_ROWS, height)
+            shape.column_block = even_block(_size(columns), _DEEP_COLUMNS, width)
+        else:
+            shape.row_block = -(-_OPEN_ROWS // height) * height
+            shape.column_block = min(
+                shape.column_block, even_block(_size(columns), _DEEP_COLUMNS, width)
+            )
         return shape
     resident = sum(
         access.count(p.depth)

@@ -158,7 +158,8 @@ class _Planner:
         row, column, point, (height, width) = self.row, self.column, self.point, self.registers
         outputs = sym.estimate(sym.ceil_div(column.extent, width)) * width
         shape = (point.extent, self.channel.extent + _STAGGER)
-        is_local = not isinstance(row.extent, int) or row.extent > _MANY_PATCHES
+        typical = patches.typical_count(self.product, self.sweeps)
+        is_local = typical > _MANY_PATCHES
         lead: sym.Shape
         columns: tuple[Axis, ...]
         if is_local:
@@ -167,7 +168,8 @@ class _Planner:
             block, columns = outputs, (Axis(COLUMN, outputs + _STAGGER),)
         else:
             inputs, lead = Source(Scratch(), dtypes.F32, (row.extent, *shape)), (row.at,)
-            rows = even_block(row.extent, _MANY_PATCHES, height)
+            rows = even_block(typical, _MANY_PATCHES, height)
+            rows = rows if typical == row.extent else max(rows, _STRIPS_OF_PATCHES * height)
             block, columns = even_block(outputs, outputs // blocking.ENOUGH_TILES, width), ()
         transform = self.transform_input(lambda *index: T.read(inputs, (*lead, *index)))
 

@@ -169,7 +169,8 @@ def _divide(index: Index, divisor: Index, extents: Extents) -> tuple[Index, Inde
 def _units(index: Index, divisor: Index) -> list[Index]:
     """The factors of `divisor` that some term of `index` steps by, largest first."""
     if not isinstance(divisor, int):
-        return [divisor]
+        factors = next(iter(divisor.terms)) if len(divisor.terms) == 1 else ()
+        return [divisor, *(map(sym.from_atom, factors) if len(factors) > 1 else ())]
     shared = {math.gcd(factor, divisor) for factor in sym.terms(index).values()}
     return [*sorted((shared | {divisor}) - {1}, reverse=True)]
 
