@@ -43,7 +43,11 @@ class Target:
 
 _AVX2 = ("avx2", "fma", "f16c", "bmi2")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
-_EXTENSIONS = {"avx512_vnni": "-mavx512vnni", "avx_vnni": "-mavxvnni"}
+_EXTENSIONS = {
+    "avx512_vnni": "-mavx512vnni",
+    "avx_vnni": "-mavxvnni",
+    "avx512_bf16": "-mavx512bf16",
+}
 
 # The best come first.
 TARGETS = {

@@ -7,12 +7,15 @@ import pytest
 
 import fusewright
 from fusewright import planning
+from fusewright.backends.c import printer, toolchain
 from fusewright.backends.interpreter import Interpreter
+from fusewright.core import target as targets
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
 from fusewright.frontends import reading
 from fusewright.options import Options
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.shipping import run
 
 
 def lowered(model, target, **options):
@@ -193,3 +196,15 @@ def test_bf16_uses_dot_products_where_the_target_has_them(backend, tmp_path):
     found = fusewright.compile(tmp_path / "model.mlir", backend=backend).run(net.feeds)
     widened = fusewright.compile(model, precision="bf16", backend="interpreter").run(net.feeds)
     assert_agree(found, widened)
+
+
+@pytest.mark.skipif(targets.host_machine() != "x86_64", reason="it builds x86-64 code")
+def test_a_cpu_with_bf16_dot_products_gets_their_instruction(monkeypatch):
+    features = frozenset((*TARGETS["x86-64-v4"].features, "avx512_bf16"))
+    monkeypatch.setattr(targets, "cpu_features", lambda: features)
+    net, target = Net(), targets.resolve("native")
+    x = net.Relu(net.MatMul(net.input((7, 40)), (40, 48)))
+    module = lowered(net.model(net.MatMul(x, (48, 32))), target, precision="bf16")
+    command = [*toolchain.compiler(), *toolchain.FLAGS, *target.flags, f"-I{toolchain.SUPPORT}"]
+    source = printer.print_module(module).text()
+    assert "vdpbf16ps" in run(*command, "-S", "-o", "-", "-x", "c", "-", input=source)
