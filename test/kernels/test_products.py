@@ -203,8 +203,8 @@ def test_a_cpu_with_bf16_dot_products_gets_their_instruction(monkeypatch):
     features = frozenset((*TARGETS["x86-64-v4"].features, "avx512_bf16"))
     monkeypatch.setattr(targets, "cpu_features", lambda: features)
     net, target = Net(), targets.resolve("native")
-    x = net.Relu(net.MatMul(net.input((7, 40)), (40, 48)))
-    module = lowered(net.model(net.MatMul(x, (48, 32))), target, precision="bf16")
+    x = net.Relu(net.Conv(net.input((1, 3, 9, 9)), (8, 3, 3, 3)))
+    module = lowered(net.model(net.Conv(x, (32, 8, 2, 2))), target, precision="bf16")
     command = [*toolchain.compiler(), *toolchain.FLAGS, *target.flags, f"-I{toolchain.SUPPORT}"]
     source = printer.print_module(module).text()
     assert "vdpbf16ps" in run(*command, "-S", "-o", "-", "-x", "c", "-", input=source)
