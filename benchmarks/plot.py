@@ -9,9 +9,6 @@ import argparse
 import json
 from pathlib import Path
 
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-
 from fusewright.measure.race import OURS
 
 _PEERS = {"onnxruntime": "against ONNX Runtime", "openvino": "against OpenVINO"}
@@ -24,6 +21,10 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("picture", type=Path)
     args = parser.parse_args()
+    # Only the `bench` extra has it, and --help works without.
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
     rows = [row for row in json.loads(args.results.read_text())["rows"] if row["suite"] in _SUITES]
     counts = sorted({row["threads"] for row in rows})
     figure = Figure(figsize=(9, 4.5), layout="constrained")
