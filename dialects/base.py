@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -50,6 +50,16 @@ def _property_classes(op_class: type[IRDLOperation]) -> dict[str, type[Bare[Any]
     }
 
 
+def outline(root: Operation) -> Iterator[Operation]:
+    """`root.walk()` without the scalar ops of stages, which are most of a module."""
+    stack = [root]
+    while stack:
+        yield (op := stack.pop())
+        if op.regions and not getattr(op, "SCALAR_BODY", False):
+            blocks = (block for region in op.regions for block in region.blocks)
+            stack += reversed([inner for block in blocks for inner in block.ops])
+
+
 class Op(IRDLOperation):
     """`name %operands property value ... {regions} : result types from [source nodes]`.
 
@@ -58,6 +68,8 @@ class Op(IRDLOperation):
 
     UNLABELLED: ClassVar[tuple[str, ...]] = ()
     TENSOR_RESULTS: ClassVar[bool] = True
+    # Whether its body is the arithmetic of one element, which `outline` leaves out.
+    SCALAR_BODY: ClassVar[bool] = False
 
     @classmethod
     def make(

@@ -93,6 +93,7 @@ class StageOp(Op):
 
     name = "fusion.stage"
     UNLABELLED: ClassVar = ("axes",)
+    SCALAR_BODY: ClassVar = True
     axes = prop_def(AxesAttr)
     reduce = opt_prop_def(WordAttr)
     over = opt_prop_def(AxesAttr)

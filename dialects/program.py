@@ -32,7 +32,7 @@ from fusewright.dialects.attributes import (
     WeightsAttr,
     tensor_type,
 )
-from fusewright.dialects.base import Op
+from fusewright.dialects.base import Op, outline
 
 FORMAT_VERSION = 1
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
@@ -89,7 +89,7 @@ def weights_of(op: Operation) -> Weights:
 
 def weight_names(module: ModuleOp) -> list[str]:
     """The weights that ops refer to, in order of first use."""
-    names = (op.properties.get("weight") for op in module.walk())
+    names = (op.properties.get("weight") for op in outline(module))
     return list(dict.fromkeys(name.data for name in names if isinstance(name, TextAttr)))
 
 

@@ -44,6 +44,7 @@ class ChooseWinograd(FunctionPass):
     """
 
     name = "choose-winograd"
+    takes = "fusion"
 
     def run(self, function: FuncOp) -> None:
         target = program.target_of(function)
@@ -63,6 +64,7 @@ class ChooseBlocks(FunctionPass):
     """
 
     name = "choose-blocks"
+    takes = "fusion"
     report_name = "ARefreshCubeC0FusionPass"
 
     def run(self, function: FuncOp) -> None:
@@ -86,6 +88,7 @@ class SetSchedule(FunctionPass):
     """Overrides how the matrix products of one kernel, or of all, are computed."""
 
     name = "set-schedule"
+    takes = "fusion"
     # The places of the kernel's source nodes; none for every kernel.
     nodes: tuple[int, ...] = ()
     # The columns of a register tile.

@@ -25,6 +25,7 @@ class ConvertGraphToFusion(FunctionPass):
     """Writes each op's definition out as a kernel. Other ops stay as they are."""
 
     name = "convert-graph-to-fusion"
+    takes, gives = "graph", "fusion"
     optional: ClassVar[bool] = False
 
     def run(self, function: FuncOp) -> None:

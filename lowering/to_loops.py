@@ -58,6 +58,7 @@ class ConvertFusionToLoops(FunctionPass):
     """Tiles each kernel, packs the operands of matrix products, and gives tensors buffers."""
 
     name = "convert-fusion-to-loops"
+    takes, gives = "fusion", "loop"
     optional: ClassVar[bool] = False
 
     def run(self, function: FuncOp) -> None:

@@ -1,21 +1,29 @@
-"""The base class of our passes, and the remarks in which they say what they did."""
+"""The base classes of our passes, and the remarks in which they say what they did."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, Literal, TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import InsertPoint
 
 from fusewright.core.origin import Origin
+from fusewright.core.target import Target
 from fusewright.dialects import program
-from fusewright.dialects.base import set_origin
+from fusewright.dialects.base import outline, set_origin
 from fusewright.dialects.graph.values import RemarkOp
 from fusewright.options import Options
+
+Level: TypeAlias = Literal["graph", "fusion", "tile", "loop"]
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,22 @@ class Refusal:
     reason: str
 
 
-def remark(function: FuncOp, by: str, origin: Origin, refusal: Refusal | None = None) -> None:
+@dataclass(frozen=True)
+class Choice:
+    """What was done where there were several ways, and why."""
+
+    reason: str
+
+
+Outcome: TypeAlias = Refusal | Choice | None
+
+
+def remark(function: FuncOp, by: str, origin: Origin, outcome: Outcome = None) -> None:
     """Record one match of the pass with the report name `by`."""
     op = RemarkOp.make(
         by=by,
-        outcome="declined" if refusal else "applied",
-        reason=refusal.reason if refusal else None,
+        outcome="declined" if isinstance(outcome, Refusal) else "applied",
+        reason=outcome.reason if outcome else None,
     )
     set_origin(op, origin)
     program.module_of(function).body.block.add_op(op)
@@ -40,6 +58,10 @@ def remark(function: FuncOp, by: str, origin: Origin, refusal: Refusal | None = 
 class FunctionPass(ModulePass, ABC):
     """A pass that works on each function by itself."""
 
+    # The level of the IR that it takes; None for any.
+    takes: ClassVar[Level | None] = None
+    # The level that a conversion ends at.
+    gives: ClassVar[Level | None] = None
     # The name in reports, if it differs from the name in pipelines.
     report_name: ClassVar[str] = ""
     # Whether models still compile without the pass, so that `disable=` may name it.
@@ -58,5 +80,50 @@ class FunctionPass(ModulePass, ABC):
             self.run(function)
         program.free_unused_weights(op)
 
-    def remark(self, function: FuncOp, origin: Origin, refusal: Refusal | None = None) -> None:
+    def remark(self, function: FuncOp, origin: Origin, refusal: Outcome = None) -> None:
         remark(function, self.report_name or self.name, origin, refusal)
+
+
+@dataclass
+class Pattern(RewritePattern, ABC):
+    """A rewrite pattern that knows its pass and its function, so that it can leave remarks."""
+
+    owner: FunctionPass
+    function: FuncOp
+
+    @cached_property
+    def target(self) -> Target:
+        return program.target_of(self.function)
+
+    def remark(self, origin: Origin, outcome: Outcome = None) -> None:
+        self.owner.remark(self.function, origin, outcome)
+
+
+def walk_and_apply(root: Operation, *patterns: RewritePattern) -> None:
+    """Offer each op to the patterns once, outermost first, as MLIR's `walkAndApplyPatterns` does.
+
+    The first pattern that changes an op ends its turn. Ops that patterns make or erase are not
+    visited, and neither are the scalar ops of a stage. A greedy driver would visit all of those
+    again and again, which takes longer than the rewrites do.
+    """
+    rewriter, erased = PatternRewriter(root), set[Operation]()
+    rewriter.operation_removal_handler.append(lambda op: erased.update(outline(op)))
+    for op in list(outline(root))[1:]:
+        if op in erased or op.parent is None:
+            continue
+        rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
+        rewriter.has_done_action = False
+        for pattern in patterns:
+            pattern.match_and_rewrite(op, rewriter)
+            if rewriter.has_done_action:
+                break
+
+
+@dataclass(frozen=True)
+class PatternPass(FunctionPass):
+    """A pass that is one walk of `patterns` over each function."""
+
+    patterns: ClassVar[Sequence[type[Pattern]]]
+
+    def run(self, function: FuncOp) -> None:
+        walk_and_apply(function, *(pattern(self, function) for pattern in self.patterns))

@@ -241,6 +241,7 @@ class _RulePattern(RewritePattern):
 class RulePass(FunctionPass):
     """Applies `rules` until none fires. A pass with a report name leaves remarks."""
 
+    takes = "graph"
     rules: ClassVar[Sequence[Rule]]
 
     def analyse(self, function: FuncOp) -> Any:

@@ -178,7 +178,7 @@ class CheckOp(Op):
 
 @irdl_op_definition
 class RemarkOp(Op):
-    """Records that a pass matched at some nodes, and why it `declined` if it did."""
+    """Records that a pass matched at some nodes, and why it `declined` or what it chose."""
 
     name = "graph.remark"
     UNLABELLED: ClassVar = ("by",)

@@ -7,8 +7,10 @@ by zero gives zero. `ranges.py` simplifies further when it knows the loops' exte
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from enum import IntEnum
 from functools import lru_cache, reduce
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -196,6 +198,11 @@ def as_name(index: Index) -> str | None:
 @lru_cache(1024)
 def symbol(name: str) -> Expr:
     return from_atom(Symbol(name))
+
+
+def fresh_name(prefix: str, taken: Container[str]) -> str:
+    """The first of prefix0, prefix1 and so on that is not taken."""
+    return next(name for number in itertools.count() if (name := f"{prefix}{number}") not in taken)
 
 
 def symbols(*indices: Index) -> frozenset[str]:
@@ -486,13 +493,20 @@ def evaluate(index: Index, values: Mapping[str, Any]) -> Any:
     return sum(sorted(parts, key=lambda part: getattr(part, "size", 1)))
 
 
-# What heuristics take a symbol's value to be. It never decides whether code is right.
-TYPICAL_SIZE = 64
+class Guess(IntEnum):
+    """What a cost model takes an open size to be. It never decides whether code is right."""
+
+    # A dimension of which nothing more is known, such as a count of tokens.
+    SIZE = 64
+    # The side of an image that windows slide over.
+    IMAGE_SIDE = 224
+    # The length of a signal that windows slide along, or of a sum whose rounding must stay small.
+    LENGTH = 1024
 
 
-def estimate(index: Index) -> int:
+def estimate(index: Index, guess: Guess = Guess.SIZE) -> int:
     """A typical value, for cost models."""
     if isinstance(index, int):
         return index
     with np.errstate(over="ignore"):
-        return int(evaluate(index, {atom.key: TYPICAL_SIZE for atom in atoms(index)}))
+        return int(evaluate(index, {atom.key: guess.value for atom in atoms(index)}))

@@ -171,7 +171,7 @@ def analyse(
     explanation = Explanation(
         model=one_line(str(source)),
         target=program.target_of(module).name,
-        assumed_size=sym.TYPICAL_SIZE if signature.given or signature.found else None,
+        assumed_size=sym.Guess.SIZE.value if signature.given or signature.found else None,
         bytes_before=before,
         bytes_after=sum(kernel.bytes for kernel in kernels),
         nodes=nodes,

@@ -26,6 +26,7 @@ class DivideLate(FunctionPass):
     """
 
     name = "divide-late"
+    takes = "fusion"
 
     def run(self, function: FuncOp) -> None:
         for flow in map(Flow.read, blocks(function)):

@@ -29,6 +29,7 @@ class Fuse(FunctionPass):
     """
 
     name = "fuse"
+    takes = "fusion"
     # The names of the policies that are disabled.
     without: tuple[str, ...] = ()
 

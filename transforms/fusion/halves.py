@@ -38,6 +38,7 @@ class StoreHalves(FunctionPass):
     """
 
     name = "store-halves"
+    takes = "fusion"
     report_name = "ForceFp16CastFusionPass"
     precision: str = "fp16"
 

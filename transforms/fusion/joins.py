@@ -26,6 +26,7 @@ class JoinInPlace(FunctionPass):
     """
 
     name = "join-in-place"
+    takes = "fusion"
     report_name = "ConvConcatFusionPass"
 
     def run(self, function: FuncOp) -> None:

@@ -36,6 +36,7 @@ class ChooseLayouts(FunctionPass):
     """
 
     name = "choose-layouts"
+    takes = "fusion"
     report_name = "ConvFormatRefreshFusionPass"
 
     def run(self, function: FuncOp) -> None:

@@ -95,6 +95,7 @@ class CheckGroups(FunctionPass):
     """Refuses a group whose nodes are not all joined by the kernels that they share."""
 
     name = "check-groups"
+    takes = "fusion"
     optional: ClassVar[bool] = False
     groups: str = ""
 

@@ -19,6 +19,8 @@ from fusewright.transforms.passes import FunctionPass, Refusal
 class FusePart(FunctionPass, FusionPolicy):
     """One kind of edge. `fuse` includes it; run by itself, it fuses these edges and no others."""
 
+    takes = "fusion"
+
     @staticmethod
     def select(edges: Edges) -> Iterable[Edge]:
         raise NotImplementedError

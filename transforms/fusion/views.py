@@ -18,6 +18,7 @@ class MakeViews(FunctionPass):
     """A kernel that copies all of a tensor in order -> a view of that tensor. Exact."""
 
     name = "make-views"
+    takes = "fusion"
 
     def run(self, function: FuncOp) -> None:
         for op in [op for op in function.walk() if isinstance(op, KernelOp)]:

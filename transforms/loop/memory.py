@@ -47,6 +47,7 @@ class PlanMemory(FunctionPass):
     """
 
     name = "plan-memory"
+    takes = "loop"
 
     def run(self, function: FuncOp) -> None:
         buffers = sorted(_buffers(function), key=lambda buffer: buffer.first)

@@ -23,6 +23,8 @@ _LONGEST_OUTLINE = 60
 class KernelPass(FunctionPass, ABC):
     """A pass that works on the kernel that it is given, or else on those with no schedule."""
 
+    takes = "loop"
+
     # A kernel's number, or a source node's name for the first kernel that has that node.
     kernel: int | str | None = None
 

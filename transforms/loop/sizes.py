@@ -29,6 +29,7 @@ class NameSizes(FunctionPass):
     """
 
     name = "name-sizes"
+    takes = "loop"
 
     def run(self, function: FuncOp) -> None:
         for threads, fresh in _threads_loops(function):
@@ -85,6 +86,7 @@ class HoistDivisions(FunctionPass):
     """
 
     name = "hoist-divisions"
+    takes = "loop"
 
     def run(self, function: FuncOp) -> None:
         for threads, fresh in _threads_loops(function):

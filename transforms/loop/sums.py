@@ -31,6 +31,7 @@ class BlockSums(FunctionPass):
     """
 
     name = "block-sums"
+    takes = "loop"
 
     def run(self, function: FuncOp) -> None:
         for op in [op for op in function.walk() if isinstance(op, loop.ReduceOp)]:
