@@ -18,7 +18,7 @@ from fusewright.core.errors import OptionError, nearest
 from fusewright.core.extensions import Insertion
 from fusewright.dialects import program
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.lowering.to_fusion import ConvertGraphToFusion
+from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
 from fusewright.pipeline_syntax import Call, Span

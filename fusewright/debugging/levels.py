@@ -14,7 +14,7 @@ _LEVELS = ("graph", "fusion", "loop")
 _TAKEN = {
     "fusewright.transforms.graph.cleanup": None,
     "fusewright.transforms.graph.": "graph",
-    "fusewright.lowering.to_fusion": "graph",
+    "fusewright.lowering.graph_to_fusion.convert": "graph",
     "fusewright.transforms.fusion.": "fusion",
     "fusewright.lowering.schedule": "fusion",
     "fusewright.lowering.to_loops": "fusion",

@@ -1,0 +1,1 @@
+"""The conversion from the graph level to the fusion level."""
