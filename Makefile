@@ -14,7 +14,7 @@ export ORT_DISABLE_TELEMETRY := 1
 .PHONY: demo test packaging test-all lint lit conformance accuracy fuzz fuzz-readers bench docs clean
 
 demo: $(DEMO)
-	@$(BIN)/python -m fusewright.demo $(if $(MODEL),"$$MODEL")
+	@$(BIN)/python -m fusewright.cli.demo $(if $(MODEL),"$$MODEL")
 
 test: lint lit
 	$(BIN)/pytest -n auto -m "not slow"

@@ -27,9 +27,9 @@ from fusewright.cli import main as cli
 from fusewright.cli import running
 from fusewright.core import files, target
 from fusewright.core.errors import Error
+from fusewright.core.progress import Progress
 from fusewright.measure import agreement, feeds, peaks, peers, profile, race
 from fusewright.options import PRECISIONS, TARGET_NAMES, Options
-from fusewright.progress import Progress
 from fusewright.runtime.model import Model
 
 

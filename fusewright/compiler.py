@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from fusewright import cache, fingerprints
+from fusewright import fingerprints
 from fusewright.backends.c import toolchain
-from fusewright.core import files
+from fusewright.core import cache, files
 from fusewright.core import target as targets
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
@@ -32,9 +32,9 @@ from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from fusewright.core.progress import Progress
     from fusewright.extending.loading import PluginSource
     from fusewright.frontends.reading import ModelSource, Shapes
-    from fusewright.progress import Progress
 
 # Bytes. A larger cache entry is mapped: copying it would take longer than all the rest of a hit.
 _MAPPED = 8 << 20
@@ -161,8 +161,8 @@ def lower(
 
 def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
     """The passes that `lower` would run, as text."""
-    from fusewright import planning
     from fusewright.frontends import reading
+    from fusewright.pass_manager import planning
 
     if _saved(found := hub.locate(source), options):
         raise OptionError("a saved model is compiled already, so no pass runs on it")
@@ -175,7 +175,8 @@ def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Optio
     """With `tune`, the same options with the schedules that measure fastest."""
     if not options.tune:
         return options
-    from fusewright import driver, tuning
+    from fusewright import driver
+    from fusewright.measure import tuning
 
     def build(schedules: tuple[str, ...]) -> Model:
         image = driver.build(source, replace(options, schedules=schedules, debug=Debug()), fed)

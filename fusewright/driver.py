@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from xdsl.dialects.builtin import ModuleOp
 
-from fusewright import fingerprints, pipeline, planning
+from fusewright import fingerprints, pipeline
 from fusewright.backends.c import printer, toolchain
 from fusewright.backends.interpreter import Interpreter
 from fusewright.core import files, weights
@@ -21,17 +21,18 @@ from fusewright.core import target as targets
 from fusewright.core.dtypes import U8, Array, DType
 from fusewright.core.errors import Error, ModelError
 from fusewright.core.metadata import ModelMetadata
+from fusewright.core.progress import Progress
 from fusewright.core.report import Report
 from fusewright.core.signature import Signature
-from fusewright.debugging.runner import Runner
 from fusewright.dialects import loop, program
 from fusewright.frontends import ir_text, reading
 from fusewright.frontends.onnx import loading
 from fusewright.frontends.onnx.metadata import metadata_of
 from fusewright.frontends.reading import ModelSource
 from fusewright.options import Options, thread_count
-from fusewright.progress import Progress
-from fusewright.reporting import report_of
+from fusewright.pass_manager import planning
+from fusewright.pass_manager.reporting import report_of
+from fusewright.pass_manager.runner import Runner
 from fusewright.runtime.image import Image, checksum
 
 # About how much of a compile's time goes to the passes, and not to the C compiler.

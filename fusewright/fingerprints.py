@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import fusewright
-from fusewright import cache
 from fusewright.backends.c import toolchain
-from fusewright.core import files
+from fusewright.core import cache, files
 from fusewright.core import target as targets
 from fusewright.extending.sources import Sources
 from fusewright.options import Options

@@ -21,10 +21,10 @@ from fusewright.cli import debug_flags, pass_flags, running
 from fusewright.core import extensions, files
 from fusewright.core import weights as weight_files
 from fusewright.core.errors import Error
-from fusewright.debugging.runner import Runner
 from fusewright.dialects import program
 from fusewright.dialects.locations import LocatingParser
 from fusewright.frontends import ir_text
+from fusewright.pass_manager.runner import Runner
 
 
 class _Held(StringIO):
@@ -54,8 +54,8 @@ class OptMain(xDSLOptMain):
         text, self.args.passes = self.args.passes, ""
         super().setup_pipeline()
         if text or self.args.insertions:
-            from fusewright import planning
             from fusewright.options import Options
+            from fusewright.pass_manager import planning
 
             self.args.passes = planning.expand(text, Options(insertions=self.args.insertions))
             self.pipeline = replace(self.pipeline, passes=tuple(planning.parse(self.args.passes)))

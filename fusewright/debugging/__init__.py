@@ -1,1 +1,1 @@
-"""Running passes under watch, and the tools that find what a wrong one did."""
+"""The tools that watch passes, and find what a wrong one did."""

@@ -11,11 +11,12 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from fusewright import driver, pipeline, planning
+from fusewright import driver, pipeline
 from fusewright.core import symbolic as sym
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Node, Origin, one_line
+from fusewright.core.progress import Progress
 from fusewright.core.report import Report
 from fusewright.dialects import fusion, program
 from fusewright.dialects.base import origin_of
@@ -33,8 +34,8 @@ from fusewright.explaining.sources import Sources
 from fusewright.formats import fusion_result
 from fusewright.frontends import reading
 from fusewright.options import Options
-from fusewright.progress import Progress
-from fusewright.reporting import report_of
+from fusewright.pass_manager import planning
+from fusewright.pass_manager.reporting import report_of
 from fusewright.transforms.fusion.fuse import Fuse
 
 _COPY = "an output needs memory of its own, so this one is copied"

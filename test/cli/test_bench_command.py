@@ -7,7 +7,7 @@ import sys
 import onnx
 import pytest
 
-from fusewright import demo
+from fusewright.cli import demo
 from fusewright.cli.main import main
 from fusewright.runtime.model import Model
 from support.graphs import Net

@@ -13,21 +13,20 @@ PACKAGE = Path(fusewright.__file__).parent
 BELOW = {
     "core": set(),
     "options": {"core"},
-    "cache": {"core"},
     "runtime": {"core"},
     "terms": {"core"},
     "dialects": {"core", "terms"},
     "frontends": {"core", "terms", "dialects"},
     "transforms": {"core", "options", "terms", "dialects"},
     "lowering": {"core", "options", "terms", "dialects", "transforms"},
-    "backends": {"core", "cache", "terms", "dialects", "transforms", "lowering"},
+    "backends": {"core", "terms", "dialects", "transforms", "lowering"},
 }
 # All of the package, from the bottom up. Those in one string are two halves of one thing.
 ORDER = [
-    *("core", "options", "progress", "pipeline_syntax", "formats", "cache", "runtime", "terms"),
-    *("dialects", "frontends", "transforms", "lowering", "backends", "extending plugin"),
-    *("measure", "debugging", "tuning", "pipeline", "planning", "reporting", "fingerprints"),
-    *("driver", "compiler", "session", "onnx_backend", "explaining reducing", "cli", "demo"),
+    *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
+    *("lowering", "backends", "extending plugin", "measure", "debugging", "pipeline"),
+    *("pass_manager", "fingerprints", "driver", "compiler", "session", "onnx_backend"),
+    *("explaining reducing", "cli"),
 ]
 
 

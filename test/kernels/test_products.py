@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import fusewright
-from fusewright import planning
 from fusewright.backends.c import printer, toolchain
 from fusewright.backends.interpreter import Interpreter
 from fusewright.core import target as targets
@@ -14,6 +13,7 @@ from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
 from fusewright.frontends import reading
 from fusewright.options import Options
+from fusewright.pass_manager import planning
 from support.graphs import Net, assert_agree, run_onnxruntime
 from support.shipping import run
 

@@ -3,8 +3,9 @@
 import pytest
 
 import fusewright
-from fusewright import compiler, tuning
+from fusewright import compiler
 from fusewright.core.target import TARGETS
+from fusewright.measure import tuning
 from fusewright.options import Options
 from support.graphs import Net
 

@@ -5,9 +5,9 @@ import pytest
 
 from fusewright import driver
 from fusewright.backends.c import printer
+from fusewright.core.progress import Progress
 from fusewright.dialects import loop
 from fusewright.options import Options
-from fusewright.progress import Progress
 from support.graphs import Net
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 import fusewright
 from fusewright import compiler
+from fusewright.core.progress import Progress
 from fusewright.options import Options
-from fusewright.progress import Progress
 from support.graphs import Net, assert_agree, run_onnxruntime
 
 

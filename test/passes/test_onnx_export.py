@@ -9,8 +9,8 @@ import fusewright
 from fusewright import compiler
 from fusewright.backends.onnx_export import export
 from fusewright.cli.main import main
+from fusewright.core.progress import Progress
 from fusewright.options import Options
-from fusewright.progress import Progress
 from support.graphs import Net, assert_agree, run_onnxruntime
 
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import fusewright
-from fusewright import compiler, planning
+from fusewright import compiler
 from fusewright.cli.main import main
+from fusewright.core.progress import Progress
 from fusewright.dialects import loop, program
 from fusewright.frontends import ir_text
 from fusewright.options import Options
-from fusewright.progress import Progress
+from fusewright.pass_manager import planning
 from support.graphs import Net, assert_agree, run_onnxruntime
 
 UNSCHEDULED = ["vectorize", "transpose-loads", "unroll", "block-sums", "plan-memory"]

@@ -8,9 +8,9 @@ from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 import fusewright
 from fusewright import compiler
+from fusewright.core.progress import Progress
 from fusewright.dialects import program
 from fusewright.options import Options
-from fusewright.progress import Progress
 from support import kernel_kinds
 from support.graphs import Net
 from support.shipping import assert_same_bits

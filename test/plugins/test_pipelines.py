@@ -8,11 +8,11 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import planning
 from fusewright.cli import opt
 from fusewright.cli.main import main
 from fusewright.core.extensions import Insertion
 from fusewright.options import Options
+from fusewright.pass_manager import planning
 from support.graphs import Net, assert_agree, run_onnxruntime
 from support.shipping import ROOT
 

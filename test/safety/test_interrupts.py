@@ -12,9 +12,9 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import cache
 from fusewright.backends.c import toolchain
 from fusewright.cli.main import main
+from fusewright.core import cache
 from support.children import exit_code
 from support.graphs import Net
 from support.onnx_text import parse

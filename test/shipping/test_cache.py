@@ -10,8 +10,9 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import cache, driver, fingerprints
+from fusewright import driver, fingerprints
 from fusewright.cli.main import main
+from fusewright.core import cache
 from support.shipping import ROOT, only, run, run_python, scaler
 
 MODEL, FEEDS = scaler(2.0)
@@ -148,7 +149,7 @@ def test_the_least_recently_used_go_first(monkeypatch):
 def test_a_killed_writer_leaves_no_entry_and_its_litter_goes():
     code = """if True:
         import os, sys
-        from fusewright import cache
+        from fusewright.core import cache
         def write(file):
             file.write(b"half"), file.flush(), os.kill(os.getpid(), 9)
         cache.store(sys.argv[1], write, 8)"""

@@ -74,8 +74,8 @@ def _expose(function):
 
 def lowered(source, disable=(), **options):
     from fusewright import compiler
+    from fusewright.core.progress import Progress
     from fusewright.options import Options
-    from fusewright.progress import Progress
 
     return compiler.lower(source, Options(disable=list(disable), **options), "loop", Progress())
 

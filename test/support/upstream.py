@@ -8,10 +8,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from fusewright import compiler, planning
+from fusewright import compiler
+from fusewright.core.progress import Progress
 from fusewright.dialects import program
 from fusewright.options import Options
-from fusewright.progress import Progress
+from fusewright.pass_manager import planning
 
 OPT, RUNNER = "mlir-opt-19", "mlir-cpu-runner-19"
 needs_mlir = pytest.mark.skipif(

@@ -11,8 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fusewright import cache
-from fusewright.core import files
+from fusewright.core import cache, files
 from fusewright.core.errors import ToolchainError
 from fusewright.core.target import Target, host_machine
 

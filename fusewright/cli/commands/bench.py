@@ -105,9 +105,9 @@ def _profile(
     """The profile as JSON, and as a table."""
     from fusewright import compiler
     from fusewright.core import target
+    from fusewright.core.progress import Progress
     from fusewright.measure import peaks, profile
     from fusewright.options import thread_count
-    from fusewright.progress import Progress
 
     with Progress() as progress:
         options = replace(flags.options_of(args), debug=Debug())  # The compile was watched.

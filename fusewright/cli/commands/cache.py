@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 
-from fusewright import cache
+from fusewright.core import cache
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

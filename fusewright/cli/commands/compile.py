@@ -47,9 +47,9 @@ def run(args: argparse.Namespace) -> int:
 
     from fusewright.backends.c import printer
     from fusewright.backends.c.folder import writer
+    from fusewright.core.progress import Progress
     from fusewright.dialects import program
     from fusewright.lowering.to_mlir import ConvertLoopsToMlir
-    from fusewright.progress import Progress
 
     is_c = args.emit == "c"
     level = "loop" if args.emit in ("c", "mlir") else args.emit
@@ -71,8 +71,8 @@ def _write_onnx(source: str, options: Options, path: Path | None) -> None:
 
     from fusewright import compiler
     from fusewright.backends.onnx_export import export
+    from fusewright.core.progress import Progress
     from fusewright.frontends import reading
-    from fusewright.progress import Progress
 
     if path is None:
         raise Error("name the file to write with -o FILE.onnx")

@@ -107,9 +107,9 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
 
 def _analyse(path: Path, args: argparse.Namespace) -> Analysis:
     from fusewright import compiler
+    from fusewright.core.progress import Progress
     from fusewright.explaining.analysis import analyse
     from fusewright.measure import feeds, profile
-    from fusewright.progress import Progress
 
     options = flags.options_of(args, path)
     with Progress() as progress:

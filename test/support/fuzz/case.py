@@ -13,11 +13,12 @@ import numpy as np
 import onnx
 
 import fusewright
-from fusewright import pipeline, planning
+from fusewright import pipeline
 from fusewright.core import target as targets
 from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.options import Options
+from fusewright.pass_manager import planning
 from support.fuzz.graph import ancestors, model_of
 from support.fuzz.growth import grow
 

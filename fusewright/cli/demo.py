@@ -77,7 +77,7 @@ def show(args: argparse.Namespace) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="python -m fusewright.demo", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m fusewright.cli.demo", description=__doc__)
     parser.add_argument(
         "model",
         nargs="?",

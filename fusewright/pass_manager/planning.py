@@ -12,7 +12,6 @@ from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
 
 from fusewright import pipeline
-from fusewright import pipeline_syntax as syntax
 from fusewright.core import extensions
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.extensions import Insertion
@@ -21,7 +20,8 @@ from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
-from fusewright.pipeline_syntax import Call, Span
+from fusewright.pass_manager import syntax
+from fusewright.pass_manager.syntax import Call, Span
 from fusewright.transforms.fusion.fuse import Fuse, all_policies
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed

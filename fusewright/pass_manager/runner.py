@@ -16,9 +16,9 @@ from fusewright.core import extensions
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 from fusewright.debugging.dumps import Dump
-from fusewright.debugging.levels import LevelCheck
-from fusewright.debugging.timing import Timer
 from fusewright.dialects import locations, program
+from fusewright.pass_manager.levels import LevelCheck
+from fusewright.pass_manager.timing import Timer
 
 if TYPE_CHECKING:
     from fusewright.debugging.verifying import Verifier

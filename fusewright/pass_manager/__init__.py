@@ -1,0 +1,1 @@
+"""The pass manager: from options and pipeline text to passes, running them, and their report."""
