@@ -1,6 +1,6 @@
 """A bar chart of the speeds in a file that `python -m benchmarks --json` wrote.
 
-python -m benchmarks.plot results.json docs/performance.svg
+python -m benchmarks.plot results.json docs/using/performance.svg
 """
 
 from __future__ import annotations

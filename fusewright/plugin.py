@@ -1,4 +1,4 @@
-"""All that a plug-in imports. docs/plugins.md is the guide.
+"""All that a plug-in imports. docs/extending/plugins.md is the guide.
 
 A plug-in is a module with a `Plugin` in it. Adding to one changes nothing until a compile is
 given it, and then changes that compile alone.

@@ -9,5 +9,5 @@ _NOTICE = "<!-- `make docs` generates this page: edit docs/generators/{}.py or i
 
 def pages() -> dict[Path, str]:
     found = {"dialects": dialects.page(), "operators": operators.page(), "passes": passes.page()}
-    folder = Path(__file__).parents[1]
+    folder = Path(__file__).parents[1] / "reference"
     return {folder / f"{name}.md": _NOTICE.format(name) + text for name, text in found.items()}

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 from xdsl.dialects.builtin import MemRefType
@@ -21,8 +21,8 @@ from fusewright.terms.primitives import UNIFORM
 _INTRODUCTION = """\
 # Dialects
 
-The reference of the IR. The [tutorial](tutorial.md) shows it on a model, and
-[architecture](architecture.md) says why it has this shape.
+The reference of the IR. The [tutorial](../internals/tutorial.md) shows it on a model, and
+[architecture](../architecture.md) says why it has this shape.
 
 ## Syntax
 
@@ -60,12 +60,12 @@ buffers of the inputs and then of the outputs.
 
 | Attribute | On | Holds |
 |---|---|---|
-| `fusewright.version` | the module | The [format's version](compatibility.md) |
+| `fusewright.version` | the module | The [format's version](../using/compatibility.md) |
 | `fusewright.target` | the module | The CPU to compile for; without it, this one |
 | `fusewright.weights` | the module | The file of the constants that ops name by `weight` |
 | `inputs`, `outputs`, `optional_inputs` | the function | The user's names and types |
 | `labels` | the function | The user's name for a symbol, where that is no identifier |
-| `strings`, `vocabulary` | the function | The ports that hold [strings](dynamic-models.md#strings), and the string constants |"""  # noqa: E501
+| `strings`, `vocabulary` | the function | The ports that hold [strings](../using/dynamic-models.md#strings), and the string constants |"""  # noqa: E501
 
 _KINDS = {TensorType: "tensor", MemRefType: "buffer"}
 
@@ -143,7 +143,7 @@ def _elementwise(ops: list[type[ElementwiseOp]]) -> list[str]:
 def _dialect(dialect: Dialect) -> Iterator[str]:
     ops = sorted((op for op in dialect.operations if issubclass(op, Op)), key=lambda op: op.name)
     yield f"## The {dialect.name} dialect"
-    yield paragraphs(sys.modules[f"fusewright.dialects.{dialect.name}"])[0]
+    yield paragraphs(import_module(f"fusewright.dialects.{dialect.name}"))[0]
     for op in ops:
         if not issubclass(op, ElementwiseOp):
             yield from filter(None, _section(op))
@@ -151,8 +151,14 @@ def _dialect(dialect: Dialect) -> Iterator[str]:
         yield from _elementwise(elementwise)
 
 
+def own_dialects() -> list[Dialect]:
+    """The registered dialects that are ours, and not xDSL's."""
+    loaded = (load() for load in DIALECTS.values())
+    return [dialect for dialect in loaded if any(issubclass(op, Op) for op in dialect.operations)]
+
+
 def page() -> str:
-    dialects = [DIALECTS[name]() for name in ("graph", "fusion", "loop", "scalar")]
+    dialects = own_dialects()
     attributes = (
         (f"`{'!' if issubclass(kind, TypeAttribute) else '#'}{kind.name}`", paragraphs(kind)[0])
         for dialect in dialects

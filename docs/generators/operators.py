@@ -18,7 +18,7 @@ The lists on this page are those of onnx {version}.
 
 Opsets {oldest} to {newest} are read, each with its own semantics. Tensors hold bool, integers of 8
 to 64 bits, f16, bf16, f32 or f64. Halves are computed in f32. Strings and sequences go as far as
-[dynamic-models.md](dynamic-models.md) says. A model that needs anything else, such as tensors of
+[dynamic-models.md](../using/dynamic-models.md) says. A model that needs anything else, such as tensors of
 fewer bits, is refused at compile time, with the names of the ops or types.
 
 ## Conformance

@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 
 A compile is the passes below, in order. Each has a short name for pipelines, and some also have
 the report name that users of Paddle and of Ascend's compiler know. Either name works everywhere.
-[Pipelines](pipelines.md) says how to run other passes, or these in another order.
+[Pipelines](../extending/pipelines.md) says how to run other passes, or these in another order.
 
 ```python
 model = fusewright.compile("model.onnx", disable=["conv_bn_fuse"])
@@ -65,10 +65,13 @@ def page() -> str:
     named = sorted((s.report_name, s.name) for s in pipeline.all_passes() if s.report_name)
     rows = (f"| `{report_name}` | [`{name}`](#{name}) |" for report_name, name in named)
     parts = ["\n".join((_INTRODUCTION, *rows))]
+    listed: set[type[ModulePass]] = set(PARTS)
     for level, steps in pipeline.LEVELS.items():
         order = ", ".join(f"`{step.name}`" for step in steps)
         parts += [f"## Passes that end at the {level} level", f"`{level}-pipeline` runs {order}."]
-        parts += [text for step in dict.fromkeys(steps) for text in _section(step)]
-    for title, others in ("Parts of `fuse`", PARTS), ("Passes on request", pipeline.ON_REQUEST):
+        parts += [text for s in dict.fromkeys(steps) if s not in listed for text in _section(s)]
+        listed.update(steps)
+    on_request = [step for step in dict.fromkeys(pipeline.by_name().values()) if step not in listed]
+    for title, others in ("Parts of `fuse`", PARTS), ("Passes on request", on_request):
         parts += [f"## {title}", *(text for step in others for text in _section(step))]
     return "\n\n".join(parts) + "\n"

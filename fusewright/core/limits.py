@@ -1,4 +1,4 @@
-"""How large a model may be. Each limit is far above real use; docs/limits.md lists them."""
+"""How large a model may be. Each limit is far above real use; docs/using/limits.md lists them."""
 
 from typing import NamedTuple
 

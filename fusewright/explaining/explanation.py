@@ -1,4 +1,4 @@
-"""What became of a model's nodes. docs/explain.md describes each field, as JSON has it."""
+"""What became of a model's nodes. docs/using/explain.md describes each field, as JSON has it."""
 
 from __future__ import annotations
 

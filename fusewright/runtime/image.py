@@ -1,4 +1,4 @@
-"""A compiled model as data, and the file that holds it. docs/shipping.md has the format."""
+"""A compiled model as data, and the file that holds it. docs/using/shipping.md has the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What docs/compatibility.md calls public is what surface.txt lists."""
+"""What docs/using/compatibility.md calls public is what surface.txt lists."""
 
 import pytest
 

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 from support.manual import checkout, warm
-from support.manual.blocks import FENCE, PAGES, blocks_of
+from support.manual.blocks import FENCE, PAGES, ROOT, blocks_of
 
 
 def _cases(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +85,29 @@ def _anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
+def _links(page):
+    """The path and the anchor of each relative link."""
+    prose = re.sub(r"`[^`\n]+`", "", _prose(page))
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
+
+
 @_cases(PAGES)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"`[^`\n]+`", "", _prose(page))
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+    for name, anchor in _links(page):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in _anchors(target), f"{name}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    listed = {(index.parent / name).resolve() for name, _ in _links(index)}
+    assert {page.resolve() for page in PAGES if page.name != "README.md"} - listed == set()
+
+
+def test_the_pages_that_the_source_names_exist():
+    folders = ("dialects", "frontends", "fusewright", "lowering", "test", "transforms")
+    files = (file for folder in folders for file in (ROOT / folder).rglob("*.py"))
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []

@@ -50,7 +50,7 @@ def test_it_takes_at_most_a_third_as_many_kernels_as_nodes(source, model):
 def test_one_compile_gives_the_scores_at_every_length(model, oracle):
     """Where no value rounds to another step than in ONNX Runtime, they agree as floats do.
 
-    docs/quantisation.md explains the looser bound for the rest.
+    docs/using/quantisation.md explains the looser bound for the rest.
     """
     errors = []
     for lengths in BIDAF_LENGTHS:

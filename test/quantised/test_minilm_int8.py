@@ -1,4 +1,4 @@
-"""A published model with dynamic quantisation. docs/quantisation.md explains the tolerances."""
+"""A published model with dynamic quantisation. docs/using/quantisation.md has the tolerances."""
 
 import os
 

@@ -271,7 +271,7 @@ def test_a_size_that_doubles_in_length_at_each_node_stays_short():
 
 
 def test_the_docs_give_each_limit():
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/using/limits.md").read_text()
     stated = {name: value for name, value in vars(limits).items() if re.match("[A-Z]{2}", name)}
     for name, limit in stated.items():
         assert re.search(rf"`{name}`.*\| {getattr(limit, 'most', limit):,}\b", page), name

@@ -18,7 +18,7 @@ OPT, RUNNER = "mlir-opt-19", "mlir-cpu-runner-19"
 needs_mlir = pytest.mark.skipif(
     not (shutil.which(OPT) and shutil.which(RUNNER)), reason="needs Debian's mlir-19-tools"
 )
-# docs/mlir.md gives the same passes.
+# docs/using/mlir.md gives the same passes.
 TO_LLVM = """--expand-realloc --expand-strided-metadata --arith-expand=include-bf16
     --convert-math-to-funcs --convert-scf-to-cf --convert-vector-to-llvm --convert-math-to-llvm
     --convert-math-to-libm --convert-vector-to-llvm --convert-to-llvm

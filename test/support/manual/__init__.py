@@ -1,1 +1,1 @@
-"""Runs the commands and snippets of README.md and docs/. docs/contributing.md has the rules."""
+"""Runs the blocks of README.md and docs/. docs/internals/contributing.md has the rules."""
