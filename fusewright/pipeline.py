@@ -1,4 +1,4 @@
-"""The passes, in order, and by name. `planning.py` makes what a compile runs from these."""
+"""The passes, in order, and by name. The pass manager plans a compile from these."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from fusewright.core import extensions
@@ -49,7 +49,8 @@ from fusewright.transforms.loop.unroll import Unroll
 from fusewright.transforms.loop.vectorize import Vectorize
 from fusewright.transforms.passes import FunctionPass
 
-# The passes that end at each level.
+# The levels from the top down, as `options.LEVELS` names them, with the passes that end at each.
+# A level has the name of its dialect, and its list starts with the conversion that `gives` it.
 LEVELS: dict[str, list[type[FunctionPass]]] = {
     "graph": [
         # Rewrites ask whether a value has other users, so dead ones go first.
@@ -110,6 +111,11 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
     ],
 }
 
+# Conversions across several levels, by name, with the level that each takes and the one it gives.
+# Such a name is a pipeline: the list above, from the first conversion on the way to the last. The
+# pipeline of the level that it gives starts with it, and skips the levels that the IR has reached.
+LONG_CONVERSIONS: dict[str, tuple[str, str]] = {}
+
 
 @dataclass(frozen=True)
 class SetTarget(ModulePass):
@@ -162,18 +168,9 @@ def disabled_passes(names: Iterable[str]) -> set[Any]:
     known |= extensions.current().policies
     optional = [name for name, step in known.items() if getattr(step, "optional", True)]
     for name in (names := list(names)):
-        if name not in known:
+        if name not in known and name not in LONG_CONVERSIONS:
             listed = nearest(str(name), optional)
             raise OptionError(f"there is no pass {name!r} to disable; the nearest are {listed}")
         if name not in optional:
             raise OptionError(f"the pass {name!r} cannot be disabled: nothing runs without it")
     return {known[name] for name in names}
-
-
-def level_of(module: ModuleOp) -> str:
-    """The level that some IR is at."""
-    dialects = {op.dialect_name() for op in module.walk()}
-    arguments = (arg.type for function in program.functions(module) for arg in function.args)
-    if "loop" in dialects or any(isinstance(kind, MemRefType) for kind in arguments):
-        return "loop"
-    return "fusion" if "fusion" in dialects else "graph"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fusewright.cli import debug_flags, pass_flags
 from fusewright.extending import loading
-from fusewright.options import BACKENDS, PRECISIONS, TARGET_NAMES, Options
+from fusewright.options import BACKENDS, LEVELS, PRECISIONS, TARGET_NAMES, Options
 
 
 def _shape(text: str) -> tuple[str, list[int | str]]:
@@ -79,12 +79,16 @@ def add_compile_flags(parser: argparse.ArgumentParser, metavar: str = "MODEL") -
     debug_flags.add(parser)
 
 
+def level_to_emit(args: argparse.Namespace) -> str:
+    """The level of IR that a command's result is made from."""
+    form = getattr(args, "emit", "")
+    return form if form in LEVELS else "graph" if form == "onnx" else "loop"
+
+
 def _print_pipeline(args: argparse.Namespace) -> int:
     from fusewright import compiler
 
-    levels = {"graph": "graph", "onnx": "graph", "fusion": "fusion"}
-    level = levels.get(getattr(args, "emit", ""), "loop")
-    print(compiler.pipeline_of(args.model, options_of(args), level))
+    print(compiler.pipeline_of(args.model, options_of(args), level_to_emit(args)))
     return 0
 
 

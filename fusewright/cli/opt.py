@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import fusewright
 from fusewright.cli.main import execute
+from fusewright.options import LEVELS
 
 # Objects made between collections. At Python's 700, a third of the start-up goes to collecting.
 _YOUNG_OBJECTS = 200_000
@@ -18,8 +19,8 @@ usage: fusewright-opt [FILE.mlir] [-p PASS,PASS{option=value}] [-o OUT.mlir]
 Parse and verify IR text, run passes on it, and print it. Without a file, it reads stdin.
 
 options:
-  -p PASSES               our passes and xDSL's; graph-pipeline, fusion-pipeline and
-                          loop-pipeline are the passes of one level, and compile is all three
+  -p PASSES               our passes and xDSL's; LEVEL-pipeline is the passes of one level, and
+                          compile is all of them; the levels are %s
   --load FILE.py          load a plug-in
   --insert-before A=B     run the passes B before the first run of A
   --insert-after A=B      run the passes B after the last run of A
@@ -41,7 +42,7 @@ options:
 def _run(args: argparse.Namespace) -> int:
     words = set(args.words)
     if words & {"-h", "--help"}:
-        print(_HELP)
+        print(_HELP % ", ".join(LEVELS))
     elif "--version" in words:
         print(f"fusewright-opt {fusewright.__version__}")
     else:

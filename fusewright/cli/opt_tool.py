@@ -6,7 +6,6 @@ import argparse
 import hashlib
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from io import BytesIO, StringIO
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import IO, BinaryIO
 
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -24,6 +24,7 @@ from fusewright.core.errors import Error
 from fusewright.dialects import program
 from fusewright.dialects.locations import LocatingParser
 from fusewright.frontends import ir_text
+from fusewright.options import Options
 from fusewright.pass_manager.runner import Runner
 
 
@@ -51,14 +52,25 @@ class OptMain(xDSLOptMain):
         running.add_input_flags(arg_parser)
 
     def setup_pipeline(self) -> None:
-        text, self.args.passes = self.args.passes, ""
+        """Mistakes in the pipeline come before those in the input."""
+        self._passes, self.args.passes = self.args.passes, ""
         super().setup_pipeline()
-        if text or self.args.insertions:
-            from fusewright.options import Options
+        if self._passes or self.args.insertions:
             from fusewright.pass_manager import planning
 
-            self.args.passes = planning.expand(text, Options(insertions=self.args.insertions))
-            self.pipeline = replace(self.pipeline, passes=tuple(planning.parse(self.args.passes)))
+            self.args.passes = planning.expand(self._passes, self._options())
+
+    def _options(self) -> Options:
+        return Options(insertions=self.args.insertions)
+
+    def _steps_for(self, module: ModuleOp) -> list[ModulePass]:
+        """What a named pipeline stands for depends on the level of the IR that it is given."""
+        if not self.args.passes:
+            return []
+        from fusewright.pass_manager import levels, planning
+
+        level = levels.level_of(module)
+        return planning.parse(planning.expand(self._passes, self._options(), level))
 
     def run(self) -> None:
         if self.args.print_pipeline:
@@ -100,7 +112,7 @@ class OptMain(xDSLOptMain):
             if number and self.args.print_between_passes:
                 print(f"IR after {steps[number - 1].name}:\n{program.to_text(prog)}\n\n\n")
 
-        steps = self.pipeline.passes
+        steps = self._steps_for(prog)
         program.adopt(prog, Path(self.args.input_file or "").parent)
         self._runner.run(prog, steps, self.ctx, show)
         self._keep_weights(prog)
@@ -122,7 +134,7 @@ class OptMain(xDSLOptMain):
             path = old.resolve().with_suffix(f".{digest}.weights")
             program.save_weights(module, path, str(path))
             print(f"fusewright-opt: wrote the new weights to {path}", file=sys.stderr)
-        elif weights.file and self.pipeline.passes and weights.folder != Path():
+        elif weights.file and self.args.passes and weights.folder != Path():
             weights.file = str(old.resolve())
 
 
@@ -132,6 +144,8 @@ def list_passes() -> str:
 
     steps = pipeline.by_name().values()
     summaries = {step.name: (step.__doc__ or "").partition("\n")[0] for step in steps}
+    for name, (takes, gives) in pipeline.LONG_CONVERSIONS.items():
+        summaries[name] = f"The pipeline from the end of the {takes} level to the {gives} level."
     return "\n".join(f"{name:<26} {summary}" for name, summary in summaries.items())
 
 

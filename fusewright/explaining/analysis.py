@@ -34,7 +34,7 @@ from fusewright.explaining.sources import Sources
 from fusewright.formats import fusion_result
 from fusewright.frontends import reading
 from fusewright.options import Options
-from fusewright.pass_manager import planning
+from fusewright.pass_manager import levels, planning
 from fusewright.pass_manager.reporting import report_of
 from fusewright.transforms.fusion.fuse import Fuse
 
@@ -129,8 +129,8 @@ def analyse(
 ) -> Analysis:
     progress.show("reading", 0)
     module = reading.read(source, options.shapes)
-    level = pipeline.level_of(module)
-    if level == "loop":
+    level = levels.level_of(module)
+    if levels.between("fusion", level):
         raise OptionError(f"{source} is past fusion; explain the model that it was made from")
     sources = Sources(reading.outline_of(source), module)
     before = traffic.node_by_node(module) if level == "graph" else None

@@ -1,65 +1,85 @@
-"""Noticing that a pass was given IR of another level than its own."""
+"""The levels of IR: which one a module is at, and whether a pass takes that one.
+
+All of it follows from `pipeline.LEVELS` and from what the passes declare. A level has the name of
+its dialect.
+"""
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
+from fusewright import pipeline
 from fusewright.core.errors import warn
+from fusewright.dialects import program
+from fusewright.dialects.base import outline
+from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.locations import InvalidIRError, where
-
-_LEVELS = ("graph", "fusion", "loop")
-# The level that the passes of each package take. The first that fits counts.
-_TAKEN = {
-    "fusewright.transforms.graph.cleanup": None,
-    "fusewright.transforms.graph.": "graph",
-    "fusewright.lowering.graph_to_fusion.convert": "graph",
-    "fusewright.transforms.fusion.": "fusion",
-    "fusewright.lowering.schedule": "fusion",
-    "fusewright.lowering.to_loops": "fusion",
-    "fusewright.transforms.loop.": "loop",
-}
-_WAY_DOWN = ("convert-graph-to-fusion", "convert-fusion-to-loops")
+from fusewright.transforms.passes import FunctionPass
 
 
-def _witness(module: ModuleOp) -> tuple[int, Operation] | None:
-    """The module's level, and an op that shows it. Constants and control flow show none."""
-    from fusewright.dialects.graph.indexed import IndexedOp
+def depth(level: str) -> int:
+    """How many conversions lie between the graph and a level."""
+    return list(pipeline.LEVELS).index(level)
 
-    first: dict[str, Operation] = {}
-    for op in module.walk():
-        first.setdefault("graph" if isinstance(op, IndexedOp) else op.name, op)
-    for level, name in (2, "loop.kernel"), (2, "loop.for"), (1, "fusion.kernel"), (0, "graph"):
-        if name in first:
-            return level, first[name]
-    return None
+
+def between(start: str, end: str) -> list[str]:
+    """The levels that IR at `start` goes through on its way to `end`, which is the last."""
+    return list(pipeline.LEVELS)[depth(start) + 1 : depth(end) + 1]
+
+
+def conversion_to(level: str) -> type[FunctionPass]:
+    return next(step for step in pipeline.LEVELS[level] if step.gives == level)
+
+
+def level_of(module: ModuleOp) -> str:
+    """The lowest level that has an op in the module. Each keeps some ops of those above it."""
+    arguments = (arg.type for function in program.functions(module) for arg in function.args)
+    if any(isinstance(kind, MemRefType) for kind in arguments):
+        return "loop"
+    dialects = {op.dialect_name() for op in outline(module)}
+    return max(dialects & pipeline.LEVELS.keys(), key=depth, default="graph")
+
+
+def _witness(module: ModuleOp) -> Operation | None:
+    """The first kernel or loop, or else the first graph op that computes.
+
+    Constants, views and control flow stand at several levels, so they show none.
+    """
+    computing = None
+    for op in outline(module):
+        if op.regions and op.dialect_name() in pipeline.LEVELS and op.dialect_name() != "graph":
+            return op
+        if computing is None and isinstance(op, IndexedOp):
+            computing = op
+    return computing
 
 
 class LevelCheck:
+    """Notices that a pass is given IR of another level than the one that it declares."""
+
     def __init__(self) -> None:
         self._has_warned = False
 
     def __call__(self, step: ModulePass, module: ModuleOp) -> None:
-        from fusewright.transforms.rules import RulePass
-
-        home = type(step).__module__
-        levels = (level for start, level in _TAKEN.items() if home.startswith(start))
-        taken = next(levels, "graph" if isinstance(step, RulePass) else None)
-        if taken is None or (found := _witness(module)) is None:
+        taken = step.takes if isinstance(step, FunctionPass) else None
+        if taken not in pipeline.LEVELS or (op := _witness(module)) is None:
             return
-        (level, op), wanted = found, _LEVELS.index(taken)
-        if level == wanted or (step.name, level) == (_WAY_DOWN[0], 1):
+        level = "graph" if isinstance(op, IndexedOp) else op.dialect_name()
+        # Graph ops may stand between the kernels of the fusion level, and leave a pass some work.
+        is_mixed = (taken, level) == ("graph", "fusion")
+        if level == taken or (is_mixed and isinstance(step, conversion_to(level))):
             return
         text = (
             f"{where(op)}: the pass {step.name} takes the {taken} level, and {op.name} is at "
-            f"the {_LEVELS[level]} level"
+            f"the {level} level"
         )
-        if level < wanted:
-            raise InvalidIRError(f"{text}; run {','.join(_WAY_DOWN[level:wanted])} first")
-        if _LEVELS[level] == "loop":
+        if missing := between(level, taken):
+            way = ",".join(conversion_to(lower).name for lower in missing)
+            raise InvalidIRError(f"{text}; run {way} first")
+        if not is_mixed:
             raise InvalidIRError(f"{text}; give it earlier IR, or leave it out")
-        # Graph ops may stand between kernels, so that the pass can still have work.
         if not self._has_warned:
             self._has_warned = True
             warn(f"{text}, which it leaves alone")

@@ -16,21 +16,15 @@ from fusewright.core import extensions
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.extensions import Insertion
 from fusewright.dialects import program
+from fusewright.dialects.base import outline
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
-from fusewright.lowering.to_loops import ConvertFusionToLoops
 from fusewright.options import Options
-from fusewright.pass_manager import syntax
+from fusewright.pass_manager import levels, syntax
 from fusewright.pass_manager.syntax import Call, Span
 from fusewright.transforms.fusion.fuse import Fuse, all_policies
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
-
-_LEVELS = list(pipeline.LEVELS)
-# The level that each of these takes IR to, from the one before it.
-_CONVERSIONS = {ConvertGraphToFusion.name: "fusion", ConvertFusionToLoops.name: "loop"}
-# The named pipelines, and the levels whose passes they are.
-_NAMED = {f"{level}-pipeline": [level] for level in _LEVELS} | {"compile": _LEVELS}
 
 
 class _Step(NamedTuple):
@@ -47,6 +41,30 @@ def _joined(steps: Iterable[_Step]) -> str:
     return ",".join(step.text for step in steps if step.text)
 
 
+def _pipeline_of(level: str) -> str:
+    return f"{level}-pipeline"
+
+
+def _named_pipelines() -> dict[str, list[str]]:
+    """The built-in ones, and the levels whose passes they are."""
+    spans = {
+        gives: levels.between(takes, gives) for takes, gives in pipeline.LONG_CONVERSIONS.values()
+    }
+    named = {_pipeline_of(level): spans.get(level, [level]) for level in pipeline.LEVELS}
+    return named | {"compile": list(pipeline.LEVELS)}
+
+
+def _ends_of(long_conversion: str) -> tuple[str, str]:
+    """The names of its first pass and its last."""
+    way = levels.between(*pipeline.LONG_CONVERSIONS[long_conversion])
+    return levels.conversion_to(way[0]).name, levels.conversion_to(way[-1]).name
+
+
+def _conversions() -> dict[str, str]:
+    """The level that each conversion gives, by its name."""
+    return {levels.conversion_to(level).name: level for level in levels.between("graph", "loop")}
+
+
 class _Planner:
     """Writes out named pipelines and report names, under some options and the plug-ins."""
 
@@ -56,12 +74,14 @@ class _Planner:
         self.disabled = {step.name for step in pipeline.disabled_passes(options.disable)}
         added = extensions.current()
         self.pipelines = added.pipelines
-        names = Counter([*self.known, *_NAMED, *added.pipelines, *added.policies])
+        self.named = _named_pipelines()
+        self.pipeline_names = [*self.named, *pipeline.LONG_CONVERSIONS, *added.pipelines]
+        names = Counter([*self.known, *self.pipeline_names, *added.policies])
         if taken := [name for name, count in names.items() if count > 1]:
             raise OptionError(f"a plug-in adds {taken[0]!r}, a name that is taken; rename it")
         self.default = [
             self._step(step.name, step.spelled(options), level)._replace(
-                within=frozenset({f"{level}-pipeline", "compile"})
+                within=frozenset(name for name, span in self.named.items() if level in span)
             )
             for level, steps in pipeline.LEVELS.items()
             for step in steps
@@ -87,7 +107,7 @@ class _Planner:
             return self.known[name]
         if name in (of_xdsl := get_all_passes()):
             return of_xdsl[name]()
-        listed = nearest(name, [*self.known, *_NAMED, *self.pipelines])
+        listed = nearest(name, [*self.known, *self.pipeline_names])
         cure = "" if extensions.current().passes else ". If a plug-in adds it, load that"
         raise call.name.error(f"there is no pass {name!r}; the nearest are {listed}{cure}")
 
@@ -96,26 +116,39 @@ class _Planner:
         found: list[_Step] = []
         for call in syntax.calls(text, where):
             name, level = call.name.text, found[-1].level if found else level
-            if name not in _NAMED and name not in self.pipelines:
+            if name not in self.pipeline_names:
                 kind = self.kind(call)
                 syntax.instance(kind, call)
-                step = self._step(kind.name, call.spelled(kind.name), _CONVERSIONS.get(name, level))
+                after = _conversions().get(name, level)
+                step = self._step(kind.name, call.spelled(kind.name), after)
                 found.append(step._replace(place=call.name))
                 continue
             if call.options or call.brackets:
                 raise call.name.error(f"{name} is a pipeline, which takes no options")
             if name in outer:
                 raise call.name.error(f"the pipeline {name} contains itself")
-            if name in _NAMED:
-                inner = [step for step in self.default if step.level in _NAMED[name]]
+            if name in self.named:
+                inner = self._due(name, level)
+            elif name in pipeline.LONG_CONVERSIONS:
+                first, last = map([step.name for step in self.default].index, _ends_of(name))
+                inner = self.default[first : last + 1]
             else:
                 inner = self.steps(self.pipelines[name], name, level, (*outer, name))
             found += [s._replace(within=s.within | {name}, place=call.name) for s in inner]
         return found
 
+    def _due(self, name: str, reached: str) -> list[_Step]:
+        """A level's pipeline has the passes of other levels only for IR that still needs them."""
+        *above, own = span = self.named[name]
+        if name == _pipeline_of(own):
+            span = [*(level for level in above if level in levels.between(reached, own)), own]
+        return [step for step in self.default if step.level in span]
+
     def inserted(self, steps: list[_Step], insertion: Insertion, who: str) -> list[_Step]:
         side, anchor, text = insertion
         name = self.known[anchor].name if anchor in self.known else anchor
+        if name in pipeline.LONG_CONVERSIONS:
+            name = _ends_of(name)[side == "after"]
         places = [n for n, step in enumerate(steps) if name == step.name or name in step.within]
         if not places:
             names = {name for step in steps for name in (step.name, *step.within)}
@@ -133,49 +166,65 @@ class _Planner:
         """With the passes that options other than `pipeline` ask for."""
         for insertion in self.options.insertions:
             steps = self.inserted(steps, insertion, "the insertion")
-        names = [step.name for step in steps]
-        place = next((n for n, step in enumerate(steps) if step.level == "loop"), len(steps))
         last = [*self.options.schedules]
-        if self._groups() and Fuse.name in names:
+        if self._groups() and Fuse.name in (step.name for step in steps):
             last.append(f"{CheckGroups.name}{{{self._groups()}}}")
         ending = self.steps(",".join(last), "the tuned schedules", "fusion")
+        place = _end_of("fusion", steps)
         steps = [*steps[:place], *ending, *steps[place:]]
-        if ConvertFusionToLoops.name in names:
-            place = names.index(ConvertFusionToLoops.name) + len(ending) + 1
+        # A schedule comes before every other pass of the loop level, inserted ones too.
+        names, conversion = [step.name for step in steps], levels.conversion_to("loop").name
+        place = names.index(conversion) + 1 if conversion in names else place + len(ending)
         schedule = self.steps(self.options.schedule, "the schedule", "loop")
         return [*steps[:place], *schedule, *steps[place:]]
 
 
+def _end_of(level: str, steps: Sequence[_Step]) -> int:
+    """The place of the first step that is past a level."""
+    later = (n for n, step in enumerate(steps) if levels.between(level, step.level))
+    return next(later, len(steps))
+
+
 def _check(steps: Sequence[_Step], reached: str, level: str, options: Options) -> None:
     """Refuse, before any pass runs, a pipeline that cannot take IR from `reached` to `level`."""
-    due = [name for name, to in _CONVERSIONS.items() if _LEVELS.index(to) > _LEVELS.index(reached)]
+    conversions = _conversions()
     for step in steps:
-        if step.name in _CONVERSIONS and step.place and step.name not in due[:1]:
-            if step.name in due:
-                raise step.place.error(f"{step.name} needs {due[0]} before it")
-            raise step.place.error(f"the IR is at the {reached} level here, past {step.name}")
-        if step.name in _CONVERSIONS:
-            reached = _CONVERSIONS[due.pop(0)]
+        if step.name in conversions:
+            way = levels.between(reached, conversions[step.name])
+            if step.place and len(way) != 1:
+                name = (
+                    step.place.text if step.place.text in pipeline.LONG_CONVERSIONS else step.name
+                )
+                raise step.place.error(
+                    f"{name} needs {levels.conversion_to(way[0]).name} before it"
+                    if way
+                    else f"the IR is at the {reached} level here, past {name}"
+                )
+            reached = conversions[step.name]
         if step.name == pipeline.SetTarget.name and step.place and options.target != "native":
             (own,) = parse(step.text)
             if own != pipeline.SetTarget(options.target):
                 raise step.place.error(f"this contradicts the target {options.target}; drop one")
-    if missing := _LEVELS[_LEVELS.index(reached) + 1 : _LEVELS.index(level) + 1]:
+    if missing := levels.between(reached, level):
+        covered = {
+            other for last in missing for other in _named_pipelines()[_pipeline_of(last)][:-1]
+        }
         text = (options.pipeline or "").rstrip()
         raise Span("the pipeline", text, len(text), len(text)).error(
             f"it stops at the {reached} level, and this needs the {level} level. "
-            f"Add {','.join(f'{name}-pipeline' for name in missing)}."
+            f"Add {','.join(_pipeline_of(name) for name in missing if name not in covered)}."
         )
 
 
 def _plan(module: ModuleOp, options: Options, level: str) -> list[_Step]:
-    planner, reached = _Planner(options), pipeline.level_of(module)
-    done, has_target = _LEVELS.index(reached), program.has_target(module)
-    if done > _LEVELS.index(level):
+    planner, reached = _Planner(options), levels.level_of(module)
+    has_target = program.has_target(module)
+    if levels.between(level, reached):
         raise OptionError(f"the IR is at the {reached} level, which is past {level}")
     if options.pipeline is None:
         # IR text counts as being at the end of its level. Only a reader's has no target yet.
-        due = _LEVELS[done + 1 if has_target or done else 0 :]
+        is_fresh = reached == "graph" and not has_target
+        due = list(pipeline.LEVELS) if is_fresh else levels.between(reached, "loop")
         steps = [step for step in planner.default if step.level in due]
     else:
         steps = planner.steps(options.pipeline, "the pipeline", reached)
@@ -184,20 +233,15 @@ def _plan(module: ModuleOp, options: Options, level: str) -> list[_Step]:
     ignores_precision = ConvertGraphToFusion.name in names and StoreHalves.name not in names
     if options.precision != "f32" and ignores_precision:
         raise OptionError(f"the precision needs {StoreHalves.name}, which the pipeline lacks")
-    later = (n for n, step in enumerate(steps) if step.level not in _up_to(level))
-    steps = steps[: next(later, len(steps))]
+    steps = steps[: _end_of(level, steps)]
     # A graph that computes nothing, such as an identity, is the same at the fusion level.
-    is_idle = reached == "graph" and not any(isinstance(op, IndexedOp) for op in module.walk())
+    is_idle = reached == "graph" and not any(isinstance(op, IndexedOp) for op in outline(module))
     is_converted = is_idle and ConvertGraphToFusion.name not in names
     _check(steps, "fusion" if is_converted else reached, level, options)
     needs_target = not has_target or (options.target != "native" and reached != "loop")
     if needs_target and names[:1] != [name := pipeline.SetTarget.name]:
         steps.insert(0, _Step(name, f'{name}{{target="{options.target}"}}', reached))
     return steps
-
-
-def _up_to(level: str) -> list[str]:
-    return _LEVELS[: _LEVELS.index(level) + 1]
 
 
 def text_for(module: ModuleOp, options: Options, level: str) -> str:
@@ -211,14 +255,14 @@ def resumed(module: ModuleOp, options: Options) -> Options:
     return replace(options, pipeline=_joined(rest), insertions=(), schedules=(), schedule="")
 
 
-def expand(text: str, options: Options | None = None) -> str:
-    """Some pipeline text with its named pipelines written out, for IR at any level."""
+def expand(text: str, options: Options | None = None, level: str = "graph") -> str:
+    """Some pipeline text with its named pipelines written out, for IR at `level`."""
     planner = _Planner(options or Options())
-    return _joined(planner.adjusted(planner.steps(text, "the pipeline", _LEVELS[0])))
+    return _joined(planner.adjusted(planner.steps(text, "the pipeline", level)))
 
 
 def parse(text: str) -> list[ModulePass]:
     """The passes of some pipeline text: ours, the plug-ins' and xDSL's."""
     planner = _Planner(Options())
-    written = _joined(planner.steps(text, "the pipeline", _LEVELS[0]))
+    written = _joined(planner.steps(text, "the pipeline", "graph"))
     return [syntax.instance(planner.kind(call), call) for call in syntax.calls(written, "")]

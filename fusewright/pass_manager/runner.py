@@ -17,7 +17,6 @@ from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 from fusewright.debugging.dumps import Dump
 from fusewright.dialects import locations, program
-from fusewright.pass_manager.levels import LevelCheck
 from fusewright.pass_manager.timing import Timer
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class Runner:
     def __init__(self, debug: Debug, always_verify: bool = False) -> None:
         """`always_verify` checks the IR after each pass, where `verify_each` also runs it."""
         self._debug, self._always_verify = debug, always_verify
-        self._timer, self._check_level = Timer(), LevelCheck()
+        self._timer = Timer()
         self._dump = Dump(debug.dump_ir) if debug.dump_ir else None
         self._count = 0
         self._verifier: Verifier | None = None
@@ -69,9 +68,15 @@ class Runner:
             self._verifier = Verifier(self._debug)
         digits = max(len(str(self._count + len(steps))), 2)
         self._watch(module, None, digits)
+        if not steps:
+            return
+        # It imports every pass, which text that is only parsed and printed has no use for.
+        from fusewright.pass_manager.levels import LevelCheck
+
+        check_level = LevelCheck()
         for number, step in enumerate(steps):
             before(number)
-            self._check_level(step, module)
+            check_level(step, module)
             with self._timer.timing(step.name):
                 _apply(step, context, module)
             self._watch(module, step, digits)

@@ -138,6 +138,7 @@ def _commands():
 
 def _passes():
     yield from (f"{level}-pipeline" for level in pipeline.LEVELS)
+    yield from pipeline.LONG_CONVERSIONS
     for name, step in pipeline.by_name().items():
         yield name
         if name == step.name:
@@ -151,7 +152,7 @@ def _environment():
 
 
 def _ir():
-    for dialect in (DIALECTS[name]() for name in ("graph", "fusion", "loop", "scalar")):
+    for dialect in (DIALECTS[name]() for name in (*pipeline.LEVELS, "scalar")):
         yield from (f"#{attribute.name}" for attribute in dialect.attributes)
         for op in dialect.operations:
             yield op.name

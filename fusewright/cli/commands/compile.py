@@ -9,14 +9,14 @@ from pathlib import Path
 from fusewright.cli import flags
 from fusewright.core import files
 from fusewright.core.errors import Error
-from fusewright.options import Options
+from fusewright.options import LEVELS, Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_compile_flags(parser)
     parser.add_argument(
         "--emit",
-        choices=("graph", "fusion", "loop", "c", "onnx", "mlir"),
+        choices=(*LEVELS, "c", "onnx", "mlir"),
         help="default: a saved model",
     )
     parser.add_argument(
@@ -52,9 +52,8 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.lowering.to_mlir import ConvertLoopsToMlir
 
     is_c = args.emit == "c"
-    level = "loop" if args.emit in ("c", "mlir") else args.emit
     with Progress() as progress:
-        module = compiler.lower(args.model, options, level, progress)
+        module = compiler.lower(args.model, options, flags.level_to_emit(args), progress)
     if args.emit == "mlir":
         ConvertLoopsToMlir().apply(program.new_context(), module)
     if args.output is None:
