@@ -9,6 +9,7 @@ import argparse
 import json
 from pathlib import Path
 
+from benchmarks import summary
 from fusewright.measure.race import OURS
 
 _PEERS = {"onnxruntime": "against ONNX Runtime", "openvino": "against OpenVINO"}
@@ -26,6 +27,7 @@ def main() -> None:
     from matplotlib.figure import Figure
 
     rows = [row for row in json.loads(args.results.read_text())["rows"] if row["suite"] in _SUITES]
+    rows.sort(key=lambda row: row["synthetic"])
     counts = sorted({row["threads"] for row in rows})
     figure = Figure(figsize=(9, 4.5), layout="constrained")
     panels = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)[0]
@@ -39,7 +41,8 @@ def main() -> None:
             }
             panel.barh(list(speeds), list(speeds.values()), _BAR, label=label)
         panel.axvline(1, color="black", linewidth=0.8)
-        panel.set_yticks(range(len(cases)), [row["case"] for row in cases])
+        names = [summary.label(row["case"], row["synthetic"]) for row in cases]
+        panel.set_yticks(range(len(cases)), names)
         panel.set(title=f"threads = {threads}", xlabel="times as fast")
     panels[0].invert_yaxis()
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)

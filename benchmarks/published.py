@@ -1,4 +1,4 @@
-"""Published models, built or downloaded without a training framework."""
+"""Published architectures, built or downloaded without a training framework."""
 
 from __future__ import annotations
 
@@ -113,3 +113,7 @@ def minilm_int8() -> Case:
 def bidaf_rebuild() -> Case:
     """The published architecture, quantised, with seeded weights."""
     return Case(bidaf.build(), bidaf.feeds(context=300, query=12))
+
+
+# The cases that have their makers' weights. Every other built-in case is synthetic.
+WITH_REAL_WEIGHTS = (resnet18, resnet50, minilm, minilm_int8)

@@ -2,7 +2,8 @@
 
 The engines take turns on the same inputs with equal threads. Times are medians, "vs" columns say
 how many times faster fusewright is, and "error" is its largest difference from unoptimised ONNX
-Runtime, over the output's largest magnitude.
+Runtime, over the output's largest magnitude. A synthetic case, whose graph or weights are made up,
+is marked so, and has no part in a mean of real models.
 """
 
 from __future__ import annotations
@@ -71,7 +72,9 @@ def _with_threads(model: Model, threads: int) -> Model:
     return model._recipe.restore(model._recipe.image(), threads, None)
 
 
-def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[tuple[int, Row]]:
+def _rows(
+    name: str, case: Case, synthetic: bool, args: argparse.Namespace
+) -> Iterator[tuple[int, Row]]:
     """A row for each thread count. Every engine may compile the inputs' shapes in."""
     inputs = case.feeds or feeds.complete(compiler.compile(case.model), {})
     job = peers.Job(case.model, inputs, list(inputs), precision=args.precision)
@@ -109,7 +112,7 @@ def _rows(name: str, case: Case, args: argparse.Namespace) -> Iterator[tuple[int
             kernels = profile.profile(model, inputs, module, args.seconds)
             most = peaks.measure(target.resolve(args.target), threads)
             print(f"### {name}, threads={threads}\n\n{profile.table(kernels, most)}\n", flush=True)
-        yield threads, Row(name, model.report.kernel_count, seconds, results)
+        yield threads, Row(name, model.report.kernel_count, seconds, results, synthetic)
 
 
 def _machine(args: argparse.Namespace) -> str:
@@ -136,12 +139,13 @@ def run(args: argparse.Namespace) -> int:
     machine = _machine(args)
     print(f"{machine}\n", flush=True)
     failed, records = [], []
+    headline: dict[int, list[Row]] = defaultdict(list)
     for suite, cases in chosen.items():
         by_threads: dict[int, list[Row]] = defaultdict(list)
         for name, build in cases.items():
             _note(f"running {name}")
             try:
-                for threads, row in _rows(name, build(), args):
+                for threads, row in _rows(name, build(), suites.is_synthetic(suite, build), args):
                     by_threads[threads].append(row)
             except Error as error:
                 _note(f"{name}: {error}")
@@ -149,10 +153,15 @@ def run(args: argparse.Namespace) -> int:
         for threads, rows in by_threads.items():
             print(f"## {suite}, threads={threads}\n\n{summary.table(rows)}\n", flush=True)
             failed += [row.case for row in rows if row.speed_against(race.OURS) is None]
+            if suite in suites.HEADLINE:
+                headline[threads] += [row for row in rows if not row.synthetic]
             for row in rows:
                 results = {name: race.as_json(result) for name, result in row.results.items()}
                 record = {"suite": suite, "threads": threads, **row._asdict(), "results": results}
                 records.append(record)
+    if all(suite in chosen for suite in suites.HEADLINE):
+        for threads, rows in headline.items():
+            print(f"## real models, threads={threads}\n\n{summary.table(rows)}\n", flush=True)
     if args.json:
         with files.replacing(args.json) as file:
             file.write(json.dumps({"machine": machine, "rows": records}, indent=2).encode())

@@ -13,6 +13,14 @@ from fusewright.core.errors import OptionError
 
 Suites: TypeAlias = dict[str, dict[str, Callable[[], Case]]]
 
+# The suites whose real models make the headline.
+HEADLINE = ("models", "files")
+
+
+def is_synthetic(suite: str, build: Callable[[], Case]) -> bool:
+    """Whether a case's graph or weights are made up. A user's files are taken to be real."""
+    return suite != "files" and build not in published.WITH_REAL_WEIGHTS
+
 
 def _named(builders: Iterable[Callable[[], Case]]) -> dict[str, Callable[[], Case]]:
     return {builder.__name__: builder for builder in builders}
