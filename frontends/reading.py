@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
 
+from fusewright.core import files
 from fusewright.core import text as texts
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import InputError, ModelError
+from fusewright.core.metadata import ModelMetadata
 from fusewright.core.origin import one_line
 from fusewright.core.text import contents as contents
 from fusewright.frontends import hub, ir_text, outline
 from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
-from fusewright.frontends.onnx import loading
+from fusewright.frontends.onnx import loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.outline import Outline
 
@@ -85,6 +88,16 @@ def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = 
     if isinstance(model, bytes):
         return ir_text.parse(model, path or Path("the model"), shapes)
     return model.module(shapes)
+
+
+def metadata_of(source: ModelSource) -> ModelMetadata:
+    """What a model says about itself. Only ONNX has a place for that."""
+    if isinstance(source, Path) and texts.is_onnx(files.start_of(source)):
+        source = contents(source)
+    if isinstance(source, bytes):
+        with suppress(ModelError):  # `read` reports it.
+            source = loading.parse(source, "")
+    return metadata.metadata_of(source) if isinstance(source, onnx.ModelProto) else ModelMetadata()
 
 
 def optional_inputs(source: ModelSource) -> dict[str, Array]:

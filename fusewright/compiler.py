@@ -1,30 +1,34 @@
 """`fusewright.compile` and `fusewright.load`: from what the user names to a model that runs.
 
-The driver, with xdsl and onnx behind it, is imported only when there is something to build.
+A compile is one path, which `_build` has from top to bottom: options, read, passes, backend, model.
+The steps import what they need themselves, since xdsl and onnx take longer to import than a model
+takes to load from a file or from the cache.
 """
 
 from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from fusewright import fingerprints
 from fusewright.backends.c import toolchain
-from fusewright.core import cache, files
+from fusewright.caching import keys
+from fusewright.caching.models import cached
+from fusewright.core import files
 from fusewright.core import target as targets
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
 from fusewright.core.extensions import Insertion
+from fusewright.core.signature import Signature
 from fusewright.extending import loading
 from fusewright.frontends import hub
 from fusewright.options import Options, thread_count
-from fusewright.runtime import image as images
+from fusewright.runtime import image as image_files
 from fusewright.runtime.image import Image
 from fusewright.runtime.model import Engine, Model, Recipe
 from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
@@ -35,9 +39,10 @@ if TYPE_CHECKING:
     from fusewright.core.progress import Progress
     from fusewright.extending.loading import PluginSource
     from fusewright.frontends.reading import ModelSource, Shapes
+    from fusewright.pass_manager.runner import Runner
 
-# Bytes. A larger cache entry is mapped: copying it would take longer than all the rest of a hit.
-_MAPPED = 8 << 20
+# About how much of a compile's time goes to the passes, and not to the C compiler.
+_PASSES_SHARE = 0.5
 
 
 def compile(
@@ -100,7 +105,9 @@ def load(
     """
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"expected the path of a saved model, found {type(path).__name__}")
-    return _restore(images.from_file(Path(path), mapped=True, verify=verify), threads, None, path)
+    return _restore(
+        image_files.from_file(Path(path), mapped=True, verify=verify), threads, None, path
+    )
 
 
 def compile_with(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Model:
@@ -115,29 +122,51 @@ def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Mod
         name = source if isinstance(source, Path) else "the model"
         return _restore(replace(saved, backend=options.backend), options.threads, None, name)
 
-    def with_optional(signature_has_any: object) -> Callable[[frozenset[str]], Model] | None:
-        if fed or not signature_has_any:
-            return None
-        # The caller may change a ModelProto or the working folder before that compile.
-        kept = source.absolute() if isinstance(source, Path) else copy.copy(source)
-        return partial(compile_with, kept, options)
-
     if options.backend == "interpreter":
-        from fusewright import driver
-
-        signature, engine, report, image = driver.interpret(source, options, fed)
-        again = with_optional(signature.optional)
-        return Model(signature, engine, report, again, Recipe(image, options.threads, _restore))
+        return _interpreted(source, options, fed)
 
     def build() -> Image:
-        from fusewright import driver
-
-        return driver.build(source, _tuned(source, options, fed), fed)
+        return _build(source, _tuned(source, options, fed), fed)
 
     toolchain.compiler(targets.resolve(options.target))
-    key = partial(fingerprints.compile_key, source, options, fed)
-    built = build() if options.debug else _cached(key, build, options.plugins)
-    return _model(built, options.threads, with_optional(built.signature.optional))
+    key = partial(keys.compile_key, source, options, fed)
+    image = build() if options.debug else cached(key, build, options.plugins)
+    return _model(image, options.threads, _with_optional(source, options, fed, image.signature))
+
+
+def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image:
+    from fusewright.backends import images
+    from fusewright.core.progress import Progress
+    from fusewright.frontends import reading
+    from fusewright.pass_manager.reporting import report_of
+    from fusewright.pass_manager.runner import Runner
+
+    with Runner(options.debug) as runner, Progress() as progress:
+        metadata = reading.metadata_of(source)
+        module = _read(source, options, fed, runner, progress)
+        _run_passes(module, options, "loop", runner, progress)
+        with runner.timing("Writing and compiling C"):
+            show = partial(_show_files, progress)
+            image = images.with_native_code(module, report_of(module), metadata, show)
+        runner.check_code(image, thread_count(options.threads))
+    return image
+
+
+def _interpreted(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
+    """The same path with the other backend. The image is made only if the model is saved."""
+    from fusewright.backends import images
+    from fusewright.backends.interpreter import Interpreter
+    from fusewright.core.progress import Progress
+    from fusewright.frontends import reading
+    from fusewright.pass_manager.reporting import report_of
+
+    with Progress() as progress:
+        metadata = reading.metadata_of(source)
+        module = lower(source, options, "loop", progress, fed)
+    engine, report = Interpreter(module), report_of(module)
+    image = cache(partial(images.for_interpreter, module, report, metadata))
+    again = _with_optional(source, options, fed, engine.signature)
+    return Model(engine.signature, engine, report, again, Recipe(image, options.threads, _restore))
 
 
 def lower(
@@ -147,16 +176,75 @@ def lower(
     progress: Progress,
     fed: Collection[str] = (),
 ) -> ModuleOp:
-    """The model's IR at the end of a level. IR text counts as being at the end of its own."""
-    from fusewright import driver
+    """The path as far as the end of a level. IR text counts as being at the end of its own."""
+    from fusewright.frontends.saved import module_of
+    from fusewright.pass_manager.runner import Runner
 
     found: Any = hub.locate(source)
-    if not (saved := _saved(found, options)):
-        with loading.activated(options.plugins):
-            return driver.lower(found, _tuned(found, options, fed), level, progress, fed)
-    if level != "loop":
-        raise OptionError(f"a saved model is at the loop level, which is past {level}")
-    return driver.module_of(saved, None if options.target == "native" else options.target)
+    if saved := _saved(found, options):
+        if level != "loop":
+            raise OptionError(f"a saved model is at the loop level, which is past {level}")
+        return module_of(saved, None if options.target == "native" else options.target)
+    with loading.activated(options.plugins):
+        options = _tuned(found, options, fed)
+        with Runner(options.debug) as runner:
+            module = _read(found, options, fed, runner, progress)
+            _run_passes(module, options, level, runner, progress)
+    return module
+
+
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise Error("out of memory while compiling the model. Use a machine with more.") from error
+
+
+@_within_memory()
+def _read(
+    source: ModelSource | ModuleOp,
+    options: Options,
+    fed: Collection[str],
+    runner: Runner,
+    progress: Progress,
+) -> ModuleOp:
+    from fusewright import pipeline
+    from fusewright.frontends import reading
+
+    pipeline.disabled_passes(options.disable)  # A wrong name need not wait for a large model.
+    progress.show("reading", 0)
+    with runner.timing("Reading"):
+        return reading.read(source, options.shapes, fed)
+
+
+@_within_memory()
+def _run_passes(
+    module: ModuleOp, options: Options, level: str, runner: Runner, progress: Progress
+) -> None:
+    from fusewright.dialects import program
+    from fusewright.pass_manager import planning
+
+    def show(number: int) -> None:
+        progress.show(steps[number].name, _PASSES_SHARE * number / len(steps))
+
+    steps = planning.parse(planning.text_for(module, options, level))
+    runner.run(module, steps, program.new_context(), show)
+
+
+def _show_files(progress: Progress, done: int, count: int) -> None:
+    progress.show("compiling C", _PASSES_SHARE + (1 - _PASSES_SHARE) * done / count)
+
+
+def _with_optional(
+    source: ModelSource, options: Options, fed: Collection[str], signature: Signature
+) -> Callable[[frozenset[str]], Model] | None:
+    """How to compile the model again, with some of its optional inputs as real ones."""
+    if fed or not signature.optional:
+        return None
+    # The caller may change a ModelProto or the working folder before that compile.
+    kept = source.absolute() if isinstance(source, Path) else copy.copy(source)
+    return partial(compile_with, kept, options)
 
 
 def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
@@ -175,11 +263,10 @@ def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Optio
     """With `tune`, the same options with the schedules that measure fastest."""
     if not options.tune:
         return options
-    from fusewright import driver
     from fusewright.measure import tuning
 
     def build(schedules: tuple[str, ...]) -> Model:
-        image = driver.build(source, replace(options, schedules=schedules, debug=Debug()), fed)
+        image = _build(source, replace(options, schedules=schedules, debug=Debug()), fed)
         return _model(image, options.threads, None)
 
     return replace(options, schedules=tuning.best_schedules(build, targets.resolve(options.target)))
@@ -187,7 +274,7 @@ def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Optio
 
 def _saved(source: Any, options: Options) -> Image | None:
     start = files.start_of(source) if isinstance(source, Path) else source
-    if not isinstance(start, bytes) or not start.startswith(images.MAGIC):
+    if not isinstance(start, bytes) or not start.startswith(image_files.MAGIC):
         return None
     free = Options(threads=options.threads, backend=options.backend, target=options.target)
     given = replace(options, shapes=dict(options.shapes), disable=tuple(options.disable))
@@ -197,44 +284,36 @@ def _saved(source: Any, options: Options) -> Image | None:
             "change it. Leave the others out, or compile the model that it was made from."
         )
     if isinstance(source, Path):
-        return images.from_file(source, mapped=True, verify=False)
-    return images.from_bytes(source)
-
-
-def _cached(
-    key: Callable[[], str | None], build: Callable[[], Image], plugins: Sequence[Path] = ()
-) -> Image:
-    if not cache.limit() or not (before := key()):
-        return build()
-    name = before + cache.MODEL_SUFFIX
-    if path := cache.find(name):
-        with suppress(ModelError, OSError):
-            return images.from_file(path, mapped=path.stat().st_size > _MAPPED, verify=True)
-    image = build()
-    _model(image, 1, None)  # Code that does not load must not be kept.
-    # A file that changed meanwhile may have been read in either state.
-    if key() == before and fingerprints.is_current(plugins):
-        cache.store(name, image.write, len(image.weights))
-    return image
+        return image_files.from_file(source, mapped=True, verify=False)
+    return image_files.from_bytes(source)
 
 
 def _rebuilt(image: Image, target: str) -> Image:
-    def build() -> Image:
-        from fusewright import driver
+    """A saved model enters the path at the backend."""
 
-        return driver.rebuild(image, target)
+    def build() -> Image:
+        from fusewright.backends import images
+        from fusewright.core.progress import Progress
+        from fusewright.frontends.saved import module_of
+
+        if image_files.checksum(image.weights) != image.checksum:
+            raise ModelError("its weights do not match their checksum. Copy the file again.")
+        with Progress() as progress:
+            module, show = module_of(image, target), partial(_show_files, progress)
+            return images.with_native_code(module, image.report, image.metadata, show)
 
     content = image.ir, image.checksum, image.metadata
-    return _cached(partial(fingerprints.build_key, content, Options(target=target)), build)
+    return cached(partial(keys.build_key, content, Options(target=target)), build)
 
 
 def _model(image: Image, threads: int | None, with_optional: Any) -> Model:
     engine: Engine
     count = thread_count(threads)
     if image.backend == "interpreter":
-        from fusewright import driver
+        from fusewright.backends.interpreter import Interpreter
+        from fusewright.frontends.saved import module_of
 
-        engine = driver.interpreter_of(image)
+        engine = Interpreter(module_of(image))
     elif targets.missing_features(image.target):
         engine = ForeignEngine(image.target)
     else:
@@ -247,7 +326,10 @@ def _model(image: Image, threads: int | None, with_optional: Any) -> Model:
 def _restore(
     image: Image, threads: int | None, with_optional: Any, name: object = "the model"
 ) -> Model:
-    """A model that runs on this machine, whichever one the image was built for."""
+    """A model that runs on this machine, whichever one the image was built for.
+
+    Pickled models name this function.
+    """
     thread_count(threads)
     if image.backend == "interpreter":
         return _model(image, threads, with_optional)

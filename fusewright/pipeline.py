@@ -114,6 +114,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
 # Conversions across several levels, by name, with the level that each takes and the one it gives.
 # Such a name is a pipeline: the list above, from the first conversion on the way to the last. The
 # pipeline of the level that it gives starts with it, and skips the levels that the IR has reached.
+# With a level between the two, `"convert-fusion-to-loops": ("fusion", "loop")` is one.
 LONG_CONVERSIONS: dict[str, tuple[str, str]] = {}
 
 

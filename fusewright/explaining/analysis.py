@@ -11,7 +11,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from fusewright import driver, pipeline
+from fusewright import compiler, pipeline
 from fusewright.core import symbolic as sym
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
@@ -136,15 +136,16 @@ def analyse(
     before = traffic.node_by_node(module) if level == "graph" else None
     signature = program.signature_of(program.main_function(module))
 
+    options = replace(options, tune=False)  # Schedules do not change what is fused.
     if options.debug:  # The passes below run in two parts, which would give two reports.
-        driver.lower(source, options, "loop", progress)
+        compiler.lower(source, options, "loop", progress)
         options = replace(options, debug=Debug())
     resumed = planning.resumed(module, options)
-    driver.lower(module, options, "fusion", progress)
+    compiler.lower(module, options, "fusion", progress)
     units = _units(module, with_text)
     views = {node for op in _tensor_ops(module) if _is_view(op) for node in origin_of(op)}
     controls = {n for op in _tensor_ops(module) if op.regions for n in origin_of(op)}
-    driver.lower(module, resumed, "loop", progress)
+    compiler.lower(module, resumed, "loop", progress)
 
     report = report_of(module)
     paired = _paired(units, report)

@@ -192,9 +192,8 @@ def _check(steps: Sequence[_Step], reached: str, level: str, options: Options) -
         if step.name in conversions:
             way = levels.between(reached, conversions[step.name])
             if step.place and len(way) != 1:
-                name = (
-                    step.place.text if step.place.text in pipeline.LONG_CONVERSIONS else step.name
-                )
+                written = step.place.text
+                name = written if written in pipeline.LONG_CONVERSIONS else step.name
                 raise step.place.error(
                     f"{name} needs {levels.conversion_to(way[0]).name} before it"
                     if way

@@ -18,12 +18,15 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from fusewright import compiler, driver  # noqa: F401 (each trial would import the driver again)
+from fusewright import compiler
+from fusewright.backends import images  # noqa: F401 (each trial would import the compiler again)
 from fusewright.core import files
 from fusewright.core.errors import Error, OptionError
 from fusewright.debugging.verifying import WrongPassError
+from fusewright.frontends import reading  # noqa: F401
 from fusewright.measure import agreement, feeds, peers
 from fusewright.options import Options
+from fusewright.pass_manager import planning, reporting, runner  # noqa: F401
 from fusewright.reducing.cutting import Case
 
 DISAGREEMENT, BAD_FLAGS = "disagreement", "bad flags"

@@ -16,16 +16,16 @@ BELOW = {
     "runtime": {"core"},
     "terms": {"core"},
     "dialects": {"core", "terms"},
-    "frontends": {"core", "terms", "dialects"},
+    "frontends": {"core", "runtime", "terms", "dialects"},
     "transforms": {"core", "options", "terms", "dialects"},
     "lowering": {"core", "options", "terms", "dialects", "transforms"},
-    "backends": {"core", "terms", "dialects", "transforms", "lowering"},
+    "backends": {"core", "runtime", "terms", "dialects", "transforms", "lowering"},
 }
 # All of the package, from the bottom up. Those in one string are two halves of one thing.
 ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
     *("lowering", "backends", "extending plugin", "measure", "debugging", "pipeline"),
-    *("pass_manager", "fingerprints", "driver", "compiler", "session", "onnx_backend"),
+    *("pass_manager", "caching", "compiler", "session", "onnx_backend"),
     *("explaining reducing", "cli"),
 ]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fusewright import driver
+from fusewright import compiler
 from fusewright.backends.c import printer
 from fusewright.core.progress import Progress
 from fusewright.dialects import loop
@@ -34,7 +34,7 @@ def test_shortened_windows_agree(dims, window):
 def test_no_tap_of_a_depthwise_window_is_guarded():
     net = Net()
     y, *_ = block(net, None, {"kernel_shape": [5, 5], "pads": [2] * 4})
-    module = driver.lower(net.model(y), Options(target="x86-64-v3"), "loop", Progress())
+    module = compiler.lower(net.model(y), Options(target="x86-64-v3"), "loop", Progress())
     folds = [op for op in module.walk() if isinstance(op, loop.ReduceOp)]
     loads = [op for fold in folds for op in fold.walk() if isinstance(op, loop.LoadOp)]
     assert loads
@@ -55,7 +55,7 @@ def test_lanes_that_the_run_guards_are_not_unrolled():
     x = net.Transpose(net.input((1, 3, 21, 9), [1, 3, "w", 9]), perm=[0, 3, 1, 2])
     y = net.MaxPool(x, kernel_shape=[3, 3], pads=[2] * 4)
     net.check(y)
-    module = driver.lower(net.model(y), Options(target="x86-64-v4"), "loop", Progress())
+    module = compiler.lower(net.model(y), Options(target="x86-64-v4"), "loop", Progress())
     text = printer.print_module(module).text()
     assert "FW_LANE_BY_LANE if" in text
     assert "FW_EACH_LANE if" not in text

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import driver
+from fusewright import compiler
 from fusewright.cli import opt
 from fusewright.cli.main import main
 from support.graphs import Net
@@ -43,8 +43,8 @@ def builds(tmp_path, monkeypatch):
     """Turns the cache on, and lists the builds."""
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE")
-    done, build = [], driver.build
-    monkeypatch.setattr(driver, "build", lambda *args: done.append(args) or build(*args))
+    done, build = [], compiler._build
+    monkeypatch.setattr(compiler, "_build", lambda *args: done.append(args) or build(*args))
     return done
 
 

@@ -20,7 +20,7 @@ CHILD = """
 import json, resource, sys, time
 resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
-import fusewright, fusewright.driver
+import fusewright, fusewright.pipeline, fusewright.frontends.reading, fusewright.backends.images
 
 outcomes = {}
 for path in sys.argv[1:]:

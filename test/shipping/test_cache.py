@@ -10,7 +10,8 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import driver, fingerprints
+from fusewright import compiler
+from fusewright.caching import digests
 from fusewright.cli.main import main
 from fusewright.core import cache
 from support.shipping import ROOT, only, run, run_python, scaler
@@ -23,8 +24,8 @@ def builds(tmp_path, monkeypatch):
     """Gives each test an empty cache, and lists the builds."""
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
-    sources, build = [], driver.build
-    monkeypatch.setattr(driver, "build", lambda *args: sources.append(args[0]) or build(*args))
+    sources, build = [], compiler._build
+    monkeypatch.setattr(compiler, "_build", lambda *args: sources.append(args[0]) or build(*args))
     return sources
 
 
@@ -47,8 +48,8 @@ def test_the_key_is_the_content_and_not_the_name(tmp_path, builds):
 
 
 def test_a_kept_digest_ends_with_a_change_that_hides_its_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(fingerprints, "_LARGE", 0)
-    monkeypatch.setattr(fingerprints, "_SETTLED", -1)
+    monkeypatch.setattr(digests, "_LARGE", 0)
+    monkeypatch.setattr(digests, "_SETTLED", -1)
     onnx.save(MODEL, path := tmp_path / "a.onnx")
     assert scale_of(path) == 2
     assert ".digest" in {entry.path.suffix for entry in cache.entries()}
@@ -100,8 +101,8 @@ def test_a_hit_imports_no_compiler_until_our_source_changes(tmp_path):
 
 def test_nothing_is_stored_if_the_model_changes_during_its_compile(tmp_path, monkeypatch):
     onnx.save(MODEL, path := tmp_path / "a.onnx")
-    build = driver.build
-    monkeypatch.setattr(driver, "build", lambda *a: onnx.save(scaler(3.0)[0], path) or build(*a))
+    build = compiler._build
+    monkeypatch.setattr(compiler, "_build", lambda *a: onnx.save(scaler(3.0)[0], path) or build(*a))
     assert scale_of(path) == 3
     assert not models()
 
@@ -166,7 +167,7 @@ def test_a_killed_writer_leaves_no_entry_and_its_litter_goes():
 def test_processes_may_fill_one_entry_at_once(tmp_path):
     onnx.save(MODEL, path := tmp_path / "a.onnx")
     code = """if True:
-        import multiprocessing, sys, numpy, fusewright, fusewright.driver
+        import multiprocessing, sys, numpy, fusewright, fusewright.pipeline
         with multiprocessing.get_context("fork").Pool(3) as pool:
             for model in pool.map(fusewright.compile, [sys.argv[1]] * 6):
                 print(*(y[0] for y in model.run({"x": numpy.ones(64, "f")}).values()))"""

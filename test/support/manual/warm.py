@@ -21,7 +21,9 @@ _COMMANDS = {
     "run-page": "support.manual.page",
 }
 _IMPORTS = (
-    "fusewright.driver",
+    "fusewright.backends.images",
+    "fusewright.frontends.reading",
+    "fusewright.pass_manager.planning",
     "fusewright.frontends.onnx.ops",
     "xdsl.xdsl_opt_main",
     "onnxruntime",
