@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,7 @@ _UNIFORM: dict[str, type[Operation]] = {
     for op in dialect.operations
     if op.name in primitives.UNIFORM
 }
-_GUARDED: dict[str, type[GuardedOp]] = {
-    "position": scalar.PositionOp,
-    "holds": scalar.HoldsOp,
-    "checked": scalar.CheckedOp,
-}
+_COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp)
 
 
 def uniform_op(name: str, operands: Sequence[SSAValue]) -> Operation:
@@ -85,18 +81,9 @@ def constant_value(op: arith.ConstantOp) -> Array:
     return np.asarray(op.value.value.data).astype(dtype_of(op.result.type))
 
 
-def meaning(op: Operation) -> tuple[str, Any] | None:
-    """A scalar op as the `op` and `data` of a term, if it needs only its operands."""
-    match op:
-        case scalar.SelectOp():
-            return "select", None
-        case scalar.CompareOp():
-            return "compare", op.predicate.data
-        case scalar.CastOp():
-            return "cast", (op.source.data, op.to.data)
-        case scalar.BitcastOp():
-            return "bitcast", None
-    return (op.name, None) if op.name in primitives.UNIFORM else None
+def is_computed(op: Operation) -> bool:
+    """Whether it is a scalar op whose result follows from its operands alone."""
+    return op.name in primitives.UNIFORM or isinstance(op, _COMPUTED)
 
 
 class BodyWriter:
@@ -110,7 +97,7 @@ class BodyWriter:
         stack = [root]
         while stack:
             term = stack[-1]
-            needed = () if term.op == "reduce" else term.inputs
+            needed = () if isinstance(term, T.Reduce) else term.inputs
             if missing := [other for other in needed if other not in self.values]:
                 stack += reversed(missing)
             elif stack.pop() not in self.values:
@@ -120,23 +107,28 @@ class BodyWriter:
         return self.values[root]
 
     def op_for(self, term: Term) -> Operation:
-        if term.op == "constant":
-            return constant_op(term.value)
         args = [self.values[arg] for arg in term.args]
         result = [value_type(term.dtype)]
-        if term.op in _GUARDED:
-            message = {"message": term.data} if term.op == "checked" else {}
-            index = term.index or None
-            return self.guarded(_GUARDED[term.op], args, index, term.guard, result, **message)
-        if term.op == "select":
-            return scalar.SelectOp.make(args, result)
-        if term.op == "compare":
-            return scalar.CompareOp.make(args, result, predicate=term.data)
-        if term.op == "cast":
-            return scalar.CastOp.make(args, result, source=term.data[0], to=term.data[1])
-        if term.op == "bitcast":
-            return scalar.BitcastOp.make(args, result)
-        return uniform_op(term.op, args)
+        match term:
+            case T.Constant():
+                return constant_op(term.value)
+            case T.Apply(name):
+                return uniform_op(name, args)
+            case T.Position():
+                return self.guarded(scalar.PositionOp, args, term.indices, (), result)
+            case T.Holds():
+                return self.guarded(scalar.HoldsOp, args, None, term.guard, result)
+            case T.Checked(text):
+                return self.guarded(scalar.CheckedOp, args, None, term.guard, result, message=text)
+            case T.Select():
+                return scalar.SelectOp.make(args, result)
+            case T.Compare(predicate):
+                return scalar.CompareOp.make(args, result, predicate=predicate)
+            case T.Cast(source, target):
+                return scalar.CastOp.make(args, result, source=source, to=target)
+            case T.Bitcast():
+                return scalar.BitcastOp.make(args, result)
+        raise NotImplementedError(f"{type(self).__name__} has no op for {term}")
 
     def guarded(
         self,
@@ -172,24 +164,47 @@ def read_body(block: Block, source_of: Callable[[SSAValue], T.Source]) -> Term:
     for op in block.ops:
         if isinstance(op, scalar.YieldOp) and len(op.values) == 1:
             return term_of(op.values[0])
-        if isinstance(op, arith.ConstantOp):
-            value = constant_value(op)
-            term = T.constant(value, value.dtype)
-        elif isinstance(op, GuardedOp):
-            names = {name: T.lookup(term_of(value)) for name, value in op.lookups.items()}
-            index = tuple(sym.substitute(i, names) for i in op.at)
-            guard = tuple(sym.substitute(condition, names) for condition in op.conditions)
-            kind = op.name.partition(".")[2]
-            if kind in _GUARDED:
-                args = [*map(term_of, op.operands[: op.FIXED])]
-                data = op.message.data if isinstance(op, scalar.CheckedOp) else None
-                term = T.make(kind, dtype_of(op.results[0].type), args, data, index, guard)
-            else:
-                term = T.read(source_of(op.operands[0]), index, guard)
-        elif found := meaning(op):
-            args = [*map(term_of, op.operands)]
-            term = T.make(found[0], dtype_of(op.results[0].type), args, found[1])
+        if isinstance(op, GuardedOp):
+            term = _guarded_term(op, term_of, source_of)
         else:
-            raise VerifyException(f"expected a scalar op that kernels support, found {op.name}")
+            term = _plain_term(op, term_of)
         terms[op.results[0]] = term
     raise VerifyException("expected a body that ends in scalar.yield")
+
+
+def _guarded_term(
+    op: GuardedOp, term_of: Callable[[SSAValue], Term], source_of: Callable[[SSAValue], T.Source]
+) -> Term:
+    names = {name: T.lookup(term_of(value)) for name, value in op.lookups.items()}
+    index = tuple(sym.substitute(i, names) for i in op.at)
+    guard = tuple(sym.substitute(condition, names) for condition in op.conditions)
+    match op:
+        case scalar.PositionOp():
+            return T.position(index[0])
+        case scalar.HoldsOp():
+            return T.holds(guard)
+        case scalar.CheckedOp():
+            ok, value, stand_in = map(term_of, op.operands[: op.FIXED])
+            return T.checked(ok, value, stand_in, op.message.data, guard)
+    return T.read(source_of(op.operands[0]), index, guard)
+
+
+def _plain_term(op: Operation, term_of: Callable[[SSAValue], Term]) -> Term:
+    def made(kind: type[T.Computed], *fields: Hashable) -> Term:
+        return T.make(kind, dtype_of(op.results[0].type), [*map(term_of, op.operands)], *fields)
+
+    if op.name in primitives.UNIFORM:
+        return made(T.Apply, op.name)
+    match op:
+        case arith.ConstantOp():
+            value = constant_value(op)
+            return T.constant(value, value.dtype)
+        case scalar.SelectOp():
+            return made(T.Select)
+        case scalar.CompareOp():
+            return made(T.Compare, op.predicate.data)
+        case scalar.CastOp():
+            return made(T.Cast, op.source.data, op.to.data)
+        case scalar.BitcastOp():
+            return made(T.Bitcast)
+    raise VerifyException(f"expected a scalar op that kernels support, found {op.name}")

@@ -58,8 +58,12 @@ class Stage:
 
     @property
     def reduced(self) -> tuple[Axis, ...]:
-        axes: tuple[Axis, ...] = self.body.data[1] if self.body.op == "reduce" else ()
-        return axes
+        return self.body.axes if isinstance(self.body, T.Reduce) else ()
+
+    @property
+    def combiner(self) -> str | None:
+        """The operation that folds `reduced`, if it is a reduction."""
+        return self.body.combiner if isinstance(self.body, T.Reduce) else None
 
     @property
     def extents(self) -> dict[str, sym.Index]:
@@ -145,11 +149,11 @@ class _StageWriter(BodyWriter):
         self.tensors = tensors
 
     def op_for(self, term: Term) -> Operation:
-        if term.op != "read":
+        if not isinstance(term, T.Read):
             return super().op_for(term)
-        tensor = self.tensors.get(term.data.key, term.data.key)
+        tensor = self.tensors.get(term.source.key, term.source.key)
         result = [scalar.value_type(term.dtype)]
-        return self.guarded(ReadOp, [tensor], term.index, term.guard, result)
+        return self.guarded(ReadOp, [tensor], term.indices, term.guard, result)
 
 
 @irdl_op_definition
@@ -184,7 +188,7 @@ class KernelOp(Op):
                 results=[TensorType.of(stage.result.dtype, stage.result.shape)],
                 regions=[Region(inner)],
                 axes=stage.axes,
-                reduce=stage.body.data[0] if stage.reduced else None,
+                reduce=stage.combiner,
                 over=stage.reduced or None,
                 block=stage.block,
                 winograd=stage.winograd,

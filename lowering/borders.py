@@ -66,7 +66,7 @@ def _is_needed(condition: Index, fold: Term) -> bool:
     # What the run computes may be infinite or NaN, and zero times that is NaN.
     is_known = all(is_constant(read.data.key) for read in T.reads(value))
     return (is_known or value.op == "arith.muli") and any(
-        factor.op == "constant" and factor.value == neutral for factor in factors
+        isinstance(factor, T.Constant) and factor.value == neutral for factor in factors
     )
 
 

@@ -30,7 +30,7 @@ class Operands(NamedTuple):
 
 def _range(term: Term) -> tuple[float, float]:
     """The lowest and the highest value of an i32 term."""
-    if term.op == "constant":
+    if isinstance(term, T.Constant):
         return int(term.value), int(term.value)
     if term.op == "read" and (array := constant_array(term.data.key)) is not None:
         return int(array.min(initial=0)), int(array.max(initial=0))

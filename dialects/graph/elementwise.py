@@ -203,7 +203,7 @@ class BitcastOp(IndexedOp):
         x, to = element_of(self.input, at), self.to.data
         if dtypes.is_integer(x.dtype) and dtypes.is_integer(to):
             return x.to(to)
-        return x if x.dtype == to else T.make("bitcast", to, (x,))
+        return T.bitcast(x, to)
 
 
 @irdl_op_definition

@@ -105,8 +105,8 @@ def fold_to_sizes(op: IndexedOp) -> Shape | None:
 def conditions(op: IndexedOp) -> dict[Index, str]:
     """What must be zero or more for `fold_to_sizes(op)` to stand, each with its error."""
     places = np.ndindex(*map(sym.estimate, op.result.type.shape))
-    checks = (term for term in T.walk(*map(op.element, places)) if term.op == "checked")
-    found = {_as_index(check.args[0]) - 1: check.data for check in checks}
+    checks = (term for term in T.walk(*map(op.element, places)) if isinstance(term, T.Checked))
+    found = {_as_index(check.args[0]) - 1: check.message for check in checks}
     return found | {bound: text for x in op.operands for bound, text in unwrapped(x).items()}
 
 
@@ -147,39 +147,43 @@ def _as_index(term: Term) -> Index:
 def _unbounded(term: Term) -> Index:
     if dtypes.is_float(term.dtype) or (term.dtype != dtypes.BOOL and term.dtype.itemsize < 4):
         raise _NotAnIndexError
-    found = {T.Lookup(t).key: _as_index(t) for t in term.inputs[len(term.args) :]}
-    index = [sym.substitute(i, found) for i in term.index]
+    found = {T.Lookup(t).key: _as_index(t) for t in term.looked_up}
+    index = [sym.substitute(i, found) for i in term.indices]
     inside = sym.product(_is_nonnegative(sym.substitute(g, found)) for g in term.guard)
-    if term.op == "constant":
+    if isinstance(term, T.Constant):
         return int(term.value)
-    if term.op in ("position", "holds"):
+    if isinstance(term, T.Position | T.Holds):
         return index[0] if index else inside
-    if term.op == "read":
-        offset, elements = sym.flatten(index, term.data.shape), known_elements(term.data.key)
+    if isinstance(term, T.Read):
+        offset, elements = sym.flatten(index, term.source.shape), known_elements(term.source.key)
         if inside == 0:
             return 0
         if elements is None or not isinstance(offset, int) or not 0 <= offset < len(elements):
             raise _NotAnIndexError
         return elements[offset] * inside
-    if term.op == "reduce":
-        combiner, axes = term.data
+    if isinstance(term, T.Reduce):
+        combiner, axes = term.combiner, term.axes
         if not all(isinstance(axis.extent, int) for axis in axes):
             raise _NotAnIndexError
-        places = itertools.product(*(range(axis.extent) for axis in axes))
+        places = itertools.product(*(range(sym.estimate(axis.extent)) for axis in axes))
         bodies = (T.substitute(term.args[0], dict(zip(dict(axes), at))) for at in places)
         return reduce(lambda a, b: _combine(combiner, a, b), map(_as_index, bodies))
     args = [_as_index(arg) for arg in term.args]
-    if term.op == "checked" and args[0] == 0:
+    if isinstance(term, T.Checked) and args[0] == 0:
         raise _NotAnIndexError
-    if term.op in ("select", "checked"):
-        return args[1] if term.op == "checked" else args[0] * args[1] + (1 - args[0]) * args[2]
-    if term.op == "cast":
+    if isinstance(term, T.Select | T.Checked):
+        return (
+            args[1] if isinstance(term, T.Checked) else args[0] * args[1] + (1 - args[0]) * args[2]
+        )
+    if isinstance(term, T.Cast):
         return args[0]
-    if term.op == "compare":
-        return _compare(term.data, *args)
-    if len(args) != 2 or (term.op in _LOGIC and term.dtype != dtypes.BOOL):
+    if isinstance(term, T.Compare):
+        return _compare(term.predicate, *args)
+    if not isinstance(term, T.Apply) or len(args) != 2:
         raise _NotAnIndexError
-    return _combine(term.op, *args)
+    if term.name in _LOGIC and term.dtype != dtypes.BOOL:
+        raise _NotAnIndexError
+    return _combine(term.name, *args)
 
 
 def _compare(predicate: str, a: Index, b: Index) -> Index:

@@ -62,12 +62,13 @@ class IndexedOp(InferredOp, ABC):
         """The result's axes, and its element on them."""
         axes = axes_of(self.result.type.shape)
         body = self.element(T.point(axes))
-        if any(term.op == "checked" for term in T.walk(body)):
+        if any(isinstance(term, T.Checked) for term in T.walk(body)):
             body = T.rewrite(body, result=self._name_node)
         return axes, T.substitute(body, {}, dict(axes))
 
     def _name_node(self, term: Term) -> Term:
-        if term.op != "checked":
+        if not isinstance(term, T.Checked):
             return term
         node = next(reversed(origin_of(self)), self.name)
-        return T.make(term.op, term.dtype, term.args, f"{node}: {term.data}", guard=term.guard)
+        ok, value, stand_in = term.args
+        return T.checked(ok, value, stand_in, f"{node}: {term.message}", term.guard)

@@ -25,7 +25,6 @@ from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.dialects import bodies, buffers, loop, program, scalar
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_in, lanes_of
 from fusewright.terms import primitives
-from fusewright.terms import term as T
 from fusewright.terms.term import Axis
 
 # Elements. A loop runs in pieces so that no array in it grows much past this.
@@ -136,9 +135,17 @@ def _run_block(block: Block, scope: _Scope) -> None:
 
 def _run_op(op: Operation, scope: _Scope) -> Any:
     args = [scope.values[operand] for operand in op.operands]
-    if found := bodies.meaning(op):
-        return T.compute(found[0], dtype_of(op.results[0].type), found[1], args)
+    if op.name in primitives.UNIFORM:
+        return np.asarray(primitives.UNIFORM[op.name](*args))
     match op:
+        case scalar.SelectOp():
+            return np.where(*args)
+        case scalar.CompareOp():
+            return np.asarray(primitives.PREDICATES[op.predicate.data](*args))
+        case scalar.CastOp():
+            return primitives.cast(args[0], op.source.data, op.to.data)
+        case scalar.BitcastOp():
+            return args[0].view(dtype_of(op.result.type))
         case arith.ConstantOp():
             return bodies.constant_value(op)
         case GuardedOp():

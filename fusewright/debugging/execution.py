@@ -140,7 +140,7 @@ class _TensorRun:
         return np.zeros(self.shape(value), tensor_type(value).dtype)
 
     def tensor(self, axes: Sequence[Axis], body: Term, result: SSAValue) -> Array:
-        array = evaluate(body, axes, lambda source: self.values[source.key], self.sizes)  # type: ignore[index]
+        array = evaluate(body, axes, lambda source: self.values[source.key], self.sizes)
         return array.view(tensor_type(result).dtype)
 
     def join(self, op: fusion.JoinOp) -> Array:

@@ -30,7 +30,7 @@ def _touched(axes: Iterable[Axis], body: Term) -> Counter[Hashable]:
     found: Counter[Hashable] = Counter()
     for read in T.reads(body):
         count = sym.product(extents[name] for name in read.symbols if name in extents)
-        found[read.data.key] += sym.estimate(count) * read.data.dtype.itemsize
+        found[read.source.key] += sym.estimate(count) * read.source.dtype.itemsize
     return found
 
 

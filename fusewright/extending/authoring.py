@@ -126,7 +126,7 @@ class Loops:
 
     def store(self, place: Term, value: Term | float) -> None:
         """`place` is an `element_of` the op's result."""
-        if place.op not in ("read", "constant"):
+        if not isinstance(place, T.Read | T.Constant):
             raise TypeError(f"expected an `element_of` the op's result to store to, found {place}")
         term = value if isinstance(value, Term) else T.constant(value, place.dtype)
         self._writer().store(place, term.to(place.dtype))

@@ -14,7 +14,7 @@ from fusewright.terms.term import Axis, Term
 def expressions(*roots: Term) -> Iterator[Index]:
     """Every index and every condition in some terms."""
     for term in T.walk(*roots):
-        yield from term.index
+        yield from term.indices
         yield from term.guard
 
 
@@ -55,18 +55,18 @@ class Contraction:
 
 def as_contraction(axes: Iterable[Axis], body: Term) -> Contraction | None:
     """`body` as a matrix product, if it is one that has columns to fill vectors with."""
-    if body.op != "reduce" or body.data[0] not in ("arith.addf", "arith.addi"):
+    if not isinstance(body, T.Reduce) or body.combiner not in ("arith.addf", "arith.addi"):
         return None
-    if body.args[0].op not in ("arith.mulf", "arith.muli"):
+    if not T.applies(body.body, "arith.mulf", "arith.muli"):
         return None
     live = [axis for axis in axes if axis.extent != 1]
-    a, b = body.args[0].args
+    a, b = body.body.args
     columns = tuple(axis for axis in live if axis.name in b.symbols and _shares(a, axis))
-    if not columns or any(k.name not in a.symbols & b.symbols for k in body.data[1]):
+    if not columns or any(k.name not in a.symbols & b.symbols for k in body.axes):
         return None
     rows = tuple(axis for axis in live if axis.name not in b.symbols)
     batch = tuple(axis for axis in live if axis not in rows + columns)
-    return Contraction(a, b, batch, rows, columns, body.data[1])
+    return Contraction(a, b, batch, rows, columns, body.axes)
 
 
 # Neighbours along an axis. A grouped convolution with fewer to a group is a plain window.

@@ -59,16 +59,18 @@ def _extents(axes: Sequence[Axis], sizes: Mapping[str, Any]) -> tuple[int, ...]:
 
 def _factors(term: Term) -> tuple[Term, ...]:
     """Those of a sum of products that needs no array of the products, or else nothing."""
-    if term.op != "reduce" or (term.data[0], term.args[0].op) not in _SUMS_OF_PRODUCTS:
+    if not isinstance(term, T.Reduce) or not isinstance(term.body, T.Apply):
+        return ()
+    if (term.combiner, term.body.name) not in _SUMS_OF_PRODUCTS:
         return ()
     a, b = term.args[0].args
-    return (a, b) if all(axis.name in a.symbols & b.symbols for axis in term.data[1]) else ()
+    return (a, b) if all(axis.name in a.symbols & b.symbols for axis in term.axes) else ()
 
 
 def _largest_array(body: Term, axes: Sequence[Axis], sizes: Mapping[str, int]) -> int:
     """Its elements, if all of `axes` were evaluated at once."""
     terms = list(T.walk(body))
-    axes = [*axes, *(axis for term in terms if term.op == "reduce" for axis in term.data[1])]
+    axes = [*axes, *(axis for term in terms if isinstance(term, T.Reduce) for axis in term.axes)]
     extents = dict(zip((axis.name for axis in axes), _extents(axes, sizes)))
     held = set(terms) - {term.args[0] for term in terms if _factors(term)}
     return max(math.prod(extents.get(name, 1) for name in term.symbols) for term in held)
@@ -83,24 +85,27 @@ def _value(
     for term in T.walk(root):
         if not term.symbols <= grid.keys():
             continue  # It lies inside a reduction, which evaluates it.
-        grid.update({T.Lookup(t).key: values[t] for t in term.inputs[len(term.args) :]})
-        index = [sym.evaluate(i, grid) for i in term.index]
+        grid.update({T.Lookup(t).key: values[t] for t in term.looked_up})
+        index = [sym.evaluate(i, grid) for i in term.indices]
         holds = primitives.all_hold([sym.evaluate(condition, grid) for condition in term.guard])
-        if term.op == "constant":
+        if isinstance(term, T.Constant):
             value = term.value
-        elif term.op == "position":
+        elif isinstance(term, T.Position):
             value = np.asarray(index[0], np.int64)
-        elif term.op == "holds":
+        elif isinstance(term, T.Holds):
             value = np.asarray(holds)
-        elif term.op == "read":
-            value = _read(array_of(term.data), index, holds)
-        elif term.op == "reduce":
+        elif isinstance(term, T.Read):
+            value = _read(array_of(term.source), index, holds)
+        elif isinstance(term, T.Reduce):
             value = _reduce(term, grid, rank, array_of)
+        elif isinstance(term, T.Checked):
+            ok, *sides = (values[arg] for arg in term.args)
+            if np.any(holds & ~ok):
+                raise RunError(term.message)
+            value = np.where(ok, *sides)
         else:
-            args = [values[arg] for arg in term.args]
-            if term.op == "checked" and np.any(holds & ~args[0]):
-                raise RunError(term.data)
-            value = T.compute(term.op.replace("checked", "select"), term.dtype, term.data, args)
+            assert isinstance(term, T.Computed)
+            value = term.compute(*(values[arg] for arg in term.args))
         values[term] = primitives.signless(value)
     return values[root]
 
@@ -115,10 +120,10 @@ def _read(array: Array, index: list[Any], holds: Any) -> Array:
 
 
 def _reduce(
-    term: Term, grid: dict[str, Any], rank: int, array_of: Callable[[Source], Array]
+    term: T.Reduce, grid: dict[str, Any], rank: int, array_of: Callable[[Source], Array]
 ) -> Array:
     """The reduced axes go in front, so that the outer ones still broadcast."""
-    combiner, axes = term.data
+    combiner, axes = term.combiner, term.axes
     shape = _extents(axes, grid)
     inner = np.indices(shape + (1,) * rank, sparse=True)
     grid = grid | {axis.name: values for axis, values in zip(axes, inner)}

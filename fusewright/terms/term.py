@@ -6,6 +6,7 @@ Terms are interned, so equal terms are one object and shared parts are computed 
 from __future__ import annotations
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -40,7 +41,7 @@ def point(axes: Iterable[Axis]) -> Shape:
 class Source(NamedTuple):
     """A tensor that terms read. `key` is whatever the level at hand knows it by."""
 
-    key: Hashable
+    key: Any
     dtype: DType
     shape: Shape
     placement: Placement | None = None
@@ -58,39 +59,26 @@ class Placement(NamedTuple):
 Operand: TypeAlias = "Term | float"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Term:
-    """One operation. Build terms with the functions of this module and the operators.
+    """One operation, whose class says which. Build terms with the functions of this module and
+    the operators, take them apart with `match`, and never change one.
 
-    | `op`       | meaning                                                 | `data`         |
-    |------------|---------------------------------------------------------|----------------|
-    | `constant` | a number                                                | its bytes      |
-    | `read`     | the element at `index`; zero where `guard` fails        | a `Source`     |
-    | `position` | the value of `index[0]`                                 |                |
-    | `holds`    | whether `guard` holds                                   |                |
-    | `checked`  | `args[1]` if `args[0]`, else `args[2]` and a run error  | the message    |
-    | `select`   | `args[1]` if `args[0]`, else `args[2]`                  |                |
-    | `compare`  | a comparison of two values                              | the predicate  |
-    | `cast`     | a conversion                                            | (from, to)     |
-    | `bitcast`  | the same bits as another type                           |                |
-    | `reduce`   | `args[0]` folded over some axes                         | (combiner, axes) |
-
-    Any other `op` is a key of `primitives.UNIFORM`.
+    The fields here are those that a walk over any term needs.
     """
 
-    op: str
     dtype: DType
     args: tuple[Term, ...]
-    data: Any
-    index: Shape
+    indices: Shape
     guard: Guard
     # Every term that this one needs: `args`, then those that its indices look up.
     inputs: tuple[Term, ...]
+    # The variables that its value depends on.
     symbols: frozenset[str]
     serial: int
 
     def __repr__(self) -> str:
-        return f"<{self.op} {dtypes.NAME[self.dtype]} #{self.serial}>"
+        return f"<{type(self).__name__.lower()} {dtypes.NAME[self.dtype]} #{self.serial}>"
 
     def __bool__(self) -> bool:
         if self.dtype == BOOL:
@@ -98,9 +86,28 @@ class Term:
         return True
 
     @property
-    def value(self) -> Array:
-        """A constant's value."""
-        return np.frombuffer(self.data, self.dtype).reshape(())
+    def looked_up(self) -> tuple[Term, ...]:
+        """The terms whose values its indices and its guard use."""
+        return self.inputs[len(self.args) :]
+
+    def rebuilt(self, args: Sequence[Term], indices: Shape = (), guard: Guard = ()) -> Term:
+        """The same operation on other operands."""
+        fields = [getattr(self, name) for name in self.__match_args__]  # type: ignore[var-annotated]
+        return make(type(self), self.dtype, args, *fields, indices=indices, guard=guard)
+
+    # The untyped view of a term, which only the old lowering reads.
+    @property
+    def op(self) -> str:
+        return self.name if isinstance(self, Apply) else type(self).__name__.lower()
+
+    @property
+    def data(self) -> Any:
+        fields = tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[var-annotated]
+        return fields[0] if len(fields) == 1 else fields or None
+
+    @property
+    def index(self) -> Shape:
+        return self.indices
 
     def __add__(self, other: Operand) -> Term:
         return arithmetic("add", self, other)
@@ -168,6 +175,108 @@ class Term:
         return self.to(dtypes.arithmetic(self.dtype))
 
 
+@dataclass(eq=False, repr=False)
+class Constant(Term):
+    """A number. It is kept as its bytes, so that -0.0 is not 0.0, and a NaN equals itself."""
+
+    bits: bytes
+
+    @property
+    def value(self) -> Array:
+        return np.frombuffer(self.bits, self.dtype).reshape(())
+
+
+@dataclass(eq=False, repr=False)
+class Read(Term):
+    """The element of `source` at `indices`, or zero where `guard` fails."""
+
+    source: Source
+
+
+class Position(Term):
+    """The value of the index `indices[0]`, as an i64."""
+
+
+class Holds(Term):
+    """Whether `guard` holds."""
+
+
+@dataclass(eq=False, repr=False)
+class Checked(Term):
+    """`args[1]` if `args[0]`. Otherwise `args[2]`, and where `guard` holds the run fails."""
+
+    message: str
+
+
+@dataclass(eq=False, repr=False)
+class Reduce(Term):
+    """`body` folded over `axes` by `combiner`, a key of `primitives.COMBINERS`."""
+
+    combiner: str
+    axes: tuple[Axis, ...]
+
+    @property
+    def body(self) -> Term:
+        return self.args[0]
+
+
+class Computed(Term, ABC):
+    """A term whose value follows from the values of its `args` alone."""
+
+    @abstractmethod
+    def compute(self, *args: Array) -> Array:
+        """Its value. Integer arrays are signless: see `primitives`."""
+
+
+class Select(Computed):
+    """`args[1]` if `args[0]`, else `args[2]`."""
+
+    def compute(self, *args: Array) -> Array:
+        return np.where(*args)
+
+
+@dataclass(eq=False, repr=False)
+class Compare(Computed):
+    """A comparison of two values by a key of `primitives.PREDICATES`."""
+
+    predicate: str
+
+    def compute(self, *args: Array) -> Array:
+        return np.asarray(primitives.PREDICATES[self.predicate](*args))
+
+
+@dataclass(eq=False, repr=False)
+class Cast(Computed):
+    """A conversion. `source` and `target` say whether the integers on each side have a sign."""
+
+    source: DType
+    target: DType
+
+    def compute(self, *args: Array) -> Array:
+        return primitives.cast(args[0], self.source, self.target)
+
+
+class Bitcast(Computed):
+    """The same bits as another type."""
+
+    def compute(self, *args: Array) -> Array:
+        return args[0].view(dtypes.signed(self.dtype))
+
+
+@dataclass(eq=False, repr=False)
+class Apply(Computed):
+    """An operation of `primitives.UNIFORM`, such as "arith.addf"."""
+
+    name: str
+
+    def compute(self, *args: Array) -> Array:
+        return np.asarray(primitives.UNIFORM[self.name](*args))
+
+
+class _Together(Term):
+    """Several terms under one root, so that one walk covers them all."""
+
+
 class Lookup(Atom):
     """An index that comes from data: an i64 term that is known to be zero or more."""
 
@@ -179,103 +288,94 @@ class Lookup(Atom):
         self.symbols = term.symbols
 
 
-_interned: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
 _serials = itertools.count()
 
 
 def make(
-    op: str,
+    kind: type[Term],
     dtype: DType,
-    args: Sequence[Term] = (),
-    data: Hashable = None,
-    index: Sequence[Index] = (),
+    args: Sequence[Term],
+    *fields: Hashable,
+    indices: Shape = (),
     guard: Guard = (),
 ) -> Term:
-    """The term with these fields, or a simpler one of exactly the same value."""
-    if (simpler := _simpler(op, dtype, args, data, index, guard)) is not None:
-        return simpler
-    key = (op, dtype, tuple(args), data, tuple(index), guard)
+    """The term of this class with its own `fields`, or a simpler one of exactly the same value."""
+    args = tuple(args)
+    key = (kind, dtype, args, fields, indices, guard)
     if (term := _interned.get(key)) is None:
-        found = (atom.term for atom in sym.atoms(*index, *guard) if isinstance(atom, Lookup))
-        names = sym.symbols(*index, *guard).union(*(arg.symbols for arg in args))
-        if op == "reduce":
-            assert isinstance(data, tuple)
-            names -= {axis.name for axis in data[1]}
-        inputs = (*args, *dict.fromkeys(found))
-        term = _interned[key] = Term(*key, inputs, names, next(_serials))
+        found = (atom.term for atom in sym.atoms(*indices, *guard) if isinstance(atom, Lookup))
+        term = kind(
+            *fields,
+            dtype=dtype,
+            args=args,
+            indices=indices,
+            guard=guard,
+            inputs=(*args, *dict.fromkeys(found)),
+            symbols=sym.symbols(*indices, *guard).union(*(arg.symbols for arg in args)),
+            serial=next(_serials),
+        )
+        if isinstance(term, Reduce):
+            term.symbols -= {axis.name for axis in term.axes}
+        if (simpler := _simplified(term)) is not term:
+            return simpler
+        _interned[key] = term
     return term
 
 
-def _simpler(
-    op: str, dtype: DType, args: Sequence[Term], data: Any, index: Sequence[Index], guard: Guard
-) -> Term | None:
-    if op == "read" and (guard == NEVER or 0 in data.shape):
-        return constant(0, dtype)
-    if op == "holds" and guard in ((), NEVER):
-        return constant(not guard, BOOL)
-    if op == "position" and isinstance(index[0], int):
-        return constant(index[0], I64)
-    if op == "checked" and (guard == NEVER or args[0] is constant(True, BOOL)):
-        return select(*args)
-    if op == "select":
-        condition, chosen, other = args
-        if condition.op == "constant" or chosen is other:
-            return chosen if chosen is other or condition.value else other
-        is_zero = other.op == "constant" and not any(other.data)
-        covered = condition.op == "holds" and set(condition.guard) <= set(chosen.guard)
-        return chosen if is_zero and covered and chosen.op == "read" else None
-    if (
-        args
-        and op not in ("reduce", "checked", "together")
-        and all(arg.op == "constant" for arg in args)
-    ):
-        values = [primitives.signless(arg.value) for arg in args]
-        with np.errstate(all="ignore"):
-            return constant(compute(op, dtype, data, values).view(dtype), dtype)
-    return None
-
-
-def compute(op: str, dtype: DType, data: Any, args: Sequence[Array]) -> Array:
-    """Apply an operation that needs nothing but its operands, to signless arrays."""
-    if op == "select":
-        return np.where(*args)
-    if op == "compare":
-        return np.asarray(primitives.PREDICATES[data](*args))
-    if op == "cast":
-        return primitives.cast(args[0], *data)
-    if op == "bitcast":
-        return args[0].view(dtypes.signed(dtype))
-    return np.asarray(primitives.UNIFORM[op](*args))
+def _simplified(term: Term) -> Term:
+    match term:
+        case Read(source) if term.guard == NEVER or 0 in source.shape:
+            return constant(0, term.dtype)
+        case Holds() if term.guard in ((), NEVER):
+            return constant(not term.guard, BOOL)
+        case Position(indices=(int(number),)):
+            return constant(number, I64)
+        case Checked() if term.guard == NEVER or term.args[0] is constant(True, BOOL):
+            return select(*term.args)
+        case Select(args=(Constant(value=value), chosen, other)):
+            return chosen if value else other
+        case Select(args=(_, chosen, other)) if chosen is other:
+            return chosen
+        case Select(args=(Holds(guard=guard), Read() as chosen, Constant(bits))):
+            # The read already gives zero where its own guard fails.
+            return chosen if not any(bits) and set(guard) <= set(chosen.guard) else term
+        case Computed() if all(isinstance(arg, Constant) for arg in term.args):
+            values = (primitives.signless(a.value) for a in term.args if isinstance(a, Constant))
+            with np.errstate(all="ignore"):
+                return constant(term.compute(*values).view(term.dtype), term.dtype)
+    return term
 
 
 def constant(value: Any, dtype: DType) -> Term:
-    return make("constant", dtype, data=np.asarray(value).astype(dtype).tobytes())
+    return make(Constant, dtype, (), np.asarray(value).astype(dtype).tobytes())
 
 
 def read(source: Source, index: Iterable[Index], guard: Iterable[Index] = ()) -> Term:
     """An element of a tensor, or zero where `guard` fails."""
     guard = ranges.simplify_guard(guard, {})
-    return make("read", source.dtype, data=source, index=tuple(index), guard=guard)
+    return make(Read, source.dtype, (), source, indices=tuple(index), guard=guard)
 
 
 def position(index: Index) -> Term:
-    return make("position", I64, index=(index,))
+    return make(Position, I64, (), indices=(index,))
 
 
 def holds(guard: Iterable[Index]) -> Term:
-    return make("holds", BOOL, guard=ranges.simplify_guard(guard, {}))
+    return make(Holds, BOOL, (), guard=ranges.simplify_guard(guard, {}))
 
 
-def checked(ok: Term, value: Term, stand_in: Operand, message: str) -> Term:
+def checked(ok: Term, value: Term, stand_in: Operand, message: str, guard: Guard = ()) -> Term:
     """`value` where `ok`. Elsewhere the run fails with `message`, and goes on with `stand_in`."""
-    return make("checked", value.dtype, (ok, value, _lift(stand_in, value.dtype)), message)
+    args = (ok, value, _lift(stand_in, value.dtype))
+    return make(Checked, value.dtype, args, message, guard=guard)
 
 
 def lookup(value: Term) -> Index:
     """An i64 term as an index. It must be in range already: see `checked`."""
-    if value.op == "constant":
+    if isinstance(value, Constant):
         return int(value.value)
-    return value.index[0] if value.op == "position" else sym.from_atom(Lookup(value))
+    return value.indices[0] if isinstance(value, Position) else sym.from_atom(Lookup(value))
 
 
 def _lift(value: Operand, dtype: DType) -> Term:
@@ -290,7 +390,12 @@ def _alike(*values: Operand) -> list[Term]:
 def apply(op: str, *values: Operand) -> Term:
     """An operation of `primitives.UNIFORM`, by name."""
     args = _alike(*values)
-    return make(op, args[0].dtype, args)
+    return make(Apply, args[0].dtype, args, op)
+
+
+def applies(term: Term, *names: str) -> bool:
+    """Whether a term is one of these operations of `primitives.UNIFORM`."""
+    return isinstance(term, Apply) and term.name in names
 
 
 def primitive(name: str, dtype: DType) -> str:
@@ -319,12 +424,12 @@ def minimum(left: Operand, right: Operand) -> Term:
 
 
 def compare(predicate: str, left: Operand, right: Operand) -> Term:
-    return make("compare", BOOL, _alike(left, right), predicate)
+    return make(Compare, BOOL, _alike(left, right), predicate)
 
 
 def select(condition: Term, chosen: Operand, other: Operand) -> Term:
     args = _alike(chosen, other)
-    return make("select", args[0].dtype, (condition, *args))
+    return make(Select, args[0].dtype, (condition, *args))
 
 
 def cast(value: Term, source: DType, target: DType) -> Term:
@@ -334,7 +439,11 @@ def cast(value: Term, source: DType, target: DType) -> Term:
     halves = dtypes.is_half(source) or dtypes.is_half(target)
     if halves and dtypes.F32 not in (source, target):
         return cast(cast(value, source, dtypes.F32), dtypes.F32, target)
-    return make("cast", target, (value,), (source, target))
+    return make(Cast, target, (value,), source, target)
+
+
+def bitcast(value: Term, dtype: DType) -> Term:
+    return value if value.dtype == dtype else make(Bitcast, dtype, (value,))
 
 
 def reduce(name: str, axes: Iterable[Axis], body: Term) -> Term:
@@ -350,7 +459,7 @@ def reduction(combiner: str, axes: Iterable[Axis], body: Term) -> Term:
     if units := {axis.name: 0 for axis in axes if axis.extent == 1}:
         body = substitute(body, units)
     kept = tuple(axis for axis in axes if axis.extent != 1)
-    return make("reduce", body.dtype, (body,), (combiner, kept)) if kept else body
+    return make(Reduce, body.dtype, (body,), combiner, kept) if kept else body
 
 
 def walk(*roots: Term, standing_for: Mapping[Term, Term] | None = None) -> Iterator[Term]:
@@ -368,13 +477,13 @@ def walk(*roots: Term, standing_for: Mapping[Term, Term] | None = None) -> Itera
             stack.extend((needed, False) for needed in reversed(inputs))
 
 
-def reads(*roots: Term) -> list[Term]:
-    return [term for term in walk(*roots) if term.op == "read"]
+def reads(*roots: Term) -> list[Read]:
+    return [term for term in walk(*roots) if isinstance(term, Read)]
 
 
 def reduced_axes(root: Term) -> list[Axis]:
     """Those of every reduction in a term."""
-    return [axis for term in walk(root) if term.op == "reduce" for axis in term.data[1]]
+    return [axis for term in walk(root) if isinstance(term, Reduce) for axis in term.axes]
 
 
 def rewrite(
@@ -393,21 +502,21 @@ def rewrite(
         if standing_for and term in standing_for:
             new[term] = new[standing_for[term]]
             continue
-        found = {Lookup(t).key: lookup(new[t]) for t in term.inputs[len(term.args) :]}
+        found = {Lookup(t).key: lookup(new[t]) for t in term.looked_up}
 
         def convert(i: Index, found: Mapping[str, Index] = found) -> Index:
             return index(sym.substitute(i, found) if found else i)
 
         conditions = guard(term, tuple(map(convert, term.guard)))
         args = [new[arg] for arg in term.args]
-        indices = tuple(map(convert, term.index))
-        new[term] = result(make(term.op, term.dtype, args, term.data, indices, conditions))
+        indices = tuple(map(convert, term.indices))
+        new[term] = result(term.rebuilt(args, indices, conditions))
     return new[root]
 
 
 def map_together(change: Callable[[Term], Term], roots: Sequence[Term]) -> Sequence[Term]:
     """A rewrite of several terms, in which each part that they share is rewritten once."""
-    return change(make("together", BOOL, roots)).args
+    return change(make(_Together, BOOL, roots)).args
 
 
 def substitute(root: Term, values: Mapping[str, Index], extents: Extents | None = None) -> Term:
@@ -433,30 +542,30 @@ def guarded(root: Term, guard: Guard, safe: Iterable[Term] = ()) -> Term:
     kept = set(walk(*safe))
 
     def tighten(term: Term, own: Guard) -> Guard:
-        is_risky = term.op in ("read", "checked") and term not in kept
+        is_risky = isinstance(term, Read | Checked) and term not in kept
         return ranges.simplify_guard(own + guard, {}) if is_risky else own
 
     return rewrite(root, guard=tighten)
 
 
-def replace_reads(root: Term, replace: Callable[[Term], Term | None]) -> Term:
+def replace_reads(root: Term, replace: Callable[[Read], Term | None]) -> Term:
     """Put `replace(read)` in the place of each read for which it is not None."""
-    return rewrite(root, result=lambda t: (t.op == "read" and replace(t)) or t)
+    return rewrite(root, result=lambda t: (isinstance(t, Read) and replace(t)) or t)
 
 
-def inline(read_term: Term, axes: Sequence[Axis], body: Term, extents: Extents) -> Term:
+def inline(read_term: Read, axes: Sequence[Axis], body: Term, extents: Extents) -> Term:
     """What a read gives, if the tensor that it reads is `body` over `axes`."""
-    at = {axis.name: i for axis, i in zip(axes, read_term.index, strict=True)}
+    at = {axis.name: i for axis, i in zip(axes, read_term.indices, strict=True)}
     value = guarded(substitute(body, at, extents), read_term.guard, read_term.inputs)
     return select(holds(read_term.guard), value, 0) if read_term.guard else value
 
 
-def address(read_term: Term, extents: Extents) -> Index:
+def address(read_term: Read, extents: Extents) -> Index:
     """A read's offset in the row-major tensor that holds its source."""
-    offset = ranges.simplify(sym.flatten(read_term.index, read_term.data.shape), extents)
-    if (inside := read_term.data.placement) is None:
+    offset = ranges.simplify(sym.flatten(read_term.indices, read_term.source.shape), extents)
+    if (inside := read_term.source.placement) is None:
         return offset
-    same = inside.shape == read_term.data.shape
-    index = read_term.index if same else sym.unflatten(offset, inside.shape)
+    same = inside.shape == read_term.source.shape
+    index = read_term.indices if same else sym.unflatten(offset, inside.shape)
     steps = (i * stride for i, stride in zip(index, inside.strides))
     return ranges.simplify(inside.offset + sym.total(steps), extents)

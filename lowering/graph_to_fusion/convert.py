@@ -37,11 +37,11 @@ class ConvertGraphToFusion(FunctionPass):
         remove_dead_ops(function)
 
 
-def _literal(read: Term) -> Term | None:
+def _literal(read: T.Read) -> Term | None:
     """A read of a small constant whose elements are all the same, as that number."""
-    if sym.estimate(sym.product(read.data.shape)) > INLINE_LIMIT:
+    if sym.estimate(sym.product(read.source.shape)) > INLINE_LIMIT:
         return None
-    array = constant_array(read.data.key)
+    array = constant_array(read.source.key)
     if array is None or len({element.tobytes() for element in array.flat}) != 1:
         return None
     return T.select(T.holds(read.guard), T.constant(array.flat[0], array.dtype), 0)
@@ -55,15 +55,15 @@ def _stages(op: IndexedOp) -> list[Stage]:
     stages: list[Stage] = []
 
     def set_apart(term: Term) -> Term:
-        if term.op != "reduce":
+        if not isinstance(term, T.Reduce):
             return term
         own = tuple(a for a in (*axes, *folded) if a.name in term.symbols or a.extent == 1)
         result = Source(object(), term.dtype, tuple(axis.extent for axis in own))
         stages.append(Stage(result, own, term, origin_of(op)))
         return T.read(result, T.point(own))
 
-    if body.op == "reduce":
-        body = T.reduction(body.data[0], body.data[1], T.rewrite(body.args[0], result=set_apart))
+    if isinstance(body, T.Reduce):
+        body = T.reduction(body.combiner, body.axes, T.rewrite(body.args[0], result=set_apart))
     else:
         body = T.rewrite(body, result=set_apart)
     return [*stages, Stage(source(op.result), axes, body, origin_of(op))]

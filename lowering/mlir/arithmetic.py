@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, DType
+from fusewright.dialects import scalar
 from fusewright.dialects.scalar import dtype_of, value_type
 from fusewright.lowering.mlir.builder import Builder, Values
 
@@ -23,19 +22,20 @@ def upstream_name(name: str, operand: DType) -> str:
     return special.get(name) or _RENAMED.get(name, name)
 
 
-def compute(build: Builder, name: str, data: Any, dtype: DType, args: Values) -> SSAValue:
-    """`name` and `data` are what `bodies.meaning` gives, and `dtype` is the result's."""
+def compute(build: Builder, op: Operation, args: Values) -> SSAValue:
+    """An op for which `bodies.is_computed` holds, on the exported `args`."""
     a, last = args[0], args[-1]
-    operand = dtype_of(last.type)
-    match name:
-        case "select":
+    dtype, operand = dtype_of(op.results[0].type), dtype_of(last.type)
+    match op:
+        case scalar.SelectOp():
             return build.select(*args)
-        case "compare":
-            return build.compare(upstream_name(data, operand), a, last)
-        case "cast":
-            return cast(build, a, *data)
-        case "bitcast":
+        case scalar.CompareOp():
+            return build.compare(upstream_name(op.predicate.data, operand), a, last)
+        case scalar.CastOp():
+            return cast(build, a, op.source.data, op.to.data)
+        case scalar.BitcastOp():
             return build.convert("arith.bitcast", a, value_type(dtype))
+    match name := op.name:
         case "arith.shli" | "arith.shrui":
             too_far = build.compare("ule", build.constant(8 * dtype.itemsize, a.type), last)
             return build.select(too_far, 0, build.apply(name, a, last))

@@ -124,7 +124,7 @@ class LoopExporter:
                 new.attributes["fusewright.nodes"] = labels
 
     def _computed(self, op: Operation) -> SSAValue:
-        build, found = self.build, bodies.meaning(op)
+        build, found = self.build, bodies.is_computed(op)
         if isinstance(op, arith.ConstantOp):
             return build.constant(bodies.constant_value(op), op.result.type)
         if not (
@@ -133,7 +133,7 @@ class LoopExporter:
             raise UnsupportedError(f"{op.name} cannot be exported to MLIR; lower it to loops first")
         args, kind = [self.values[operand] for operand in op.operands], op.results[0].type
         if found:
-            return arithmetic.compute(build, *found, dtype_of(kind), args)
+            return arithmetic.compute(build, op, args)
         if isinstance(op, vector.ReductionOp):
             combiner = arithmetic.upstream_name(bodies.lane_combiner(op), dtype_of(kind))
             return build.add(bodies.lane_reduction(combiner, args[0]))[0]

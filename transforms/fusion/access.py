@@ -26,7 +26,7 @@ def contraction_of(stage: Stage) -> Contraction | None:
 
 def pattern_of(stage: Stage) -> Pattern:
     if not stage.reduced:
-        moves = stage.body.op in ("read", "constant", "position") and not stage.body.inputs
+        moves = isinstance(stage.body, T.Read | T.Constant | T.Position) and not stage.body.inputs
         return Pattern.REINDEXING if moves else Pattern.POINTWISE
     if contraction_of(stage):
         return Pattern.CONTRACTION
@@ -50,30 +50,33 @@ def own_index(stage: Stage) -> sym.Shape:
     return T.point(stage.axes)
 
 
-def is_one_to_one(read: Term, stage: Stage) -> bool:
+def is_one_to_one(read: T.Read, stage: Stage) -> bool:
     """Whether each point of the stage's space reads an element of its own, and all are read."""
     space = stage.axes + stage.reduced
     return (
         not read.guard
         and not read.inputs
-        and sym.product(read.data.shape) == sym.product(axis.extent for axis in space)
+        and sym.product(read.source.shape) == sym.product(axis.extent for axis in space)
         and all(axis.name in read.symbols for axis in space if axis.extent != 1)
     )
 
 
-def keeps_order(read: Term, stage: Stage) -> bool:
+def keeps_order(read: T.Read, stage: Stage) -> bool:
     """Whether a read takes the elements in the order in which the stage stores its own."""
     own = sym.flatten(own_index(stage), stage.result.shape)
     return is_one_to_one(read, stage) and T.address(read, stage.extents) == own
 
 
 # Rough vector instructions for each operation; 1 for those not listed.
-_WORK = {"constant": 0, "read": 0, "arith.divf": 6, "math.sqrt": 8, "math.absf": 1}
+_WORK = {"arith.divf": 6, "math.sqrt": 8, "math.absf": 1}
 _LIBRARY_CALL = 20
 
 
 def work(body: Term) -> int:
-    return sum(
-        _WORK.get(term.op, _LIBRARY_CALL if term.op.startswith("math.") else 1)
-        for term in T.walk(body)
-    )
+    return sum(map(_own_work, T.walk(body)))
+
+
+def _own_work(term: Term) -> int:
+    if isinstance(term, T.Apply):
+        return _WORK.get(term.name, _LIBRARY_CALL if term.name.startswith("math.") else 1)
+    return 0 if isinstance(term, T.Constant | T.Read) else 1

@@ -31,7 +31,7 @@ class DivideLate(FunctionPass):
     def run(self, function: FuncOp) -> None:
         for flow in map(Flow.read, blocks(function)):
             stages = [stage for kernel in flow.kernels for stage in kernel.stages]
-            uses = Counter(read.data.key for stage in stages for read in T.reads(stage.body))
+            uses = Counter(read.source.key for stage in stages for read in T.reads(stage.body))
             private = {key for key, count in uses.items() if count == 1} - flow.pinned
             if sum(_divide_late(kernel, private) for kernel in flow.kernels):
                 flow.write()
@@ -44,7 +44,7 @@ def _divide_late(kernel: Kernel, private: set[Hashable]) -> bool:
     for stage in before:
         if (product := access.contraction_of(stage)) and _pays(product):
             a, weights = product.a, _maker(product.a, makers)
-            if weights and weights.result.key in private:
+            if isinstance(a, T.Read) and weights and weights.result.key in private:
                 a = T.inline(a, weights.axes, weights.body, stage.extents)
             if _is_softmax(a, makers) and a.args[1].symbols.isdisjoint(dict(product.depth)):
                 kept = [other for other in kernel.stages if other is not weights]
@@ -61,24 +61,22 @@ def _pays(product: Contraction) -> bool:
 
 
 def _maker(term: Term, makers: Mapping[Hashable, Stage]) -> Stage | None:
-    return makers.get(term.data.key) if term.op == "read" and not term.guard else None
+    return makers.get(term.source.key) if isinstance(term, T.Read) and not term.guard else None
 
 
 def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
     """Its powers are at most 1, so a sum of them times v is about as far from overflow as v."""
-    if weight.op != "arith.divf":
+    if not T.applies(weight, "arith.divf"):
         return False
     powers, total = (_maker(operand, makers) for operand in weight.args)
-    if not (powers and total and _is_fold(total, "arith.addf") and powers.body.op == "math.exp"):
+    if not (
+        powers and total and total.combiner == "arith.addf" and T.applies(powers.body, "math.exp")
+    ):
         return False
     shifted = powers.body.args[0]
-    largest = _maker(shifted.args[1], makers) if shifted.op == "arith.subf" else None
-    is_own_sum = _maker(total.body.args[0], makers) is powers
-    return is_own_sum and largest is not None and _is_fold(largest, "arith.maximumf")
-
-
-def _is_fold(stage: Stage, combiner: str) -> bool:
-    return bool(stage.reduced) and stage.body.data[0] == combiner
+    largest = _maker(shifted.args[1], makers) if T.applies(shifted, "arith.subf") else None
+    is_own_sum = total.combiner == "arith.addf" and _maker(total.body.args[0], makers) is powers
+    return is_own_sum and largest is not None and largest.combiner == "arith.maximumf"
 
 
 def _divided(stage: Stage, summand: Term, total: Term) -> list[Stage]:

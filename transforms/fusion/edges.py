@@ -37,11 +37,11 @@ class Edges:
             if access.pattern_of(stage) is Pattern.CONTRACTION:
                 self.products[stage] = stage
             for read in T.reads(stage.body):
-                if producer := self.stages.get(read.data.key):
+                if producer := self.stages.get(read.source.key):
                     self._add(Edge(producer, stage), read)
         self.all = list(dict.fromkeys(self.all))
 
-    def _add(self, edge: Edge, read: Term) -> None:
+    def _add(self, edge: Edge, read: T.Read) -> None:
         self.all.append(edge)
         follows = not edge.reader.reduced and access.is_one_to_one(read, edge.reader)
         if follows and edge.producer in self.products:
@@ -62,7 +62,7 @@ class Edges:
     def _packs_input(self, edge: Edge) -> bool:
         """Whether a convolution gives its own layout to a float that comes from outside."""
         read = T.reads(edge.producer.body)[-1]
-        is_outside = read.data.key not in self.stages and not is_constant(read.data.key)
+        is_outside = read.source.key not in self.stages and not is_constant(read.source.key)
         product = access.contraction_of(edge.reader) if is_outside else None
         return bool(product and product.is_windowed and dtypes.is_float(product.a.dtype))
 
@@ -70,10 +70,10 @@ class Edges:
     def joins(self) -> dict[Stage, list[Stage]]:
         """Each concatenation that its producers can write in place, and those producers."""
         parts = {s: found for s in self.stages.values() if (found := concatenated(s))}
-        counts: Counter[Hashable] = Counter(r.data.key for reads in parts.values() for r in reads)
+        counts: Counter[Hashable] = Counter(r.source.key for reads in parts.values() for r in reads)
         joins: dict[Stage, list[Stage]] = {}
         for stage, reads in parts.items():
-            keys = [read.data.key for read in reads]
+            keys = [read.source.key for read in reads]
             if all(k in self.stages and k not in self.pinned and counts[k] == 1 for k in keys):
                 makers = [self.stages[key] for key in keys]
                 if any(m in self.products for m in makers) and not any(m in parts for m in makers):
@@ -91,51 +91,56 @@ class Edges:
         found = {}
         for join, makers in self.joins.items():
             edges = [cuts[p] for maker in makers if (p := self.products.get(maker)) in cuts]
-            if len(edges) == len(makers) and len({e.producer.body.data for e in edges}) == 1:
+            if (
+                len(edges) == len(makers)
+                and len({read.source for e in edges for read in T.reads(e.producer.body)}) == 1
+            ):
                 found[join] = edges
         return found
 
 
 def _is_cast(stage: Stage) -> bool:
     term = stage.body
-    while term.op == "cast":
+    while isinstance(term, T.Cast):
         term = term.args[0]
-    return term is not stage.body and term.op == "read"
+    return term is not stage.body and isinstance(term, T.Read)
 
 
 def _is_slice(stage: Stage) -> bool:
     read = stage.body
-    return read.op == "read" and access.elements(stage.result) < access.elements(read.data)
+    return isinstance(read, T.Read) and access.elements(stage.result) < access.elements(read.source)
 
 
 def _reorders(stage: Stage) -> bool:
     read = stage.body
-    moves = read.op == "read" and access.is_one_to_one(read, stage)
-    return moves and not access.keeps_order(read, stage)
+    if not isinstance(read, T.Read):
+        return False
+    return access.is_one_to_one(read, stage) and not access.keeps_order(read, stage)
 
 
-def concatenated(stage: Stage) -> list[Term] | None:
+def concatenated(stage: Stage) -> list[T.Read] | None:
     """The reads of a stage that does nothing but put whole tensors side by side along one axis."""
-    reads: list[Term] = []
+    sides: list[Term] = []
     conditions: list[Guard] = []
     term = stage.body
-    while term.op == "select" and term.args[0].op == "holds":
+    while isinstance(term, T.Select) and isinstance(term.args[0], T.Holds):
         conditions.insert(0, term.args[0].guard)
-        reads.insert(0, term.args[1])
+        sides.insert(0, term.args[1])
         term = term.args[2]
-    reads.insert(0, term)
+    sides.insert(0, term)
+    reads = [side for side in sides if isinstance(side, T.Read)]
     along = [axis for axis in stage.axes if conditions and axis.name in sym.symbols(*conditions[0])]
-    if len(along) != 1 or any(read.op != "read" for read in reads):
+    if len(along) != 1 or len(reads) != len(sides):
         return None
     (axis,) = along
     others = Counter((a.at, a.extent) for a in stage.axes if a != axis and a.extent != 1)
     start: sym.Index = 0
     for read, condition in zip(reads, [(axis.at,), *conditions]):
-        i, parts = axis.at - start, Counter(zip(read.index, read.data.shape))
-        size = dict(zip(read.index, read.data.shape)).get(i)
+        i, parts = axis.at - start, Counter(zip(read.indices, read.source.shape))
+        size = dict(zip(read.indices, read.source.shape)).get(i)
         if size is None:
             return None
-        parts -= Counter({(i, size): 1, (0, 1): len(read.index)})
+        parts -= Counter({(i, size): 1, (0, 1): len(read.indices)})
         if parts != others or condition != (i,) or not set(read.guard) <= {*ranges.within(i, size)}:
             return None
         start = start + size

@@ -25,7 +25,7 @@ class Kernel:
     def sources(self) -> dict[Hashable, T.Source]:
         """What it reads from outside."""
         own = {stage.result.key for stage in self.stages}
-        found = (read.data for read in T.reads(*(stage.body for stage in self.stages)))
+        found = (read.source for read in T.reads(*(stage.body for stage in self.stages)))
         return {tensor.key: tensor for tensor in found if tensor.key not in own}
 
 
@@ -47,14 +47,14 @@ def kernel_of(op: KernelOp) -> Kernel:
     """A stage that is yielded is known by the kernel's result."""
     outer = {inner: source(result) for inner, result in zip(op.yielded, op.results)}
 
-    def redirect(read: Term) -> Term | None:
-        known = outer.get(read.data.key)
-        return known and T.read(known, read.index, read.guard)
+    def redirect(read: T.Read) -> Term | None:
+        known = outer.get(read.source.key)
+        return known and T.read(known, read.indices, read.guard)
 
     stages = [stage_op.stage() for stage_op in op.stage_ops]
     for place, stage in enumerate(stages):
         body = T.replace_reads(stage.body, redirect) if place else stage.body
-        stages[place] = replace(stage, result=outer.get(stage.result.key, stage.result), body=body)  # type: ignore[call-overload]
+        stages[place] = replace(stage, result=outer.get(stage.result.key, stage.result), body=body)
     return Kernel(stages, list(op.tile.data))
 
 

@@ -36,7 +36,7 @@ def meeting_axes(producer: Kernel, reader: Kernel) -> dict[str, str]:
     found: dict[str, set[str | None]] = {name: set() for name in producer.tile}
     for read in T.reads(*(stage.body for stage in reader.stages)):
         for axis, i in (
-            zip(stages[read.data.key].axes, read.index) if read.data.key in stages else ()
+            zip(stages[read.source.key].axes, read.indices) if read.source.key in stages else ()
         ):
             found.get(axis.name, set()).add(sym.as_name(i))
     pairs = {name: next(iter(others)) for name, others in found.items() if len(others) == 1}
@@ -55,11 +55,11 @@ def sibling_axes(first: Kernel, second: Kernel, key: Hashable) -> dict[str, str]
     ):
         return None
     reads = [
-        next(r for r in T.reads(*(stage.body for stage in kernel.stages)) if r.data.key is key)
+        next(r for r in T.reads(*(stage.body for stage in kernel.stages)) if r.source.key is key)
         for kernel in (first, second)
     ]
     pairs: dict[str, str] = {}
-    for ours, theirs in zip(*(read.index for read in reads)):
+    for ours, theirs in zip(*(read.indices for read in reads)):
         a, b = (
             sorted(sym.symbols(ours) & {*first.tile}),
             sorted(sym.symbols(theirs) & {*second.tile}),

@@ -66,7 +66,7 @@ class _Halver:
         self.half, self.pinned = half, flow.pinned
         self.stored = {key for kernel in flow.kernels for key in kernel.sources()}
         stages = (stage for kernel in flow.kernels for stage in kernel.stages)
-        self.viewed = {stage.body.data.key for stage in stages if _is_view(stage)}
+        self.viewed = {T.reads(stage.body)[0].source.key for stage in stages if _is_view(stage)}
         # The tensor of halves for each f32 tensor; None for a constant that was left.
         self.halves: dict[Hashable, Source | None] = {}
         self.outcomes: list[tuple[Stage, Refusal | None]] = []
@@ -76,7 +76,7 @@ class _Halver:
         for stage in kernel.stages:
             self._convert_constants(stage)
         stages = [replace(s, body=T.replace_reads(s.body, self._widened)) for s in kernel.stages]
-        read_here = {read.data.key for read in T.reads(*(stage.body for stage in stages))}
+        read_here = {read.source.key for read in T.reads(*(stage.body for stage in stages))}
         kernel.stages = []
         for stage in stages:
             kernel.stages.append(stage)
@@ -92,15 +92,15 @@ class _Halver:
             self.halves[stage.result.key] = result = Source(object(), self.half, stage.result.shape)
             kernel.stages.append(Stage(result, stage.axes, self._narrowed(value), stage.origin))
 
-    def _widened(self, read: Term) -> Term | None:
-        half = self.halves.get(read.data.key)
-        return half and T.read(half, read.index, read.guard).to(F32)
+    def _widened(self, read: T.Read) -> Term | None:
+        half = self.halves.get(read.source.key)
+        return half and T.read(half, read.indices, read.guard).to(F32)
 
     def _narrowed(self, value: Term) -> Term:
         """A choice among halves stays one, so that a concatenation can still be done in place."""
-        if value.op == "cast" and value.args[0].dtype == self.half:
+        if isinstance(value, T.Cast) and value.args[0].dtype == self.half:
             return value.args[0]
-        if value.op == "select" and value.args[0].op == "holds":
+        if isinstance(value, T.Select) and isinstance(value.args[0], T.Holds):
             return T.select(value.args[0], *map(self._narrowed, value.args[1:]))
         return value.to(self.half)
 
@@ -109,10 +109,12 @@ class _Halver:
             return Refusal("it is an output, or the input of an op that reads whole tensors")
         if _is_view(stage) or stage.result.key in self.viewed:
             return Refusal("it shares its memory with another tensor, and would need a copy")
-        is_sum = stage.reduced and stage.body.data[0] == "arith.addf"
+        is_sum = stage.combiner == "arith.addf"
         if is_sum and access.pattern_of(stage) is access.Pattern.REDUCTION:
             return Refusal("it is a plain sum, which may overflow a half")
-        numbers = (t.value for t in T.walk(stage.body) if t.op == "constant" and t.dtype == F32)
+        numbers = (
+            t.value for t in T.walk(stage.body) if isinstance(t, T.Constant) and t.dtype == F32
+        )
         if any(map(self._overflows, numbers)):
             return Refusal(f"it is computed with a number beyond {dtypes.NAME[self.half]}'s range")
         return None
@@ -125,10 +127,10 @@ class _Halver:
         product = access.contraction_of(stage)
         weights = T.reads(product.b) if product else []
         for read in T.reads(stage.body):
-            key, owner = read.data.key, getattr(read.data.key, "owner", None)
+            key, owner = read.source.key, getattr(read.source.key, "owner", None)
             if not isinstance(owner, ConstantOp) or read.dtype != F32 or key in self.halves:
                 continue
-            if read not in weights and access.elements(read.data) < _LARGE_CONSTANT:
+            if read not in weights and access.elements(read.source) < _LARGE_CONSTANT:
                 continue
             self.halves[key], refusal = None, None
             if self._overflows(array := owner.array()):
@@ -141,4 +143,4 @@ class _Halver:
 
 
 def _is_view(stage: Stage) -> bool:
-    return stage.body.op == "read" and access.keeps_order(stage.body, stage)
+    return isinstance(stage.body, T.Read) and access.keeps_order(stage.body, stage)

@@ -49,7 +49,7 @@ class _Host:
 
 class _Use(NamedTuple):
     host: _Host
-    read: Term
+    read: T.Read
 
 
 class _Recipe(NamedTuple):
@@ -89,11 +89,11 @@ class Inliner:
             self.epilogues[key] = frozenset()
             return
         for read in reads:
-            if read.data.key in self.epilogues and access.is_one_to_one(read, stage):
-                moves = self.epilogues[read.data.key] | _moves(read, stage)
+            if read.source.key in self.epilogues and access.is_one_to_one(read, stage):
+                moves = self.epilogues[read.source.key] | _moves(read, stage)
                 if len(moves) < 2:
                     self.epilogues.setdefault(key, moves)
-        parts = [self._recipe(tensor) for tensor in {read.data for read in reads}]
+        parts = [self._recipe(tensor) for tensor in {read.source for read in reads}]
         recipe = _Recipe(
             sum(part.bytes_read for part in parts),
             sum(part.work for part in parts) + access.work(stage.body),
@@ -134,8 +134,8 @@ class Inliner:
     def _note_reads(self, host: _Host, body: Term) -> None:
         for term in T.walk(body):
             host.size += 1
-            if term.op == "read" and term not in host.expansions:
-                self.uses[term.data.key][_Use(host, term)] = None
+            if isinstance(term, T.Read) and term not in host.expansions:
+                self.uses[term.source.key][_Use(host, term)] = None
 
     def _inline(self, stage: Stage, use: _Use) -> None:
         host, read = use
@@ -188,29 +188,29 @@ def _keeps_growing(use: _Use) -> bool:
 
 def _divisions(use: _Use) -> int:
     """The calls in a read's indices that change from element to element."""
-    atoms, axes = sym.atoms(*use.read.index, *use.read.guard), use.host.stage.extents
+    atoms, axes = sym.atoms(*use.read.indices, *use.read.guard), use.host.stage.extents
     return sum(isinstance(atom, sym.Call) and not atom.symbols.isdisjoint(axes) for atom in atoms)
 
 
-def _can_follow(host: _Host, read: Term) -> bool:
+def _can_follow(host: _Host, read: T.Read) -> bool:
     """Whether an epilogue loses nothing by moving into a reader. A plain copy may become a view."""
     is_copy = host.pattern is Pattern.REINDEXING and host.size == 1 + len(host.expansions)
     return access.is_one_to_one(read, host.stage) and (_is_plain(read) or not is_copy)
 
 
-def _is_plain(read: Term) -> bool:
-    return not any(isinstance(atom, sym.Call) for atom in sym.atoms(*read.index))
+def _is_plain(read: T.Read) -> bool:
+    return not any(isinstance(atom, sym.Call) for atom in sym.atoms(*read.indices))
 
 
-def _moves(read: Term, stage: Stage) -> frozenset[str]:
+def _moves(read: T.Read, stage: Stage) -> frozenset[str]:
     """After both a reshape and a transpose, an epilogue would scatter its stores."""
     if not access.keeps_order(read, stage):
         return frozenset({"transpose"})
-    same = [s for s in read.data.shape if s != 1] == [s for s in stage.result.shape if s != 1]
+    same = [s for s in read.source.shape if s != 1] == [s for s in stage.result.shape if s != 1]
     return frozenset(() if same else {"reshape"})
 
 
-def _repeats(stage: Stage, host: _Host, read: Term) -> int:
+def _repeats(stage: Stage, host: _Host, read: T.Read) -> int:
     """How often a reader would compute each element of a stage."""
     space = host.stage.axes + host.stage.reduced
     if host.pattern is Pattern.CONTRACTION:
@@ -229,10 +229,14 @@ def _without_copies(
     places = {stage.result.key: key for key, stage in stages.items() if stage.result.key != key}
     for key, stage in list(stages.items()):
         body = stage.body
-        if body.op == "read" and body.data.key in places and body.index == access.own_index(stage):
-            pulled = stages[places[body.data.key]]
+        if (
+            isinstance(body, T.Read)
+            and body.source.key in places
+            and body.indices == access.own_index(stage)
+        ):
+            pulled = stages[places[body.source.key]]
             origin = origins.merge([pulled.origin, stage.origin])
             stages[key] = replace(stage, body=pulled.body, origin=origin)
-            members[stage.result.key] += members[body.data.key]
-            del stages[places[body.data.key]]
+            members[stage.result.key] += members[body.source.key]
+            del stages[places[body.source.key]]
     return stages

@@ -13,7 +13,7 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects import program
 from fusewright.dialects.base import Op, set_origin
 from fusewright.dialects.fusion import JoinOp, KernelOp, ReadOp, Stage
-from fusewright.terms.term import Term
+from fusewright.terms import term as T
 from fusewright.transforms.fusion.edges import concatenated
 from fusewright.transforms.passes import FunctionPass, Refusal
 
@@ -40,7 +40,7 @@ class JoinInPlace(FunctionPass):
             self.remark(function, stage.origin, refusal)
             if refusal is None:
                 join = JoinOp.make(
-                    [read.data.key for read in reads],
+                    [read.source.key for read in reads],
                     op.result_types,
                     offsets=[offset for offset, _ in places],
                     strides=[stride for _, strides in places for stride in strides],
@@ -49,16 +49,16 @@ class JoinInPlace(FunctionPass):
                 Rewriter.replace_op(op, join)
 
 
-def _place(read: Term, stage: Stage) -> tuple[Index, Shape]:
+def _place(read: T.Read, stage: Stage) -> tuple[Index, Shape]:
     """The offset of a part in the result, and the step there for each of the part's axes."""
     steps = dict(zip((axis.name for axis in stage.axes), sym.strides(stage.result.shape)))
-    strides = tuple(sym.total(steps[n] for n in sym.symbols(i) if n in steps) for i in read.index)
-    starts = (sym.substitute(i, dict.fromkeys(steps, 0)) for i in read.index)
+    strides = tuple(sym.total(steps[n] for n in sym.symbols(i) if n in steps) for i in read.indices)
+    starts = (sym.substitute(i, dict.fromkeys(steps, 0)) for i in read.indices)
     return -sym.total(start * stride for start, stride in zip(starts, strides)), strides
 
 
-def _refusal(read: Term, strides: Shape, concatenation: KernelOp) -> Refusal | None:
-    part: SSAValue = read.data.key
+def _refusal(read: T.Read, strides: Shape, concatenation: KernelOp) -> Refusal | None:
+    part: SSAValue = read.source.key
     if not isinstance(part.owner, KernelOp) or part.owner.parent is not concatenation.parent:
         return Refusal("no kernel beside it makes one of its parts, so that part has to be copied")
     others: list[Operation] = [

@@ -56,8 +56,10 @@ class ChooseLayouts(FunctionPass):
         fixed: set[Hashable],
         moved: dict[Hashable, tuple[Source, Sequence[int]]],
     ) -> Stage:
-        def follow(read: Term) -> Term | None:
-            return _permuted_read(read, *moved[read.data.key]) if read.data.key in moved else None
+        def follow(read: T.Read) -> Term | None:
+            return (
+                _permuted_read(read, *moved[read.source.key]) if read.source.key in moved else None
+            )
 
         stage = replace(stage, body=T.replace_reads(stage.body, follow))
         product = access.contraction_of(stage)
@@ -80,15 +82,15 @@ def _viewed(flow: Flow) -> set[Hashable]:
     """The tensors whose only reader copies them out in order. As they are, that copy is a view."""
     readers = Counter(key for kernel in flow.kernels for key in kernel.sources())
     return {
-        stage.body.data.key
+        stage.body.source.key
         for stage, *others in (kernel.stages for kernel in flow.kernels)
-        if not others and stage.result.key in flow.pinned and stage.body.op == "read"
-        if access.keeps_order(stage.body, stage) and readers[stage.body.data.key] == 1
+        if not others and stage.result.key in flow.pinned and isinstance(stage.body, T.Read)
+        if access.keeps_order(stage.body, stage) and readers[stage.body.source.key] == 1
     }
 
 
-def _permuted_read(read: Term, tensor: Source, order: Sequence[int]) -> Term:
-    return T.read(tensor, (read.index[place] for place in order), read.guard)
+def _permuted_read(read: T.Read, tensor: Source, order: Sequence[int]) -> Term:
+    return T.read(tensor, (read.indices[place] for place in order), read.guard)
 
 
 def _best_order(stage: Stage) -> list[int]:
@@ -99,7 +101,7 @@ def _best_order(stage: Stage) -> list[int]:
     reads = [read for read in T.reads(stage.body) if live <= read.symbols]
     if not reads:
         return list(places)
-    lead = max(reads, key=lambda r: (not is_constant(r.data.key), access.elements(r.data)))
+    lead = max(reads, key=lambda r: (not is_constant(r.source.key), access.elements(r.source)))
     address = T.address(lead, stage.extents)
 
     def stride(place: int) -> float:
@@ -120,20 +122,22 @@ def _with_dense_constants(stage: Stage) -> Stage:
     """Transpose the constants that the stage's densest axis would otherwise step across."""
     live = [axis.name for axis in stage.axes if axis.extent != 1]
     addresses = [
-        T.address(r, stage.extents) for r in T.reads(stage.body) if not is_constant(r.data.key)
+        T.address(r, stage.extents) for r in T.reads(stage.body) if not is_constant(r.source.key)
     ]
     # A window that sums over channels, for a single filter, has those in its vectors.
     dense = [
         k.name for k in stage.reduced if any(sym.coefficient(a, k.name) == 1 for a in addresses)
     ]
 
-    def transposed(read: Term) -> Term | None:
-        owner = getattr(read.data.key, "owner", None)
+    def transposed(read: T.Read) -> Term | None:
+        owner = getattr(read.source.key, "owner", None)
         if not live or not isinstance(owner, ConstantOp) or read.inputs:
             return None
         inner = live[-1] if live[-1] in read.symbols or not dense else dense[0]
-        order = sorted(range(len(read.index)), key=lambda n: inner in sym.symbols(read.index[n]))
-        moving = [place for place in order if read.data.shape[place] != 1]
+        order = sorted(
+            range(len(read.indices)), key=lambda n: inner in sym.symbols(read.indices[n])
+        )
+        moving = [place for place in order if read.source.shape[place] != 1]
         if moving == sorted(moving):
             return None
         name = owner.weight.data if owner.weight else "constant"

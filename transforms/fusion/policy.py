@@ -140,7 +140,7 @@ class Fusion:
         """The two ends of each edge between kernels, and why it is there."""
         homes = {s.result.key: (kernel, s) for kernel in self.kernels for s in kernel.stages}
         for kernel, stage in homes.values():
-            for key in dict.fromkeys(read.data.key for read in T.reads(stage.body)):
+            for key in dict.fromkeys(read.source.key for read in T.reads(stage.body)):
                 if key in homes and homes[key][0] is not kernel:
                     ends = origins.merge([homes[key][1].origin[-1:], stage.origin[-1:]])
                     yield ends, self._why(key, [stage])

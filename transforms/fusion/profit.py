@@ -58,7 +58,7 @@ def _has_small_feeder(kernel: Kernel) -> bool:
     return widest > _SMALL_KERNEL and any(
         access.count(stage.axes) * _ENOUGH_TILES <= widest
         and not stage.reduced
-        and all(read.data.key not in own for read in T.reads(stage.body))
+        and all(read.source.key not in own for read in T.reads(stage.body))
         for stage in kernel.stages
     )
 
@@ -68,7 +68,7 @@ def _product_refusal(
 ) -> Refusal | None:
     tile = set(kernel.tile)
     own = {stage.result.key for stage in kernel.stages}
-    if any(read.data.key in own for product in products for read in T.reads(product.b)):
+    if any(read.source.key in own for product in products for read in T.reads(product.b)):
         return Refusal("a matrix product needs all of its second operand before it starts")
     if any(axis.name not in tile for product in products for axis in product.rows + product.batch):
         return Refusal(
@@ -85,7 +85,7 @@ def _product_refusal(
     weights = [
         size
         for size, product in zip(sizes, whole_rows)
-        if all(is_constant(read.data.key) for read in T.reads(product.b))
+        if all(is_constant(read.source.key) for read in T.reads(product.b))
     ]
     if sum(weights) > target.l2 // 2 or (sum(sizes) > target.l2 // 2 and tiles < _ENOUGH_ROWS):
         return Refusal(

@@ -9,6 +9,7 @@ from xdsl.rewriter import Rewriter
 
 from fusewright.dialects.base import set_origin
 from fusewright.dialects.fusion import KernelOp, ViewOp
+from fusewright.terms import term as T
 from fusewright.transforms.fusion import access
 from fusewright.transforms.passes import FunctionPass
 
@@ -23,7 +24,7 @@ class MakeViews(FunctionPass):
     def run(self, function: FuncOp) -> None:
         for op in [op for op in function.walk() if isinstance(op, KernelOp)]:
             stage = op.lone_stage()
-            if stage and stage.body.op == "read" and access.keeps_order(stage.body, stage):
-                view = ViewOp.make([stage.body.data.key], op.result_types)
+            if stage and isinstance(stage.body, T.Read) and access.keeps_order(stage.body, stage):
+                view = ViewOp.make([stage.body.source.key], op.result_types)
                 set_origin(view, stage.origin)
                 Rewriter.replace_op(op, view)

@@ -72,20 +72,20 @@ class Intervals:
         if any(arg not in found for arg in term.args):
             return None
         args = [found[arg] for arg in term.args]
-        if term.op == "constant":
+        if isinstance(term, T.Constant):
             return Interval.around(int(term.value))
-        if term.op == "read":
-            return Interval.around(*self[term.data.key], *([0] if term.guard else []))
-        if term.op == "position":
-            low, high = (ranges.bound(term.index[0], extents, upper) for upper in (False, True))
+        if isinstance(term, T.Read):
+            return Interval.around(*self[term.source.key], *([0] if term.guard else []))
+        if isinstance(term, T.Position):
+            low, high = (ranges.bound(term.indices[0], extents, upper) for upper in (False, True))
             return Interval(low, high) if isinstance(low, int) and isinstance(high, int) else None
-        if term.op in ("select", "checked"):
+        if isinstance(term, T.Select | T.Checked):
             return Interval.around(*args[1], *args[2])
-        if term.op == "cast":
-            return args[0] if term.data[0] == term.args[0].dtype else None
-        if term.op == "reduce":
-            return _folded(term.data[0], sym.product(a.extent for a in term.data[1]), args[0])
-        return _combined(term.op, args)
+        if isinstance(term, T.Cast):
+            return args[0] if term.source == term.args[0].dtype else None
+        if isinstance(term, T.Reduce):
+            return _folded(term.combiner, sym.product(a.extent for a in term.axes), args[0])
+        return _combined(term.name, args) if isinstance(term, T.Apply) else None
 
 
 # Operations whose extremes lie at the ends of their operands' intervals.

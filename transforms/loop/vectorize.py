@@ -93,7 +93,7 @@ def _body_refusal(op: loop.AnyLoop) -> Refusal | None:
         if any(lanes_of(value.type) > 1 for value in (*inner.operands, *inner.results)):
             return Refusal(f"{name} holds vectors already")
         guarded = isinstance(inner, GuardedOp) and not isinstance(inner, loop.LetOp)
-        if not (guarded or isinstance(inner, _WIDENED) or bodies.meaning(inner)):
+        if not (guarded or isinstance(inner, _WIDENED) or bodies.is_computed(inner)):
             return Refusal(f"{name} holds a {inner.name}")
         if isinstance(inner, loop.ReduceOp) and name in program.symbols_used(inner):
             return Refusal(f"the extent of a reduction inside {name} depends on it")

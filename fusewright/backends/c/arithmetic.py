@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+
+from xdsl.ir import Operation
 
 from fusewright.backends.c.syntax import scalar_type, vector_type
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, DType
 from fusewright.core.errors import UnsupportedError
+from fusewright.dialects.scalar import BitcastOp, CastOp, CheckedOp, CompareOp, SelectOp, dtype_of
 from fusewright.terms import primitives
 
 # Valid on scalars and vectors alike. Signed arithmetic wraps, under -fwrapv.
@@ -60,20 +62,32 @@ def _compare(predicate: str, args: Sequence[str], unsigned_type: str) -> str:
     return f"{cast}{args[0]} {_SIGNS[predicate.removeprefix('u')]} {cast}{args[1]}"
 
 
-def scalar(op: str, data: Any, dtype: DType, args: Sequence[str], operand: DType) -> str:
-    """`dtype` is the result's type, and `operand` the last operand's."""
-    unsigned = scalar_type(dtypes.unsigned(operand))
-    if op == "select":
-        return "{} ? {} : {}".format(*args)
-    if op == "cast":
-        return _scalar_cast(args[0], *data)
-    if op == "bitcast":
-        union = f"union {{ {scalar_type(operand)} old; {scalar_type(dtype)} new; }}"
-        return f"({union}){{{args[0]}}}.new"
-    if dtypes.is_half(operand):
-        raise UnsupportedError(f"{op} on {dtypes.NAME[operand]} needs a cast to f32 first")
-    if op == "compare":
-        return _compare(data, args, unsigned)
+def scalar(op: Operation, args: Sequence[str]) -> str:
+    """An op for which `bodies.is_computed` holds, or the value of a `scalar.checked`."""
+    dtype, operand = dtype_of(op.results[0].type), dtype_of(op.operands[0].type)
+    match op:
+        case SelectOp() | CheckedOp():
+            return "{} ? {} : {}".format(*args)
+        case CastOp():
+            return _scalar_cast(args[0], op.source.data, op.to.data)
+        case BitcastOp():
+            union = f"union {{ {scalar_type(operand)} old; {scalar_type(dtype)} new; }}"
+            return f"({union}){{{args[0]}}}.new"
+        case CompareOp():
+            _refuse_halves("compare", operand)
+            return _compare(op.predicate.data, args, scalar_type(dtypes.unsigned(operand)))
+    return uniform_scalar(op.name, dtype, args)
+
+
+def _refuse_halves(op: str, dtype: DType) -> None:
+    if dtypes.is_half(dtype):
+        raise UnsupportedError(f"{op} on {dtypes.NAME[dtype]} needs a cast to f32 first")
+
+
+def uniform_scalar(op: str, dtype: DType, args: Sequence[str]) -> str:
+    """An operation of `primitives.UNIFORM`."""
+    _refuse_halves(op, dtype)
+    unsigned = scalar_type(dtypes.unsigned(dtype))
     if op in _EXTREMES:
         return f"{_compare(_EXTREMES[op], args, unsigned)} ? {args[1]} : {args[0]}"
     template = _OPERATORS.get(op) or _SCALAR.get(op) or op.removeprefix("math.") + "{f}({0})"
@@ -103,21 +117,27 @@ def _convert(value: str, old: str, new: str) -> str:
     return value if old == new else f"FW_CONVERT({new}, {value})"
 
 
-def vector(op: str, data: Any, dtype: DType, args: Sequence[str], operand: DType) -> str | None:
-    """None if the operation has to go lane by lane."""
-    unsigned = vector_type(dtypes.unsigned(operand))
-    if op == "select" and dtype == F32:
-        return "fw_select({}, {}, {})".format(*args)
-    if op == "select":
-        return _blend(_convert(args[0], "vi32", _bits_type(dtype)), dtype, *args[1:])
-    if op == "cast":
-        return _vector_cast(args[0], *data)
-    if op == "bitcast":
-        return f"({vector_type(dtype)}){args[0]}"
-    if dtypes.is_half(operand):
-        return None
-    if op == "compare":
-        return _convert(f"({_compare(data, args, unsigned)})", _bits_type(operand), "vi32")
+def vector(op: Operation, args: Sequence[str]) -> str | None:
+    """What `scalar` gives, on whole vectors. None if the op has to go lane by lane."""
+    dtype, operand = dtype_of(op.results[0].type), dtype_of(op.operands[0].type)
+    match op:
+        case SelectOp() | CheckedOp() if dtype == F32:
+            return "fw_select({}, {}, {})".format(*args)
+        case SelectOp() | CheckedOp():
+            return _blend(_convert(args[0], "vi32", _bits_type(dtype)), dtype, *args[1:])
+        case CastOp():
+            return vector_cast(args[0], op.source.data, op.to.data)
+        case BitcastOp():
+            return f"({vector_type(dtype)}){args[0]}"
+        case CompareOp():
+            lanes = _compare(op.predicate.data, args, vector_type(dtypes.unsigned(operand)))
+            return _convert(f"({lanes})", _bits_type(operand), "vi32")
+    return uniform_vector(op.name, dtype, args)
+
+
+def uniform_vector(op: str, dtype: DType, args: Sequence[str]) -> str | None:
+    """An operation of `primitives.UNIFORM`. None if it has to go lane by lane."""
+    unsigned = vector_type(dtypes.unsigned(dtype))
     if op in _EXTREMES:
         mask = f"({_bits_type(dtype)})({_compare(_EXTREMES[op], args, unsigned)})"
         return _blend(mask, dtype, args[1], args[0])
@@ -126,7 +146,7 @@ def vector(op: str, data: Any, dtype: DType, args: Sequence[str], operand: DType
     return f"{_VECTOR_F32[op]}({', '.join(args)})" if dtype == F32 and op in _VECTOR_F32 else None
 
 
-def _vector_cast(value: str, source: DType, target: DType) -> str | None:
+def vector_cast(value: str, source: DType, target: DType) -> str | None:
     """Processors convert narrow types by way of i32 or f32, and so does this."""
     if source == dtypes.BF16:
         return f"(vf32)((vu32)fw_widen_u16((vi16){value}) << 16)"

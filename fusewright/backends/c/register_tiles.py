@@ -163,7 +163,7 @@ class _Tile:
         if self.op.group > 1:
             return f"({self.kind})fw_load_{'bits' if stored == wanted else 'i8_pairs'}({address})"
         loaded = f"FW_LOAD({syntax.vector_type(stored)}, {address})"
-        return str(arithmetic.vector("cast", (stored, wanted), wanted, [loaded], stored))
+        return str(arithmetic.vector_cast(loaded, stored, wanted))
 
 
 def tile_call(op: ContractOp, names: dict[SSAValue, str], lanes: int) -> TileCall:

@@ -86,17 +86,16 @@ class ValuePrinter:
                 self._load(op)
             case loop.StoreOp():
                 self._store(op)
-            case _ if found := bodies.meaning(op):
-                self._compute(*found, op.results[0], op.operands)
+            case _ if bodies.is_computed(op):
+                self._compute(op, op.operands)
             case _:
                 raise UnsupportedError(f"{op.name} cannot be printed as C; lower it to loops first")
 
-    def _compute(self, name: str, data: object, result: SSAValue, args: Sequence[SSAValue]) -> None:
-        dtype, operand = dtype_of(result.type), dtype_of(args[-1].type)
-        one = arithmetic.scalar(name, data, dtype, [*map(self.element, args)], operand)
+    def _compute(self, op: Operation, args: Sequence[SSAValue]) -> None:
+        result, one = op.results[0], arithmetic.scalar(op, [*map(self.element, args)])
         if lanes_of(result.type) == 1:
             self.define(result, one)
-        elif whole := arithmetic.vector(name, data, dtype, [self.names[a] for a in args], operand):
+        elif whole := arithmetic.vector(op, [self.names[a] for a in args]):
             self.define(result, whole)
         else:
             self.define_lanes(result, one)
@@ -104,10 +103,10 @@ class ValuePrinter:
     def accumulate(self, combiner: str, total: SSAValue, value: SSAValue) -> None:
         dtype, name = dtype_of(total.type), self.names[total]
         elements = [self.element(total), self.element(value)]
-        one = arithmetic.scalar(combiner, None, dtype, elements, dtype)
+        one = arithmetic.uniform_scalar(combiner, dtype, elements)
         if lanes_of(total.type) == 1:
             self.out.add(f"{name} = {one};")
-        elif whole := arithmetic.vector(combiner, None, dtype, [name, self.names[value]], dtype):
+        elif whole := arithmetic.uniform_vector(combiner, dtype, [name, self.names[value]]):
             self.out.add(f"{name} = {whole};")
         else:
             self._each_lane("1", f"{name}[lane] = {one};")
@@ -120,11 +119,11 @@ class ValuePrinter:
             self.out.add(f"vf32 {part} = {whole};")
             while lanes := lanes // 2:
                 pair = [part, f"fw_swap({part}, {lanes})"]
-                self.out.add(f"{part} = {arithmetic.vector(combiner, None, F32, pair, F32)};")
+                self.out.add(f"{part} = {arithmetic.uniform_vector(combiner, F32, pair)};")
             self.define(op.dest, f"{part}[0]")
             return
         name = self.define(op.dest, f"{'-' * (dtype == BOOL)}{whole}[0]", "")
-        step = arithmetic.scalar(combiner, None, dtype, [name, self.element(op.vector)], dtype)
+        step = arithmetic.uniform_scalar(combiner, dtype, [name, self.element(op.vector)])
         self._each_lane("lane", f"{name} = {step};")
 
     def _index_value(self, op: scalar.PositionOp | scalar.HoldsOp) -> None:
@@ -147,7 +146,7 @@ class ValuePrinter:
         else:
             with self.out.braces(f"if (fw_any(~{self.names[op.ok]}))"):
                 self._each_lane(failed, report)
-        self._compute("select", None, op.result, op.operands[:3])
+        self._compute(op, op.operands[:3])
 
     def _step(self, op: GuardedOp, index: sym.Index) -> sym.Index | None:
         """How an expression changes from lane to lane, if that is steady."""

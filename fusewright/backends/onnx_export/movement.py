@@ -96,9 +96,9 @@ def _any_move(op: IndexedOp, g: GraphWriter) -> str:
     """Any other op that only moves elements gathers them from its flattened input."""
     axes, read = op.definition()
     shape, dtype = op.result.type.shape, op.result.type.dtype
-    if read.op == "constant":
+    if isinstance(read, T.Constant):
         return g.node("Expand", g.constant(read.value, dtype), g.vector(shape))
-    if read.op != "read" or read.inputs:
+    if not isinstance(read, T.Read) or read.inputs:
         raise unsupported(op)
     grid = {
         axis.name: g.reshape(g.range(axis.extent), (axis.extent, *[1] * (len(axes) - 1 - place)))
@@ -107,7 +107,7 @@ def _any_move(op: IndexedOp, g: GraphWriter) -> str:
     offsets, zero = g.index(T.address(read, dict(axes)), grid), g.index(0)
     inside = g.holds(read.guard, grid) if read.guard else ""
     offsets = g.node("Where", inside, offsets, zero) if inside else offsets
-    flat = g.reshape(g[read.data.key], (sym.product(read.data.shape),))
+    flat = g.reshape(g[read.source.key], (sym.product(read.source.shape),))
     made = g.node("Gather", flat, g.node("Expand", offsets, g.vector(shape)))
     return where(g, inside, made, g.constant(0, dtype), op.result) if inside else made
 
