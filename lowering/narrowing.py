@@ -7,7 +7,8 @@ from typing import NamedTuple
 from fusewright.core import dtypes
 from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8, DType
 from fusewright.core.target import Target
-from fusewright.dialects.graph.values import constant_array, is_constant
+from fusewright.dialects.graph.intervals import Intervals
+from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Term
@@ -28,27 +29,8 @@ class Operands(NamedTuple):
     offset: Term | None = None
 
 
-def _range(term: Term) -> tuple[float, float]:
-    """The lowest and the highest value of an i32 term."""
-    if isinstance(term, T.Constant):
-        return int(term.value), int(term.value)
-    if term.op == "read" and (array := constant_array(term.data.key)) is not None:
-        return int(array.min(initial=0)), int(array.max(initial=0))
-    if term.op == "cast" and term.data[0].itemsize < 4 and not dtypes.is_float(term.data[0]):
-        return dtypes.limits(term.data[0])
-    if term.op in ("select", "arith.addi", "arith.subi"):
-        (low, high), (other_low, other_high) = map(_range, term.args[-2:])
-        if term.op == "select":
-            return min(low, other_low), max(high, other_high)
-        if term.op == "arith.addi":
-            return low + other_low, high + other_high
-        return low - other_high, high - other_low
-    return dtypes.limits(I32)
-
-
 def _fits(term: Term, dtype: DType) -> bool:
-    (low, high), (lowest, highest) = _range(term), dtypes.limits(dtype)
-    return lowest <= low and high <= highest
+    return Intervals().of_term(term).fits(dtype)
 
 
 def _offset_to_unsigned(a: Term, product: Contraction) -> Term | None:
@@ -92,7 +74,7 @@ def operands(product: Contraction, a: Term, target: Target) -> Operands:
     if dtypes.signed(b.dtype) != I32 or not (_fits(product.a, I16) and _fits(b, I16)):
         return Operands(a, b)
     has_vnni = any(feature.endswith("_vnni") for feature in target.features)
-    is_small = max(map(abs, _range(b))) <= SMALL_WEIGHT
+    is_small = max(map(abs, Intervals().of_term(b))) <= SMALL_WEIGHT
     has_bytes = has_vnni or (is_small and "avx2" in target.features)
     if has_bytes and is_weight and _fits(b, I8) and (offset := _offset_to_unsigned(a, product)):
         return Operands(T.cast(a + offset, I32, U8), T.cast(b, I32, I8), 4, offset)

@@ -1,4 +1,7 @@
-"""Bounds, proofs and simplification of index expressions inside loops of known extents."""
+"""Bounds, proofs and simplification of index expressions inside loops of known extents.
+
+`terms/intervals.py` builds on these bounds to find those of the values that kernels compute.
+"""
 
 from __future__ import annotations
 

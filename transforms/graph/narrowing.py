@@ -14,9 +14,10 @@ from fusewright.dialects.graph import elementwise, movement
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.elementwise import CastOp, SelectOp
 from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.graph.movement import GatherElementsOp, GatherOp
 from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
-from fusewright.transforms.graph.intervals import Interval, Intervals
+from fusewright.terms.intervals import Interval
 from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, match, rule
 

@@ -15,7 +15,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, F64, I32, U8, DType
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp, PoolOp, WindowOp
-from fusewright.transforms.graph.intervals import Interval
+from fusewright.terms.intervals import Interval
 
 
 def _geometry(op: WindowOp, pads: Shape | None) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Atom, Index, Shape
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of
-from fusewright.transforms.graph.intervals import Intervals
+from fusewright.dialects.graph.intervals import Intervals
 
 
 def unsupported(op: Operation, what: str = "") -> UnsupportedError:
