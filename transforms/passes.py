@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal, TypeAlias
@@ -106,9 +106,16 @@ def walk_and_apply(root: Operation, *patterns: RewritePattern) -> None:
     visited, and neither are the scalar ops of a stage. A greedy driver would visit all of those
     again and again, which takes longer than the rewrites do.
     """
-    rewriter, erased = PatternRewriter(root), set[Operation]()
+    apply_in_order(list(outline(root))[1:], *patterns)
+
+
+def apply_in_order(ops: Iterable[Operation], *patterns: RewritePattern) -> None:
+    """`walk_and_apply` for ops that the caller picks and orders."""
+    if not (ops := list(ops)):
+        return
+    rewriter, erased = PatternRewriter(ops[0]), set[Operation]()
     rewriter.operation_removal_handler.append(lambda op: erased.update(outline(op)))
-    for op in list(outline(root))[1:]:
+    for op in ops:
         if op in erased or op.parent is None:
             continue
         rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)

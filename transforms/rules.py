@@ -8,6 +8,9 @@ A string captures an operand as a `Tensor`, and `named` captures a matched op. T
 the captures that it needs, and any of `b` (the builder), `options` (the pass) and `analysis`. It
 returns the replacement, a `Refusal`, or None if the place is no match after all. Unless it returns
 a replacement, what it built is removed.
+
+A rule is an xDSL `RewritePattern`, so any of xDSL's drivers can apply it. `RulePass` applies some
+greedily, and reports what they did.
 """
 
 from __future__ import annotations
@@ -154,11 +157,71 @@ def _shared(matched: Sequence[tuple[Match, Operation]]) -> Refusal | None:
 Replacement: TypeAlias = Callable[..., Tensor | Refusal | None]
 
 
+@dataclass
+class _Run:
+    """What the rules of one pass share on one function."""
+
+    options: RulePass | None = None
+    analysis: Any = None
+    most_generations: int = _SPARE_GENERATIONS
+    # For each new op, the number of rewrites in a row that led to it.
+    generations: dict[Operation, int] = field(default_factory=dict)
+    # By the op where a rule matched.
+    outcomes: dict[Operation, tuple[Origin, Refusal | None]] = field(default_factory=dict)
+    # The nodes of the latest match.
+    origin: Origin = ()
+
+
 @dataclass(frozen=True)
-class Rule:
+class Rule(RewritePattern):
+    """Replaces each match of `pattern` by what `function` builds.
+
+    Outside a `RulePass`, the function's `options` and `analysis` are None.
+    """
+
     pattern: Match
     function: Replacement
     parameters: tuple[str, ...]
+    run: _Run | None = field(default=None, compare=False, repr=False)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, self.pattern.kind):
+            return
+        run = self.run or _Run()
+        for found in _match_op(self.pattern, op, ({}, ())):
+            run.origin = origins.merge(origin_of(inner) for _, inner in found[1])
+            b = Builder(InsertPoint.before(op), run.origin)
+            result = self._build(op, found, b, run)
+            if isinstance(result, Tensor):
+                run.outcomes[op] = (b.origin, None)
+                for new in b.inserted:
+                    run.generations[new] = run.generations.get(op, 0) + 1
+                    rewriter.handle_operation_insertion(new)
+                rewriter.replace(op, [], [result.value])
+                return
+            for new in reversed(b.inserted):
+                Rewriter.erase_op(new)
+            if result is not None:
+                run.outcomes[op] = (b.origin, result)
+
+    def _build(
+        self, op: Operation, found: _Found, b: Builder, run: _Run
+    ) -> Tensor | Refusal | None:
+        """Call the function on one match, and check that its result can take the op's place."""
+        captures, matched = found
+        known = {"b": b, "options": run.options, "analysis": run.analysis}
+        known |= {n: b.tensor(x) if isinstance(x, SSAValue) else x for n, x in captures.items()}
+        result = self.function(**{name: known[name] for name in self.parameters})
+        if result is None or isinstance(result, Refusal):
+            return result
+        if not isinstance(result, Tensor):
+            raise self.error(f"returned {result!r}; return a Tensor, a Refusal or None")
+        if tuple(op.result_types) != (result.value.type,):
+            old = ", ".join(tensor_type(value).spell() for value in op.results)
+            raise self.error(f"replaced {old} by {result}; it must keep the type and shape")
+        if result.value.owner is op or run.generations.get(op, 0) > run.most_generations:
+            raise self.error("never stops: what it makes is rewritten again and again")
+        return _shared(matched) or result
 
     def error(self, cause: str) -> OptionError:
         code = self.function.__code__
@@ -184,59 +247,6 @@ def absorb(b: Builder, *ops: Operation) -> None:
     b.origin = origins.merge([b.origin, *map(origin_of, ops)])
 
 
-@dataclass
-class _Run:
-    """What the rules of one pass share on one function."""
-
-    given: dict[str, Any]
-    most_generations: int
-    # For each new op, the number of rewrites in a row that led to it.
-    generations: dict[Operation, int] = field(default_factory=dict)
-    # By the op where a rule matched.
-    outcomes: dict[Operation, tuple[Origin, Refusal | None]] = field(default_factory=dict)
-    # The nodes of the latest match.
-    origin: Origin = ()
-
-
-@dataclass
-class _RulePattern(RewritePattern):
-    """Applies one rule, and notes each outcome."""
-
-    rule: Rule
-    run: _Run
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        for captures, matched in _match_op(self.rule.pattern, op, ({}, ())):
-            self.run.origin = origins.merge(origin_of(inner) for _, inner in matched)
-            b = Builder(InsertPoint.before(op), self.run.origin)
-            known = self.run.given | {"b": b}
-            known |= {n: b.tensor(x) if isinstance(x, SSAValue) else x for n, x in captures.items()}
-            result = self.rule.function(**{name: known[name] for name in self.rule.parameters})
-            if result is not None and not isinstance(result, Refusal):
-                self._check(op, result)
-                result = _shared(matched) or result
-            if isinstance(result, Tensor):
-                self.run.outcomes[op] = (b.origin, None)
-                for new in b.inserted:
-                    self.run.generations[new] = self.run.generations.get(op, 0) + 1
-                    rewriter.handle_operation_insertion(new)
-                rewriter.replace(op, [], [result.value])
-                return
-            for new in reversed(b.inserted):
-                Rewriter.erase_op(new)
-            if result is not None:
-                self.run.outcomes[op] = (b.origin, result)
-
-    def _check(self, op: Operation, result: object) -> None:
-        if not isinstance(result, Tensor):
-            raise self.rule.error(f"returned {result!r}; return a Tensor, a Refusal or None")
-        if tuple(op.result_types) != (result.value.type,):
-            old = ", ".join(tensor_type(value).spell() for value in op.results)
-            raise self.rule.error(f"replaced {old} by {result}; it must keep the type and shape")
-        if result.value.owner is op or self.run.generations.get(op, 0) > self.run.most_generations:
-            raise self.rule.error("never stops: what it makes is rewritten again and again")
-
-
 @dataclass(frozen=True)
 class RulePass(FunctionPass):
     """Applies `rules` until none fires. A pass with a report name leaves remarks."""
@@ -250,8 +260,8 @@ class RulePass(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         most = _SPARE_GENERATIONS + sum(1 for _ in function.walk())
-        run = _Run({"options": self, "analysis": self.analyse(function)}, most)
-        patterns: list[RewritePattern] = [_RulePattern(rule, run) for rule in self.rules]
+        run = _Run(self, self.analyse(function), most)
+        patterns: list[RewritePattern] = [replace(rule, run=run) for rule in self.rules]
         try:
             PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(
                 function.body

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
 from fusewright.dialects.attributes import source
@@ -17,23 +17,47 @@ from fusewright.dialects.graph.values import INLINE_LIMIT, constant_array
 from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term
 from fusewright.transforms.graph.cleanup import remove_dead_ops
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import Pattern, PatternPass
+
+
+class WriteKernel(Pattern):
+    """An op that is an indexed expression -> a kernel of that expression. Exact.
+
+    One pattern serves every such op, a plug-in's too, since each defines its own element.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: IndexedOp, rewriter: PatternRewriter, /) -> None:
+        stages = _stages(op)
+        shared = set.intersection(*(set(stage.axes) for stage in stages))
+        tile = [axis.name for axis in stages[-1].axes if axis in shared and axis.extent != 1]
+        rewriter.replace(op, KernelOp.of(stages, [stages[-1].result], tile))
 
 
 @dataclass(frozen=True)
-class ConvertGraphToFusion(FunctionPass):
-    """Writes each op's definition out as a kernel. Other ops stay as they are."""
+class ConvertGraphToFusion(PatternPass):
+    """Writes each op's definition out as a kernel. Other ops stay as they are.
+
+        %y = graph.transpose %x [1, 0] : f32[3, 2]
+
+    becomes
+
+        %y = fusion.kernel tile [i0, i1] {
+          %0 = fusion.stage [i0 < 3, i1 < 2] {
+            %1 = fusion.read %x[i1, i0] : f32
+            scalar.yield %1
+          } : f32[3, 2]
+          fusion.yield %0
+        } : f32[3, 2]
+    """
 
     name = "convert-graph-to-fusion"
     takes, gives = "graph", "fusion"
     optional: ClassVar[bool] = False
+    patterns = (WriteKernel,)
 
     def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, IndexedOp)]:
-            stages = _stages(op)
-            shared = set.intersection(*(set(stage.axes) for stage in stages))
-            tile = [axis.name for axis in stages[-1].axes if axis in shared and axis.extent != 1]
-            Rewriter.replace_op(op, KernelOp.of(stages, [stages[-1].result], tile))
+        super().run(function)
         remove_dead_ops(function)
 
 

@@ -57,6 +57,13 @@ def merged_batch(x: Tensor, y: Tensor, op: MatMulOp) -> Tensor | None:
 class Simplify(RulePass):
     """Composes transposes and reshapes, and drops arithmetic that changes no bit.
 
+        %a = graph.transpose %x [1, 0, 2] : f32[3, 2, 4]
+        %y = graph.transpose %a [0, 2, 1] : f32[3, 4, 2]
+
+    becomes
+
+        %y = graph.transpose %x [1, 2, 0] : f32[3, 4, 2]
+
     A float x + 0 stays, since it turns -0 into 0.
     """
 
@@ -108,6 +115,14 @@ def reciprocal(
 @dataclass(frozen=True)
 class MultiplyByReciprocals(RulePass):
     """Multiplies where a model divides by a constant.
+
+        %c = graph.constant values [4.0] : f32[]
+        %y = graph.div %x, %c : f32[2]
+
+    becomes
+
+        %c = graph.constant values [0.25] : f32[]
+        %y = graph.mul %x, %c : f32[2]
 
     A quotient that is then rounded or compared stays: 49 * (1 / 49) is less than 1.
     """

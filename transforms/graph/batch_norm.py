@@ -41,7 +41,14 @@ def conv_then_norm(b: Builder, conv: FilterOp, norm: BatchNormOp) -> Tensor | Re
 class FoldConvNorm(RulePass):
     """Folds BatchNorm into the convolution before it: grouped, depthwise and transposed too.
 
-    A filter that several convolutions share is copied.
+        %c = graph.conv %x, %w ...
+        %y = graph.batch_norm %c, %scale, %bias, %mean, %variance
+
+    becomes
+
+        %y = graph.conv %x, %w_times_k, %bias_minus_mean_times_k ...
+
+    Here k is scale / sqrt(variance). A filter that several convolutions share is copied.
     """
 
     name = "fold-conv-norm"
@@ -66,7 +73,16 @@ def conv_add_norm(b: Builder, conv: FilterOp, c: Tensor, norm: BatchNormOp) -> T
 
 @dataclass(frozen=True)
 class FoldConvAddNorm(RulePass):
-    """Folds BatchNorm into a convolution across an Add of a constant for each channel."""
+    """Folds BatchNorm into a convolution across an Add of a constant for each channel.
+
+        %c = graph.conv %x, %w ...
+        %a = graph.add %c, %offset
+        %y = graph.batch_norm %a, %scale, %bias, %mean, %variance
+
+    becomes
+
+        %y = graph.conv %x, %new_w, %new_bias ...
+    """
 
     name = "fold-conv-add-norm"
     report_name = "conv_eltwiseadd_bn_fuse"
@@ -84,7 +100,17 @@ def norm_as_line(b: Builder, x: Tensor, norm: BatchNormOp) -> Tensor | None:
 
 @dataclass(frozen=True)
 class ExpandNorm(RulePass):
-    """Turns a BatchNorm with constant statistics into one multiplication and one addition."""
+    """Turns a BatchNorm with constant statistics into one multiplication and one addition.
+
+        %y = graph.batch_norm %x, %scale, %bias, %mean, %variance : f32[1, 2, 8]
+
+    becomes
+
+        %k = graph.constant ... : f32[2, 1]
+        %c = graph.constant ... : f32[2, 1]
+        %p = graph.mul %x, %k : f32[1, 2, 8]
+        %y = graph.add %p, %c : f32[1, 2, 8]
+    """
 
     name = "expand-norm"
     rules = (norm_as_line,)

@@ -34,7 +34,15 @@ def idle_cast(x: Tensor, cast: CastOp) -> Tensor | Refusal:
 
 @dataclass(frozen=True)
 class RemoveIdleCasts(RulePass):
-    """Removes a cast to the type that a value already has."""
+    """Removes a cast to the type that a value already has.
+
+        %a = graph.exp %x : f32[2]
+        %y = graph.cast %a to f32 : f32[2]
+
+    becomes
+
+        %y = graph.exp %x : f32[2]
+    """
 
     name = "remove-idle-casts"
     report_name = "CastRemoveFusionPass"
@@ -58,7 +66,15 @@ def cast_of_cast(x: Tensor, inner: CastOp, outer: CastOp) -> Tensor | Refusal:
 
 @dataclass(frozen=True)
 class CollapseCasts(RulePass):
-    """Collapses a chain of casts where no value can change."""
+    """Collapses a chain of casts where no value can change.
+
+        %a = graph.cast %bytes to i32 : i32[2]
+        %y = graph.cast %a to f32 : f32[2]
+
+    becomes
+
+        %y = graph.cast %bytes to f32 : f32[2]
+    """
 
     name = "collapse-casts"
     report_name = "RemoveCastFusionPass"

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from fusewright.core import limits
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import Array
-from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.base import origin_of, set_origin
+from fusewright.dialects.attributes import TensorType, tensor_type
+from fusewright.dialects.base import origin_of, outline, set_origin
 from fusewright.dialects.graph import folding
-from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import CheckOp, ConstantOp
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import FunctionPass, Pattern, PatternPass, apply_in_order
 
 # Elements. A folded result may be this large, or twice as large as its operands together.
 _SMALL_RESULT = 4096
@@ -38,68 +37,158 @@ def _is_worth_folding(op: IndexedOp) -> bool:
     return is_quick and size <= max(_SMALL_RESULT, 2 * sum(operands))
 
 
-def _replace_by_constant(op: IndexedOp, array: Array) -> None:
+def _weight_name(op: IndexedOp) -> str:
+    """A result keeps the name of the first weight that went into it."""
     owners = (value.owner for value in op.operands)
-    names = (o.weight.data for o in owners if isinstance(o, ConstantOp) and o.weight)
-    b = Builder(InsertPoint.before(op), origin_of(op))
-    constant = b.constant(array, name=next(names, "folded")).value
-    Rewriter.replace_op(op, [], [constant])
+    return next((o.weight.data for o in owners if isinstance(o, ConstantOp) and o.weight), "folded")
+
+
+class FoldIndexedOp(Pattern):
+    """op(constants) -> constant. It evaluates the op's definition, so it is as exact as a run."""
+
+    @cached_property
+    def room(self) -> int:
+        """The bytes that results may still take. It grows with the function's own weights."""
+        constants = (op for op in outline(self.function) if isinstance(op, ConstantOp))
+        weights = sum(op.result.type.typical_bytes for op in constants)
+        return limits.FOLDED_BYTES + limits.FOLDED_PER_WEIGHT * weights
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: IndexedOp, rewriter: PatternRewriter, /) -> None:
+        if not _is_worth_folding(op) or op.result.type.typical_bytes > self.room:
+            return
+        if (array := folding.fold_to_array(op)) is None:
+            return
+        self.room -= array.nbytes
+        kind = TensorType.of(array.dtype, array.shape)
+        constant = ConstantOp.holding(array, kind, op, _weight_name(op))
+        set_origin(constant, origin_of(op))
+        rewriter.replace(op, constant)
 
 
 @dataclass(frozen=True)
-class FoldConstants(FunctionPass):
-    """Computes ops on constants at compile time, unless the result is much larger than they are."""
+class FoldConstants(PatternPass):
+    """Computes ops on constants at compile time, unless the result is much larger than they are.
+
+        %a = graph.constant values [1.0, 2.0] : f32[2]
+        %b = graph.neg %a : f32[2]
+
+    becomes
+
+        %b = graph.constant values [-1.0, -2.0] : f32[2]
+
+    It takes any level, and folds the graph ops that stand there.
+    """
 
     name = "fold-constants"
+    takes = None
+    patterns = (FoldIndexedOp,)
 
     def run(self, function: FuncOp) -> None:
-        ops = list(function.walk())
-        weights = sum(op.result.type.typical_bytes for op in ops if isinstance(op, ConstantOp))
-        room = limits.FOLDED_BYTES + limits.FOLDED_PER_WEIGHT * weights
-        for op in (op for op in ops if isinstance(op, IndexedOp)):
-            fits = _is_worth_folding(op) and op.result.type.typical_bytes <= room
-            if fits and (array := folding.fold_to_array(op)) is not None:
-                room -= array.nbytes
-                _replace_by_constant(op, array)
+        super().run(function)
         remove_dead_ops(function)
 
 
+def _blocks_around(op: Operation) -> Iterator[Block]:
+    block = op.parent
+    while block is not None:
+        yield block
+        block = block.parent_block()
+
+
+@dataclass
+class _Merge(Pattern):
+    """Remembers the first op of each kind in a block, which the blocks inside that one see too."""
+
+    firsts: dict[Block, dict[Hashable, Operation]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+
+    def earlier(self, op: Operation, key: Hashable) -> Operation | None:
+        """The op with this key that dominates `op`. If there is none, `op` becomes that one."""
+        tables = [self.firsts[block] for block in _blocks_around(op)]
+        if first := next((table[key] for table in tables if key in table), None):
+            return first
+        tables[0][key] = op
+        return None
+
+
+class MergeValues(_Merge):
+    """An op that repeats an earlier one -> that one, which then comes from both nodes. Exact."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: IndexedOp | ConstantOp, rewriter: PatternRewriter, /) -> None:
+        key = (op.name, *op.operands, frozenset(op.properties.items()), *op.result_types)
+        if (first := self.earlier(op, key)) is None:
+            return
+        if isinstance(op, IndexedOp):
+            set_origin(first, origins.merge([origin_of(first), origin_of(op)]))
+        rewriter.replace(op, [], first.results)
+
+
+class MergeChecks(_Merge):
+    """A check of a condition that has been checked already -> nothing."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: CheckOp, rewriter: PatternRewriter, /) -> None:
+        if self.earlier(op, op.guard):
+            rewriter.erase(op)
+
+
 @dataclass(frozen=True)
-class MergeDuplicates(FunctionPass):
-    """Common subexpression elimination. Unlike xDSL's, it merges the ops' source nodes."""
+class MergeDuplicates(PatternPass):
+    """Common subexpression elimination. Unlike xDSL's, it merges the ops' source nodes.
+
+        %a = graph.exp %x : f32[4] from [0 Exp "a"]
+        %b = graph.exp %x : f32[4] from [1 Exp "b"]
+        %y = graph.add %a, %b : f32[4]
+
+    becomes
+
+        %a = graph.exp %x : f32[4] from [0 Exp "a", 1 Exp "b"]
+        %y = graph.add %a, %a : f32[4]
+
+    It takes any level, and merges the graph ops that stand there.
+    """
 
     name = "merge-duplicates"
+    takes = None
+    patterns = (MergeValues, MergeChecks)
 
-    def run(self, function: FuncOp) -> None:
-        self._merge(function.body.block, ChainMap())
 
-    def _merge(self, block: Block, known: ChainMap[Hashable, Operation]) -> None:
-        for op in block.ops:
-            for region in op.regions:
-                self._merge(region.block, known.new_child())
-            if isinstance(op, CheckOp):
-                key: Hashable = op.guard
-            elif isinstance(op, IndexedOp | ConstantOp):
-                key = (op.name, *op.operands, frozenset(op.properties.items()), *op.result_types)
-            else:
-                continue
-            if (first := known.setdefault(key, op)) is not op:
-                if isinstance(op, IndexedOp):
-                    set_origin(first, origins.merge([origin_of(first), origin_of(op)]))
-                Rewriter.replace_op(op, [], first.results)
+class EraseDeadOp(RewritePattern):
+    """An op without effects whose results nothing uses -> nothing.
+
+    One walk from the last op to the first erases whole chains.
+    """
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if is_trivially_dead(op):
+            rewriter.erase(op)
 
 
 def remove_dead_ops(function: FuncOp) -> None:
-    for op in list(function.body.walk(reverse=True, region_first=True)):
-        if is_trivially_dead(op):
-            Rewriter.erase_op(op)
+    """What a pass calls to clean up after itself. It does not look into the bodies of stages."""
+    apply_in_order(reversed(list(outline(function))[1:]), EraseDeadOp())
 
 
 @dataclass(frozen=True)
 class RemoveDeadCode(FunctionPass):
-    """Removes ops whose results nothing uses, and frees their weights."""
+    """Removes ops whose results nothing uses, and frees their weights.
+
+        %a = graph.exp %x : f32[4]
+        %b = graph.neg %a : f32[4]
+        func.return %x
+
+    becomes
+
+        func.return %x
+
+    It takes any level.
+    """
 
     name = "remove-dead-code"
+    takes = None
 
     def run(self, function: FuncOp) -> None:
-        remove_dead_ops(function)
+        apply_in_order(function.body.walk(reverse=True, region_first=True), EraseDeadOp())

@@ -80,6 +80,15 @@ def narrow_weight(b: Builder, weight: ConstantOp, analysis: _Readers) -> Tensor 
 class CompressWeights(RulePass):
     """Stores the weights of convolutions and matrix products as i8, u8, f16 or bf16.
 
+        %w = graph.constant values [-128.0, 127.0] : f32[1, 2]
+        %y = graph.matmul %x, %w : f32[3, 2]
+
+    becomes
+
+        %narrow = graph.constant values [-128, 127] : i8[1, 2]
+        %w = graph.cast %narrow to f32 : f32[1, 2]
+        %y = graph.matmul %x, %w : f32[3, 2]
+
     It does so only where that loses nothing, and the kernel widens them as it reads. Exact.
     A convolution that uses Winograd's algorithm stores its transformed filter as f32 all the same.
     """

@@ -68,7 +68,15 @@ def many_operands(b: Builder, op: ConcatOp) -> Tensor | None:
 
 @dataclass(frozen=True)
 class TidyConcats(RulePass):
-    """Flattens nested Concats, drops empty operands, and bounds the operands of one Concat."""
+    """Flattens nested Concats, drops empty operands, and bounds the operands of one Concat.
+
+        %i = graph.concat %a, %b axis 0 : f32[2]
+        %y = graph.concat %i, %empty, %c axis 0 : f32[3]
+
+    becomes
+
+        %y = graph.concat %a, %b, %c axis 0 : f32[3]
+    """
 
     name = "tidy-concats"
     report_name = "ZConcatDFusionPass"
@@ -145,6 +153,17 @@ def split_convs(b: Builder, op: ConcatOp) -> Tensor | Refusal | None:
 @dataclass(frozen=True)
 class GroupSplitConvs(RulePass):
     """Runs Split, Convs, Concat with no copies: as one grouped convolution, where the Convs agree.
+
+        %a = graph.slice %x starts [0, 0, 0] sizes [1, 2, 8] steps [1, 1, 1] : f32[1, 2, 8]
+        %b = graph.slice %x starts [0, 2, 0] sizes [1, 2, 8] steps [1, 1, 1] : f32[1, 2, 8]
+        %p = graph.conv %a, %v groups 1 ... : f32[1, 3, 8]
+        %q = graph.conv %b, %w groups 1 ... : f32[1, 3, 8]
+        %y = graph.concat %p, %q axis 1 : f32[1, 6, 8]
+
+    becomes
+
+        %both = graph.concat %v, %w axis 0 : f32[6, 2, 1]
+        %y = graph.conv %x, %both groups 2 ... : f32[1, 6, 8]
 
     Where they differ, `fuse` has each read its slice and write its result in place.
     """

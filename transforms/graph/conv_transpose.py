@@ -125,6 +125,17 @@ def by_phases(b: Builder, op: ConvTransposeOp) -> Tensor | Refusal | None:
 class ConvTransposeToConv(RulePass):
     """Turns a ConvTranspose into plain convolutions, one for each phase of its strides.
 
+        %w = graph.constant values [1.0, 2.0, 3.0, 4.0] : f32[1, 1, 4]
+        %y = graph.conv_transpose %x, %w strides [2] ... : f32[1, 1, 8]
+
+    becomes
+
+        %w = graph.constant values [3.0, 1.0, 4.0, 2.0] : f32[2, 1, 2]
+        %phases = graph.conv %x, %w strides [1] ... : f32[1, 2, 4]
+        %split = graph.reshape %phases [1, 1, 2, 1, 4] : f32[1, 1, 2, 1, 4]
+        %mixed = graph.transpose %split [0, 1, 3, 4, 2] : f32[1, 1, 1, 4, 2]
+        %y = graph.reshape %mixed [1, 1, 8] : f32[1, 1, 8]
+
     `ungroup-filters` does the same for a grouped one.
     """
 

@@ -91,7 +91,18 @@ def pad_then_conv(b: Builder, conv: ConvOp, pad: PadOp, x: Tensor, value: Tensor
 
 @dataclass(frozen=True)
 class FoldIntoConv(RulePass):
-    """Folds a zero Pad before a convolution, and constants for each channel after it, into it."""
+    """Folds a zero Pad before a convolution, and constants for each channel after it, into it.
+
+        %p = graph.pad %x, %zero before [0, 0, 1] after [0, 0, 2] : f32[1, 1, 5]
+        %c = graph.conv %p, %w ... pads [0, 0] : f32[1, 2, 5]
+        %k = graph.constant values [10.0, 20.0] : f32[2, 1]
+        %y = graph.add %c, %k : f32[1, 2, 5]
+
+    becomes
+
+        %bias = graph.constant values [10.0, 20.0] : f32[2]
+        %y = graph.conv %x, %w, %bias ... pads [1, 2] : f32[1, 2, 5]
+    """
 
     name = "fold-into-conv"
     rules = (conv_then_scale, conv_then_shift, pad_then_conv)
@@ -123,7 +134,18 @@ def whole_window(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
 
 @dataclass(frozen=True)
 class ConvToMatMul(RulePass):
-    """Turns a convolution whose window is its whole input into a matrix product."""
+    """Turns a convolution whose window is its whole input into a matrix product.
+
+        %y = graph.conv %x, %w ... : f32[n, 4, 1]
+
+    becomes
+
+        %rows = graph.reshape %x [n, 6] : f32[n, 6]
+        %flat = graph.reshape %w [4, 6] : f32[4, 6]
+        %columns = graph.transpose %flat [1, 0] : f32[6, 4]
+        %p = graph.matmul %rows, %columns : f32[n, 4]
+        %y = graph.reshape %p [n, 4, 1] : f32[n, 4, 1]
+    """
 
     name = "conv-to-matmul"
     report_name = "ConvToFullyConnectionFusionPass"

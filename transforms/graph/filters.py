@@ -50,6 +50,14 @@ def block_diagonal(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | R
 class UngroupFilters(RulePass):
     """Takes filters from grouped packing back to a plain convolution's.
 
+        %w = graph.constant values [1, 2, 3, 4] : i32[2, 2, 1]
+        %y = graph.conv %x, %w groups 2 ...
+
+    becomes
+
+        %w = graph.constant values [1, 2, 0, 0, 0, 0, 3, 4] : i32[2, 4, 1]
+        %y = graph.conv %x, %w groups 1 ...
+
     A grouped ConvTranspose holds its filter group by group, inputs first: it gets the plain
     [outputs, inputs] order. An integer convolution whose groups together fill at most one vector
     gets one dense filter.
@@ -87,8 +95,18 @@ def kernel_order(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
 class GroupFilters(RulePass):
     """Stores the constant filter of a grouped convolution in the order that its kernel reads.
 
-    That is [group, window, inputs, outputs] or, for depthwise and other narrow groups, which lie
-    side by side in a vector, [window, inputs, group, outputs]. Exact.
+        %w = graph.constant values [0, 1, 2, 3, 4, 5] : i32[2, 1, 3]
+        %y = graph.conv %x, %w groups 2 ...
+
+    becomes
+
+        %packed = graph.constant values [0, 3, 1, 4, 2, 5] : i32[3, 1, 2, 1]
+        %back = graph.transpose %packed [2, 3, 1, 0] : i32[2, 1, 1, 3]
+        %w = graph.reshape %back [2, 1, 3] : i32[2, 1, 3]
+        %y = graph.conv %x, %w groups 2 ...
+
+    The order is [group, window, inputs, outputs] or, for depthwise and other narrow groups, which
+    lie side by side in a vector, [window, inputs, group, outputs]. Exact.
     """
 
     name = "group-filters"

@@ -121,7 +121,23 @@ def integer_conv(b: Builder, op: ConvOp) -> Tensor | Refusal | None:
 
 @dataclass(frozen=True)
 class UseIntegerProducts(RulePass):
-    """Turns matmuls and convolutions of dequantised operands into integer ones, scaled after."""
+    """Turns matmuls and convolutions of dequantised operands into integer ones, scaled after.
+
+        %xf = graph.cast %x to f32 : f32[4, 4]
+        %a = graph.mul %xf, %s : f32[4, 4]
+        %wf = graph.cast %w to f32 : f32[4, 4]
+        %b = graph.mul %wf, %t : f32[4, 4]
+        %y = graph.matmul %a, %b : f32[4, 4]
+
+    becomes
+
+        %xi = graph.cast %x to i32 : i32[4, 4]
+        %wi = graph.cast %w to i32 : i32[4, 4]
+        %sums = graph.matmul %xi, %wi : i32[4, 4]
+        %real = graph.cast %sums to f32 : f32[4, 4]
+        %scale = graph.mul %s, %t : f32[1, 1]
+        %y = graph.mul %real, %scale : f32[4, 4]
+    """
 
     name = "use-integer-products"
     report_name = "use-integer-products"
