@@ -29,6 +29,7 @@ class Edges:
 
     def __init__(self, flow: Flow) -> None:
         self.stages = {s.result.key: s for kernel in flow.kernels for s in kernel.stages}
+        self.kernels = {stage: kernel for kernel in flow.kernels for stage in kernel.stages}
         self.pinned = flow.pinned
         self.all: list[Edge] = []
         self.products: dict[Stage, Stage] = {}
@@ -47,6 +48,10 @@ class Edges:
         if follows and edge.producer in self.products:
             self.products.setdefault(edge.reader, self.products[edge.producer])
             self.epilogue_edges.add(edge)
+
+    def is_open(self, edge: Edge) -> bool:
+        """Whether an edge runs between two kernels, so that fusing it changes something."""
+        return self.kernels[edge.producer] is not self.kernels[edge.reader]
 
     def of_epilogues(self, integer: bool) -> Iterator[Edge]:
         for edge in filter(self.epilogue_edges.__contains__, self.all):

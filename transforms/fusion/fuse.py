@@ -25,7 +25,20 @@ def all_policies() -> list[type[FusionPolicy]]:
 class Fuse(FunctionPass):
     """Grows kernels by access pattern: inlines stages, then groups those that stay by tile.
 
-    Each edge between two nodes gets a remark, which says why if it is left unfused.
+        %e = fusion.kernel { fusion.stage ... { fusion.read %x[i0, i1] ... math.exp ... } }
+        %s = fusion.kernel { fusion.stage ... over [k1 < 100] { fusion.read %e[i0, k1] } }
+        %y = fusion.kernel { fusion.stage ... { fusion.read %s[i0, 0] ... math.log ... } }
+
+    becomes
+
+        %y = fusion.kernel tile [i0] {
+          %s = fusion.stage ... over [k1 < 100] { fusion.read %x[i0, k1] ... math.exp ... }
+          %l = fusion.stage ... { fusion.read %s[i0, 0] ... math.log ... }
+          fusion.yield %l
+        }
+
+    An analysis of each block chooses the kernels, and patterns then write them. Each edge between
+    two nodes gets a remark, which says why if it is left unfused.
     """
 
     name = "fuse"

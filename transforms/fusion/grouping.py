@@ -26,6 +26,11 @@ Item = Kernel | Operation
 _SIBLINGS_TRIED = 4
 
 
+def needs_nothing(op: Operation) -> bool:
+    """Whether an op is a constant, which can stand anywhere."""
+    return not op.operands and not op.regions and op.has_trait(Pure)
+
+
 def _extent(kernel: Kernel, name: str) -> sym.Index:
     return dict(kernel.stages[0].axes)[name]
 
@@ -95,24 +100,36 @@ class Grouper:
         self.readers: dict[Hashable, dict[Item, None]] = defaultdict(dict)
         self.inputs: dict[Item, list[Hashable]] = {}
         self.barriers = [-1]
-        self.clock = count()
+        # For each place, the op that stood there before fusion.
+        self.sites: list[Operation] = []
         # By the keys of the tensor and of the first stage of the kernel that reads it.
         self.declined: dict[tuple[Hashable, Hashable], Refusal] = {}
 
     def items(self) -> list[Item]:
         return sorted(self.places, key=self.places.__getitem__)
 
+    def groups(self) -> dict[Operation, list[Kernel]]:
+        """The kernels in order, under the op at whose place they run."""
+        found: dict[Operation, list[Kernel]] = defaultdict(list)
+        for item in self.items():
+            if isinstance(item, Kernel):
+                found[self.sites[self.places[item]]].append(item)
+        return found
+
+    def _next_place(self, site: Operation) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1
+
     def add_op(self, op: Operation) -> None:
-        is_constant = op.has_trait(Pure) and not op.operands and not op.regions
-        self._enter(op, -1 if is_constant else next(self.clock))
+        self._enter(op, -1 if needs_nothing(op) else self._next_place(op))
         if not op.has_trait(Pure):
             # What follows may rely on the symbols that it defines, or the sizes that it checks.
             self.barriers.append(self.places[op])
 
-    def add_stage(self, kernel: Kernel) -> None:
-        """Add a kernel of one stage, and merge it with its producers, latest first."""
+    def add_stage(self, kernel: Kernel, site: Operation) -> None:
+        """Add one stage of the op `site`, and merge it with its producers, latest first."""
         key = kernel.stages[0].result.key
-        self._enter(kernel, next(self.clock))
+        self._enter(kernel, self._next_place(site))
         producers = {self.makers[k] for k in self.inputs[kernel] if k in self.makers}
         for producer in sorted(producers, key=self.places.__getitem__, reverse=True):
             if not isinstance(producer, Kernel):

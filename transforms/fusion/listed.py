@@ -40,7 +40,16 @@ def _numbers(groups: str) -> dict[int, int]:
 class FuseAsListed(Fuse):
     """Fuses the edges inside each group, whether that pays or not, and no others.
 
-    `groups` has the places of source nodes, as in "0 1;2". A node that it lacks stands alone.
+        %a = fusion.kernel { fusion.stage ... from [0 Exp "a"] }
+        %b = fusion.kernel { fusion.stage ... from [1 Sin "b"] }
+        %c = fusion.kernel { fusion.stage ... from [2 Cos "c"] }
+
+    becomes
+
+        %b = fusion.kernel { fusion.stage ... from [0 Exp "a", 1 Sin "b"] }
+        %c = fusion.kernel { fusion.stage ... from [2 Cos "c"] }
+
+    `groups` has the places of source nodes, here "0 1;2". A node that it lacks stands alone.
     A listing has each node once, so one that its own group reads may also be computed again by
     other groups, where `fuse` would do that.
     """
@@ -92,7 +101,10 @@ class _Listing(FusionPolicy):
 
 @dataclass(frozen=True)
 class CheckGroups(FunctionPass):
-    """Refuses a group whose nodes are not all joined by the kernels that they share."""
+    """Refuses a group whose nodes are not all joined by the kernels that they share.
+
+    It changes no IR.
+    """
 
     name = "check-groups"
     takes = "fusion"

@@ -4,20 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.dialects.func import FuncOp
 
 from fusewright.core import origin as origins
+from fusewright.dialects import program
+from fusewright.transforms.fusion import profit
 from fusewright.transforms.fusion.edges import Edge, Edges
+from fusewright.transforms.fusion.flow import Flow, blocks
 from fusewright.transforms.fusion.joins import JoinInPlace
-from fusewright.transforms.fusion.policy import Fusion, FusionPolicy, Matches, fuse
+from fusewright.transforms.fusion.policy import Fusion, FusionPolicy, Matches
 from fusewright.transforms.graph.concats import GroupSplitConvs
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 
 @dataclass(frozen=True)
 class FusePart(FunctionPass, FusionPolicy):
-    """One kind of edge. `fuse` includes it; run by itself, it fuses these edges and no others."""
+    """One kind of edge. `fuse` includes it; run by itself, it fuses these edges and no others.
+
+    An edge that lies inside a kernel already, as a convolution's to its own bias does, is no match.
+    """
 
     takes = "fusion"
 
@@ -26,33 +33,50 @@ class FusePart(FunctionPass, FusionPolicy):
         raise NotImplementedError
 
     def _own_edges(self, edges: Edges) -> list[Edge]:
-        """A chain of edges counts once, at its start."""
-        chosen = list(self.select(edges))
-        inner = {edge.reader for edge in chosen}
-        return [edge for edge in chosen if edge.producer not in inner]
+        return _starts(self.select(edges))
 
     def _matches(self, edges: Edges, fusion: Fusion, without: Collection[str]) -> Matches:
-        for edge in self._own_edges(edges):
+        for edge in _starts(filter(edges.is_open, self.select(edges))):
             yield origins.merge(stage.origin for stage in edge), fusion.outcome(edge)
 
     def run(self, function: FuncOp) -> None:
-        fuse(function, [self, _NothingBut(self)])
+        judge = partial(profit.refusal, target=program.target_of(function))
+        other = Refusal(f"{self.name} does not fuse such an edge")
+        for block in blocks(function):
+            edges = Edges(flow := Flow.read(block))
+            own = set(filter(edges.is_open, self.select(edges)))
+            vetoes = {edge: other for edge in filter(edges.is_open, edges.all) if edge not in own}
+            fixed = set(flow.kernels) - {edges.kernels[stage] for edge in own for stage in edge}
+            fusion = Fusion(flow, vetoes, judge, fixed)
+            matches = list(self._matches(edges, fusion, ()))
+            for origin, refusal in matches:
+                self.remark(function, origin, refusal)
+            if any(refusal is None for _, refusal in matches):
+                fusion.apply()
 
 
-@dataclass(frozen=True)
-class _NothingBut(FusionPolicy):
-    name = "nothing-but"
-    part: FusePart
-
-    def _vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
-        own = set(self.part.select(edges))
-        other = Refusal(f"{self.part.name} does not fuse such an edge")
-        return {edge: other for edge in edges.all if edge not in own}
+def _starts(edges: Iterable[Edge]) -> list[Edge]:
+    """A chain of edges counts once, at its start."""
+    chosen = list(edges)
+    inner = {edge.reader for edge in chosen}
+    return [edge for edge in chosen if edge.producer not in inner]
 
 
 @dataclass(frozen=True)
 class FuseEpilogues(FusePart):
-    """Applies bias, activation, residual and cast to a convolution's or matmul's accumulators."""
+    """Applies bias, activation, residual and cast to a convolution's or matmul's accumulators.
+
+        %m = fusion.kernel { fusion.stage ... reduce arith.addf over [k0 < 8] { ... } }
+        %y = fusion.kernel { fusion.stage ... { fusion.read %m[i0, i1] ... arith.maximumf ... } }
+
+    becomes
+
+        %y = fusion.kernel {
+          %m = fusion.stage ... reduce arith.addf over [k0 < 8] { ... }
+          %r = fusion.stage ... { fusion.read %m[i0, i1] ... arith.maximumf ... }
+          fusion.yield %r
+        }
+    """
 
     name = "fuse-epilogues"
     report_name = "FIXPIPEFUSIONPASS"
@@ -64,7 +88,19 @@ class FuseEpilogues(FusePart):
 
 @dataclass(frozen=True)
 class FuseRequantisation(FusePart):
-    """Applies dequantise, activation and quantise to integer accumulators in one step."""
+    """Applies dequantise, activation and quantise to integer accumulators in one step.
+
+        %m = fusion.kernel { fusion.stage ... reduce arith.addi over [k0 < 8] { ... } } : i32[8, 8]
+        %y = fusion.kernel { fusion.stage ... { fusion.read %m[i0, i1] ... } } : u8[8, 8]
+
+    becomes
+
+        %y = fusion.kernel {
+          %m = fusion.stage ... reduce arith.addi over [k0 < 8] { ... } : i32[8, 8]
+          %q = fusion.stage ... { fusion.read %m[i0, i1] ... } : u8[8, 8]
+          fusion.yield %q
+        } : u8[8, 8]
+    """
 
     name = "fuse-requantisation"
     report_name = "FIXPIPEAPREQUANTFUSIONPASS"
@@ -76,7 +112,15 @@ class FuseRequantisation(FusePart):
 
 @dataclass(frozen=True)
 class FuseLayoutCasts(FusePart):
-    """Merges a layout change with a cast next to it."""
+    """Merges a layout change with a cast next to it.
+
+        %t = fusion.kernel { fusion.stage ... { fusion.read %x[i1, i0] } }
+        %y = fusion.kernel { fusion.stage ... { fusion.read %t[i0, i1] ... scalar.cast ... } }
+
+    becomes
+
+        %y = fusion.kernel { fusion.stage ... { fusion.read %x[i1, i0] ... scalar.cast ... } }
+    """
 
     name = "fuse-layout-casts"
     report_name = "TransdataCastFusionPass"

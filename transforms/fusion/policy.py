@@ -17,9 +17,10 @@ from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
 from fusewright.transforms.fusion import profit
 from fusewright.transforms.fusion.edges import Edge, Edges
-from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
+from fusewright.transforms.fusion.flow import Flow, Kernel, blocks, uses
 from fusewright.transforms.fusion.grouping import Grouper, whole_tile
 from fusewright.transforms.fusion.inlining import Inliner
+from fusewright.transforms.fusion.regrouping import regroup
 from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import Refusal, remark
 
@@ -79,38 +80,51 @@ def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection
         for policy in enabled:
             for origin, refusal in policy._matches(edges, fusion, without):
                 remark(function, policy.report_name or policy.name, origin, refusal)
-        flow.write()
+        fusion.apply()
     remove_dead_ops(function)
 
 
 class Fusion:
-    """Fuses one block, and can then say what became of each edge."""
+    """The analysis of one block: its new kernels, and what becomes of each edge.
+
+    The IR stays as it is until `apply`. The kernels in `fixed` take no part.
+    """
 
     def __init__(
-        self, flow: Flow, vetoes: dict[Edge, Refusal], judge: Callable[[Kernel], Refusal | None]
+        self,
+        flow: Flow,
+        vetoes: dict[Edge, Refusal],
+        judge: Callable[[Kernel], Refusal | None],
+        fixed: Collection[Kernel] = (),
     ) -> None:
-        self.judge = judge
+        self.block, self.judge = flow.block, judge
         self.vetoes: dict[Stage, dict[Stage, Refusal]] = defaultdict(dict)
         for (producer, reader), refusal in vetoes.items():
             self.vetoes[producer][reader] = refusal
-        stages = [stage for kernel in flow.kernels for stage in kernel.stages]
+        items = dict(zip(flow.block.ops, flow.items))
+        free = {op: k for op, k in items.items() if isinstance(k, Kernel) and k not in fixed}
+        self.pinned = flow.pinned.union(*(uses(op) for op, k in items.items() if k in fixed))
+        stages = [stage for kernel in free.values() for stage in kernel.stages]
         held = {edge.producer.result.key: refusal for edge, refusal in vetoes.items()}
-        self.inliner = Inliner(stages, flow.pinned, held)
+        self.inliner = Inliner(stages, self.pinned, held)
         self.grouper = Grouper(self._refusal)
         self.hosts = self.inliner.run()
-        for item in flow.items:
-            if not isinstance(item, Kernel):
-                self.grouper.add_op(item)
+        for op in items:
+            if op not in free:
+                self.grouper.add_op(op)
                 continue
-            for stage in filter(None, (self.hosts.get(old.result.key) for old in item.stages)):
-                self.grouper.add_stage(Kernel([stage], whole_tile(stage.axes)))
+            for stage in filter(None, (self.hosts.get(old.result.key) for old in free[op].stages)):
+                self.grouper.add_stage(Kernel([stage], whole_tile(stage.axes)), op)
         self.grouper.merge_siblings(lambda key: not is_constant(key))
-        flow.items = self.grouper.items()
-        self.kernels = flow.kernels
+        self.groups = self.grouper.groups()
+        self.kernels = [kernel for found in self.groups.values() for kernel in found]
         self.homes: dict[Stage, list[Kernel]] = defaultdict(list)
         for kernel in self.kernels:
             for member in self._members(kernel):
                 self.homes[member].append(kernel)
+
+    def apply(self) -> None:
+        regroup(self.block, self.groups, self.pinned)
 
     def _members(self, kernel: Kernel) -> set[Stage]:
         """The stages from before inlining that a kernel computes."""
