@@ -49,13 +49,7 @@ class Bare(Data[V], ABC, Generic[V]):
             return cls.parse_bare(parser)
 
     def print_parameter(self, printer: Printer) -> None:
-        # Generic syntax cannot name an op's operands inside an attribute.
-        text = self.spell()
-        printer.print_string(f"<{_number_operands(text) if self.indices() else text}>")
-
-
-def _number_operands(text: str) -> str:
-    return re.sub(r"\$(\d+)", r"operand(\1)", text)
+        printer.print_string(f"<{syntax.generic(self.spell())}>")
 
 
 def quote(text: str) -> str:

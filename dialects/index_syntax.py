@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import SSAValue
@@ -14,6 +15,29 @@ from fusewright.core.dtypes import DType
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index, Shape
 from fusewright.terms.term import Axis
+
+# Strings come first, so that nothing in them is taken for one of the others.
+_CUSTOM_ONLY = re.compile(r'"(?:[^"\\]|\\.)*+"|<=?|\$(\d+)')
+_COMPARISONS = {"<": "lt", "<=": "le"}
+
+
+def generic(text: str) -> str:
+    """Some custom syntax, as it can stand inside an attribute's angle brackets.
+
+    MLIR finds the end of an attribute that it does not know by matching brackets, so comparisons
+    become words. An attribute cannot name SSA values, so operands go by their numbers.
+    """
+
+    def replacement(found: re.Match[str]) -> str:
+        return f"operand({found[1]})" if found[1] else _COMPARISONS.get(found[0], found[0])
+
+    return _CUSTOM_ONLY.sub(replacement, text)
+
+
+def parse_less(parser: AttrParser, context: str = "") -> None:
+    """`<`, or the word for it in the generic form."""
+    if not parser.parse_optional_keyword("lt"):
+        parser.parse_punctuation("<", context)
 
 
 def placeholder(number: int) -> str:
@@ -121,7 +145,9 @@ def print_guard(printer: Printer, guard: Guard, operands: Sequence[SSAValue] = (
 def parse_guard(parser: AttrParser, operands: list[SSAValue] | None = None) -> Guard:
     def condition() -> Index:
         smaller = parse_index(parser, operands)
-        parser.parse_punctuation("<", " in a condition")
+        if parser.parse_optional_keyword("le"):
+            return parse_index(parser, operands) - smaller
+        parse_less(parser, " in a condition")
         gap = 0 if parser.parse_optional_punctuation("=") else 1
         return parse_index(parser, operands) - smaller - gap
 
@@ -135,7 +161,7 @@ def spell_axes(axes: Iterable[Axis]) -> str:
 def parse_axes(parser: AttrParser) -> tuple[Axis, ...]:
     def axis() -> Axis:
         name = parser.parse_identifier(context_msg=" as the name of an axis")
-        parser.parse_punctuation("<")
+        parse_less(parser)
         return Axis(name, parse_index(parser))
 
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, axis))

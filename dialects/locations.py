@@ -10,7 +10,7 @@ from xdsl.utils.exceptions import DiagnosticException, VerifyException
 
 from fusewright.core import extensions
 from fusewright.core.errors import ModelError
-from fusewright.dialects import program
+from fusewright.dialects import portability, program
 from fusewright.dialects.base import origin_of
 
 # What xDSL's parsers raise where they have no check of their own, as for a number too long.
@@ -45,6 +45,7 @@ class LocatingParser(Parser):
             raise InvalidIRError(f"{_spell(here)}: {error}") from error
         if not isinstance(op.location, FileLineColLoc):
             op.location = here
+        portability.upgrade(op)
         return op
 
     def _get_op_by_name(self, name: str) -> type[Operation]:

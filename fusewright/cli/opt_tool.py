@@ -23,6 +23,7 @@ from fusewright.core import weights as weight_files
 from fusewright.core.errors import Error
 from fusewright.dialects import program
 from fusewright.dialects.locations import LocatingParser
+from fusewright.dialects.portability import GenericPrinter
 from fusewright.frontends import ir_text
 from fusewright.options import Options
 from fusewright.pass_manager.runner import Runner
@@ -87,6 +88,19 @@ class OptMain(xDSLOptMain):
     def prepare_output(self) -> IO[str]:
         """A file is written last, so that a failure leaves the older one whole."""
         return self._text if self.args.output_file else sys.stdout
+
+    def output_resulting_program(self, prog: ModuleOp) -> str:
+        args = self.args
+        if not args.print_op_generic or args.target != "mlir" or args.syntax_highlight:
+            return super().output_resulting_program(prog)
+        printer = GenericPrinter(
+            stream=(text := StringIO()),
+            print_properties_as_attributes=args.print_no_properties,
+            print_debuginfo=args.print_debuginfo,
+        )
+        printer.print_op(prog)
+        printer.print_metadata(self.ctx.loaded_dialects)
+        return f"{text.getvalue()}\n\n"
 
     def parse_chunk(
         self, chunk: IO[bytes], file_extension: str, start_offset: int = 0
