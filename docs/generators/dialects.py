@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
@@ -32,14 +33,16 @@ Every op is written in one way, and MLIR's generic form is read too:
 %results = dialect.op %operands property value {regions} : result types from [source nodes]
 ```
 
-Below, `<name>` stands for the value of that property, `( )?` is optional, and `...` is a list with
-commas. `from` is optional on every op. Labelled properties may come in any order.
+Below, `<kind>` stands for a property's value, of [that attribute](#types-and-attributes), and
+`<name: kind>` for one that has no label. `( )?` is optional, and `...` is a list with commas.
+Operands are tensors unless their name or a line below says otherwise. `from` is optional on every op.
+Labelled properties may come in any order.
 
 An **index** is an expression of integers and symbols, with `+`, `-`, `*`, `div(a, b)`, `mod(a, b)`,
 `min` and `max`. Division rounds down, and every symbol is zero or more. Symbols are the open sizes
 of the inputs, the axes of the ops around, and those that an earlier op defines. A **guard** is a
-list of conditions, each `a <= b` or `a < b`. In an op that has `indices` operands, those are the i64
-values that stand inside its index and guard, as in `loop.load %table[%row * 8 + i]`.
+list of conditions, each `a <= b` or `a < b`. Where an op takes `(<index>)? (if <guard>)?`, i64
+values may stand inside both, as its `indices` operands: `loop.load %table[%row * 8 + i]`.
 
 A tensor's element type is `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32` or `f64`. A *value* is
 one of xDSL's signless scalars or vectors, and a *buffer* is a flat `memref<?xT>`.
@@ -67,15 +70,16 @@ buffers of the inputs and then of the outputs.
 | `labels` | the function | The user's name for a symbol, where that is no identifier |
 | `strings`, `vocabulary` | the function | The ports that hold [strings](../using/dynamic-models.md#strings), and the string constants |"""  # noqa: E501
 
-_KINDS = {TensorType: "tensor", MemRefType: "buffer"}
+_KINDS: dict[Any, str] = {TensorType: "tensor", MemRefType: "buffer"}
 
 
-def _base(definition: Any) -> Any:
-    """The one class that an operand, a result or a property must have, or None."""
+def _kind(definition: Any) -> str:
+    """What an operand, a result or a property must be: the short name of its one class."""
     constraint = definition.constr
     while hasattr(constraint, "constr") or hasattr(constraint, "constraint"):  # Ranges wrap one.
         constraint = getattr(constraint, "constr", None) or constraint.constraint
-    return next(iter(constraint.get_bases() or ()), None)
+    base = next(iter(constraint.get_bases() or ()), None)
+    return _KINDS.get(base) or (base.name.rpartition(".")[2] if base else "value")
 
 
 def _counted(text: str, definition: Any, joint: str = "") -> str:
@@ -84,47 +88,49 @@ def _counted(text: str, definition: Any, joint: str = "") -> str:
     return f"{joint}{text}..." if isinstance(definition, VariadicDef) else joint + text
 
 
-def _operand_syntax(op: type[Op]) -> str:
+def _listed_operands(op: type[Op]) -> list[tuple[str, Any]]:
+    """All but those that stand inside an index or a guard."""
     operands = op.get_irdl_definition().operands
-    if issubclass(op, GuardedOp):
-        fixed = ", ".join(f"%{name}" for name, _ in operands[: op.FIXED])
-        return f"{fixed} (<index>)? (if <guard>)?".strip()
-    return "".join(_counted(f"%{name}", d, ", " * (n > 0)) for n, (name, d) in enumerate(operands))
+    return list(operands[: op.FIXED] if issubclass(op, GuardedOp) else operands)
+
+
+def _operand_syntax(op: type[Op]) -> str:
+    operands = enumerate(_listed_operands(op))
+    text = "".join(_counted(f"%{name}", found, ", " * (n > 0)) for n, (name, found) in operands)
+    return f"{text} (<index>)? (if <guard>)?".strip() if issubclass(op, GuardedOp) else text
+
+
+def _property_syntax(op: type[Op], name: str, definition: Any) -> str:
+    kind = _kind(definition)
+    if name not in op.UNLABELLED:
+        return _counted(f"{name} <{kind}>", definition)
+    return _counted(f"<{name}>" if name == kind else f"<{name}: {kind}>", definition)
 
 
 def _syntax(op: type[Op]) -> str:
     definition = op.get_irdl_definition()
-    properties = [
-        _counted(f"<{name}>" if name in op.UNLABELLED else f"{name} <{name}>", found)
-        for name, found in definition.properties.items()
-        if op.is_listed(name)
-    ]
-    words = [op.name, _operand_syntax(op), *properties]
+    words = [op.name, _operand_syntax(op)]
+    words += [_property_syntax(op, *x) for x in definition.properties.items() if op.is_listed(x[0])]
     words += [f"{{{name}}}" for name, _ in definition.regions]
-    for name, result in definition.results:
-        words = [_counted(f"%{name}", result), "=", *words, ":", _counted("type", result)]
+    if results := definition.results:
+        names = ", ".join(_counted(f"%{name}", found) for name, found in results)
+        kinds = ", ".join(_counted(_kind(found), found) for _, found in results)
+        words = [names, "=", *words, ":", kinds]
     return " ".join(filter(None, words))
 
 
-def _fields(op: type[Op]) -> Iterator[str]:
-    definition = op.get_irdl_definition()
-    for title, fields in (
-        ("Operands", definition.operands),
-        ("Properties", definition.properties.items()),
-        ("Results", definition.results),
-    ):
-        listed = []
-        for name, found in fields:
-            base = _base(found)
-            kind = _KINDS.get(base) or (base.name.partition(".")[2] if base else "value")
-            listed.append(f"`{name}` ({_counted(kind, found).replace('(', '').replace(')', '')})")
-        if listed:
-            yield f"- {title}: {', '.join(listed)}"
+def _other_operands(op: type[Op]) -> str:
+    """The operands whose kind is neither a tensor nor their name."""
+    names = defaultdict(list)
+    for name, found in _listed_operands(op):
+        if (kind := _kind(found)) not in ("tensor", name, name.removesuffix("s")):
+            names[kind].append(f"`{name}`")
+    return " ".join(f"{kind.capitalize()}s: {', '.join(of)}." for kind, of in names.items())
 
 
 def _section(op: type[Op]) -> list[str]:
     syntax = f"```text\n{_syntax(op)}\n```"
-    return [f"### {op.name}", *paragraphs(op), syntax, "\n".join(_fields(op))]
+    return [f"### {op.name}", *paragraphs(op), syntax, _other_operands(op)]
 
 
 def _elementwise(ops: list[type[ElementwiseOp]]) -> list[str]:
@@ -135,7 +141,7 @@ def _elementwise(ops: list[type[ElementwiseOp]]) -> list[str]:
     return [
         "### Elementwise ops",
         *paragraphs(ElementwiseOp),
-        "```text\n%result = graph.add %a, %b : type\n```",
+        "```text\n%result = graph.add %a, %b : tensor\n```",
         table(("Op", "Operands", "Of", "Commutes", "Gives"), rows),
     ]
 

@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from docs.generators.markdown import paragraphs
 from fusewright import pipeline
+from fusewright.pass_manager import levels
 from fusewright.transforms.fusion.parts import PARTS
 
 _INTRODUCTION = """\
@@ -17,19 +18,8 @@ _INTRODUCTION = """\
 
 A compile is the passes below, in order. Each has a short name for pipelines, and some also have
 the report name that users of Paddle and of Ascend's compiler know. Either name works everywhere.
-[Pipelines](../extending/pipelines.md) says how to run other passes, or these in another order.
-
-```python
-model = fusewright.compile("model.onnx", disable=["conv_bn_fuse"])
-record = model.report.passes["ZConcatDFusionPass"]
-record.matched, record.applied  # places with the pattern's shape, and those rewritten
-[(match.nodes, match.reason) for match in record.matches if match.reason]  # why not
-```
-
-```sh
-fusewright compile model.onnx --emit graph --disable conv_bn_fuse -o model.mlir
-fusewright-opt model.mlir -p fold-conv-norm,fold-constants
-```
+[Pipelines](../extending/pipelines.md) says how to run other passes, or these in another order, and
+the [report](../using/api.md#report) counts what each did.
 
 ## By report name
 
@@ -61,14 +51,26 @@ def _section(step: type[ModulePass]) -> Iterator[str]:
         yield " ".join(facts)
 
 
+def _pipelines(level: str) -> Iterator[str]:
+    """What the names of the pipelines that end at a level stand for."""
+    order = ", ".join(f"`{step.name}`" for step in pipeline.LEVELS[level])
+    yield f"`{level}-pipeline` runs {order}."
+    for name, (takes, gives) in pipeline.LONG_CONVERSIONS.items():
+        if gives == level:
+            first, *_, last = (levels.conversion_to(x).name for x in levels.between(takes, gives))
+            yield (
+                f"`{name}` is a pipeline too: the passes from `{first}` to `{last}`. "
+                f"On IR of the {takes} level, `{level}-pipeline` starts with all of those."
+            )
+
+
 def page() -> str:
     named = sorted((s.report_name, s.name) for s in pipeline.all_passes() if s.report_name)
     rows = (f"| `{report_name}` | [`{name}`](#{name}) |" for report_name, name in named)
     parts = ["\n".join((_INTRODUCTION, *rows))]
     listed: set[type[ModulePass]] = set(PARTS)
     for level, steps in pipeline.LEVELS.items():
-        order = ", ".join(f"`{step.name}`" for step in steps)
-        parts += [f"## Passes that end at the {level} level", f"`{level}-pipeline` runs {order}."]
+        parts += [f"## Passes that end at the {level} level", *_pipelines(level)]
         parts += [text for s in dict.fromkeys(steps) if s not in listed for text in _section(s)]
         listed.update(steps)
     on_request = [step for step in dict.fromkeys(pipeline.by_name().values()) if step not in listed]
