@@ -200,9 +200,13 @@ def symbol(name: str) -> Expr:
     return from_atom(Symbol(name))
 
 
+def fresh_names(prefix: str, taken: Container[str]) -> Iterator[str]:
+    """Those of prefix0, prefix1 and so on that are not taken."""
+    return (name for number in itertools.count() if (name := f"{prefix}{number}") not in taken)
+
+
 def fresh_name(prefix: str, taken: Container[str]) -> str:
-    """The first of prefix0, prefix1 and so on that is not taken."""
-    return next(name for number in itertools.count() if (name := f"{prefix}{number}") not in taken)
+    return next(fresh_names(prefix, taken))
 
 
 def symbols(*indices: Index) -> frozenset[str]:

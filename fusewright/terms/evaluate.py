@@ -12,7 +12,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
 from fusewright.core.weights import aligned_empty
-from fusewright.terms import primitives
+from fusewright.terms import primitives, views
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
 
@@ -29,6 +29,15 @@ def evaluate(
 ) -> Array:
     """The array whose element at `axes` is `body`. `sizes` has the other symbols' values."""
     sizes = sizes or {}
+    shape = _extents(axes, sizes)
+    if math.prod(shape) >= views.FEWEST_ELEMENTS:
+        body, axes = views.without_divisions(body, [*map(Axis, dict(axes), shape)], sizes)
+    return _in_chunks(body, axes, array_of, sizes).reshape(shape)
+
+
+def _in_chunks(
+    body: Term, axes: Sequence[Axis], array_of: Callable[[Source], Array], sizes: Mapping[str, int]
+) -> Array:
     shape = _extents(axes, sizes)
     result = aligned_empty(shape, body.dtype)
     grid: dict[str, Any] = {
@@ -86,16 +95,15 @@ def _value(
         if not term.symbols <= grid.keys():
             continue  # It lies inside a reduction, which evaluates it.
         grid.update({T.Lookup(t).key: values[t] for t in term.looked_up})
-        index = [sym.evaluate(i, grid) for i in term.indices]
         holds = primitives.all_hold([sym.evaluate(condition, grid) for condition in term.guard])
         if isinstance(term, T.Constant):
             value = term.value
         elif isinstance(term, T.Position):
-            value = np.asarray(index[0], np.int64)
+            value = np.asarray(sym.evaluate(term.indices[0], grid), np.int64)
         elif isinstance(term, T.Holds):
             value = np.asarray(holds)
         elif isinstance(term, T.Read):
-            value = _read(array_of(term.source), index, holds)
+            value = _read(array_of(term.source), term.indices, grid, holds)
         elif isinstance(term, T.Reduce):
             value = _reduce(term, grid, rank, array_of)
         elif isinstance(term, T.Checked):
@@ -110,8 +118,12 @@ def _value(
     return values[root]
 
 
-def _read(array: Array, index: list[Any], holds: Any) -> Array:
-    if np.all(holds):
+def _read(array: Array, indices: sym.Shape, grid: Mapping[str, Any], holds: Any) -> Array:
+    always = bool(np.all(holds))
+    if (view := views.strided(array, indices, grid, may_leave=not always)) is not None:
+        return view if always else np.where(holds, view, np.zeros((), array.dtype))
+    index = [sym.evaluate(i, grid) for i in indices]
+    if always:
         return np.asarray(array[tuple(index)])
     if not array.size:
         return np.zeros(np.shape(holds), array.dtype)

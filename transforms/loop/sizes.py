@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
@@ -40,7 +39,7 @@ def _threads_loops(function: FuncOp) -> Iterator[tuple[loop.ForOp, Iterator[str]
     """Each with the unused names of its kernel, which are the same for kernels that are alike."""
     taken = {*program.signature_of(function).given, *_defined(function)}
     for kernel in [op for op in function.walk() if isinstance(op, loop.KernelOp)]:
-        fresh = (name for number in count() if (name := f"e{number}") not in taken)
+        fresh = sym.fresh_names("e", taken)
         for op in list(kernel.walk()):
             if isinstance(op, loop.ForOp) and op.kind.data == "threads":
                 yield op, fresh

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import count
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
@@ -19,8 +18,6 @@ from fusewright.transforms.passes import FunctionPass
 # Steps. A running sum of a few hundred like terms is off by a few millionths of itself.
 _BLOCK = 128
 _LONGEST_SUM = 4 * _BLOCK
-# What a size that only the run knows is taken to be.
-_OPEN_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class BlockSums(FunctionPass):
 def _steps(op: loop.ReduceOp, axes: tuple[Axis, ...]) -> int:
     extents = loop.extents_at(op)
     most = sym.product(ranges.bound(extent, extents, upper=True) or 1 for _, extent in axes)
-    return sym.estimate(sym.substitute(most, dict.fromkeys(sym.symbols(most), _OPEN_SIZE)))
+    return sym.estimate(most, sym.Guess.LENGTH)
 
 
 def _nest(op: loop.ReduceOp) -> None:
@@ -54,8 +51,7 @@ def _nest(op: loop.ReduceOp) -> None:
     if _steps(op, tuple(inner)) > _LONGEST_SUM:
         folds = (other for other in op.walk() if isinstance(other, loop.ReduceOp))
         taken = {*loop.extents_at(op), *(name for fold in folds for name in fold.axes.names)}
-        fresh = next(f"b{number}" for number in count() if f"b{number}" not in taken)
-        block = Axis(fresh, sym.ceil_div(extent, _BLOCK))
+        block = Axis(sym.fresh_name("b", taken), sym.ceil_div(extent, _BLOCK))
         start = block.at * _BLOCK
         for step in op.body.walk():
             step.properties = moved_properties(step, {name: start + sym.symbol(name)}, {})
