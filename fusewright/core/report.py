@@ -16,10 +16,13 @@ class Group:
 
 @dataclass(frozen=True)
 class Match:
-    """A place with a pass's pattern. `reason` says why it was left as it was, if it was."""
+    """A place with a pass's pattern."""
 
     nodes: Origin
+    # Why it was left as it was, if it was.
     reason: str | None = None
+    # What the pass did and why, if it was applied and had several ways.
+    choice: str | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Node, Origin, one_line
 from fusewright.core.progress import Progress
-from fusewright.core.report import Report
+from fusewright.core.report import Match, Report
 from fusewright.dialects import fusion, program
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.values import ConstantOp
@@ -131,7 +131,10 @@ def analyse(
     module = reading.read(source, options.shapes)
     level = levels.level_of(module)
     if levels.between("fusion", level):
-        raise OptionError(f"{source} is past fusion; explain the model that it was made from")
+        raise OptionError(
+            f"{source} is at the {level} level, which is past fusion; explain the model that it "
+            "was made from, or its IR at the graph or fusion level"
+        )
     sources = Sources(reading.outline_of(source), module)
     before = traffic.node_by_node(module) if level == "graph" else None
     signature = program.signature_of(program.main_function(module))
@@ -169,7 +172,7 @@ def analyse(
         for node in map(nodes.__getitem__, kernel.nodes):
             node.fate, node.detail = "kernel", ""
             node.kernels.append(kernel.id)
-    passes = _passes(report, ids)
+    passes = _passes(report, ids, kernels, nodes)
     explanation = Explanation(
         model=one_line(str(source)),
         target=program.target_of(module).name,
@@ -211,17 +214,36 @@ class _Fates:
         return "folded", "a rewrite removed it, or only its shape is used"
 
 
-def _passes(report: Report, ids: Mapping[Node, int]) -> list[PassEntry]:
+def _passes(
+    report: Report,
+    ids: Mapping[Node, int],
+    kernels: Sequence[KernelEntry],
+    nodes: Sequence[NodeEntry],
+) -> list[PassEntry]:
+    def entry(match: Match) -> MatchEntry:
+        own = [ids[node] for node in match.nodes]
+        candidates = [kernels[number] for number in nodes[own[0]].kernels] if own else []
+        return MatchEntry(own, match.reason, match.choice, _kernel_with(set(own), candidates))
+
+    steps = pipeline.by_name()
     return [
         PassEntry(
             name,
             fusion_result.UB if name == Fuse.name else fusion_result.GRAPH,
             record.matched,
             record.applied,
-            [MatchEntry([ids[node] for node in m.nodes], m.reason) for m in record.matches],
+            [*map(entry, record.matches)],
+            getattr(steps.get(name), "takes", None),
         )
         for name, record in report.passes.items()
     ]
+
+
+def _kernel_with(nodes: set[int], kernels: Sequence[KernelEntry]) -> int | None:
+    """The kernel of just these nodes, or else the one that has them all. None if several do."""
+    holding = [kernel for kernel in kernels if nodes.issubset(kernel.nodes)]
+    found = [kernel for kernel in holding if nodes.issuperset(kernel.nodes)] or holding
+    return found[0].id if len(found) == 1 else None
 
 
 def _unfused(

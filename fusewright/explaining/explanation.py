@@ -40,6 +40,8 @@ class KernelEntry:
 class MatchEntry:
     nodes: list[int]
     reason: str | None
+    choice: str | None = None
+    kernel: int | None = None
 
 
 @dataclass
@@ -49,6 +51,7 @@ class PassEntry:
     matched: int
     applied: int
     matches: list[MatchEntry]
+    level: str | None = None
 
 
 @dataclass
@@ -130,6 +133,7 @@ def _require_ids(found: Explanation) -> None:
     ]
     kernels = [
         *(number for node in found.nodes for number in node.kernels),
+        *(m.kernel for entry in found.passes for m in entry.matches if m.kernel is not None),
         *(number for edge in found.unfused for number in (edge.from_kernel, edge.to_kernel)),
     ]
     for what, ids, used in (

@@ -12,11 +12,16 @@ from fusewright.explaining.explanation import (
     FATES,
     Explanation,
     KernelEntry,
+    MatchEntry,
     NodeEntry,
+    PassEntry,
     UnfusedEdge,
 )
 from fusewright.formats.fusion_result import UB
 from fusewright.measure.tables import duration
+from fusewright.options import LEVELS
+
+_PAST_FUSION = LEVELS[LEVELS.index("fusion") + 1 :]
 
 
 def counted(number: int, noun: str) -> str:
@@ -67,7 +72,39 @@ def _names(found: Explanation, nodes: Iterable[int]) -> str:
     return ", ".join(found.nodes[node].name for node in nodes) or "(no node)"
 
 
-def _kernel(found: Explanation, kernel: KernelEntry) -> Iterator[str]:
+def _is_decision(entry: PassEntry, match: MatchEntry) -> bool:
+    """Whether a match says how one kernel is computed, and so is told with that kernel."""
+    is_refused_late = match.reason is not None and entry.level in _PAST_FUSION
+    return match.kernel is not None and (match.choice is not None or is_refused_late)
+
+
+def _decisions(found: Explanation) -> dict[int | None, list[str]]:
+    """The lines to show with each kernel. One that would repeat has its count."""
+    lines: dict[int | None, Counter[str]] = defaultdict(Counter)
+    for entry in found.passes:
+        for match in (match for match in entry.matches if _is_decision(entry, match)):
+            words = f": {match.choice}" if match.reason is None else f" declined: {match.reason}"
+            lines[match.kernel][f"    {entry.name}{words}"] += 1
+    return {
+        kernel: [line if n == 1 else f"{line} ({n} times)" for line, n in counts.items()]
+        for kernel, counts in lines.items()
+    }
+
+
+def _other_matches(found: Explanation, entry: PassEntry) -> Iterator[str]:
+    """Those with a reason or a choice that is not told with a kernel, by their words."""
+    places: dict[str, list[str]] = defaultdict(list)
+    for match in (match for match in entry.matches if not _is_decision(entry, match)):
+        if match.reason is None and match.choice is not None:
+            places[f"Applied by {entry.name}: {match.choice}"].append(_names(found, match.nodes))
+        # What `fuse` declined is the unfused edges.
+        elif match.reason is not None and entry.section != UB:
+            places[f"Declined by {entry.name}: {match.reason}"].append(_names(found, match.nodes))
+    for title, names in places.items():
+        yield from ("", title, *(f"  {name}" for name in names))
+
+
+def _kernel(found: Explanation, kernel: KernelEntry, decisions: Sequence[str]) -> Iterator[str]:
     time = "" if kernel.seconds is None else f", {duration(kernel.seconds)}"
     yield f"Kernel {kernel.id}: {size(kernel.bytes)}{time}"
     for node in map(found.nodes.__getitem__, kernel.nodes):
@@ -75,6 +112,7 @@ def _kernel(found: Explanation, kernel: KernelEntry) -> Iterator[str]:
         yield f"  {node.name} ({node.op_type})" + (f", also in {others}" if others else "")
     if not kernel.nodes:
         yield "  a copy of an input or a constant"
+    yield from decisions
 
 
 def _edge(found: Explanation, edge: UnfusedEdge) -> Iterator[str]:
@@ -86,8 +124,9 @@ def _edge(found: Explanation, edge: UnfusedEdge) -> Iterator[str]:
 def report(found: Explanation) -> Iterator[str]:
     first, *rest = headline(found)
     yield from (f"{found.model}: {first}, for {found.target}", *rest, "")
+    decisions = _decisions(found)
     for kernel in found.kernels:
-        yield from _kernel(found, kernel)
+        yield from _kernel(found, kernel, decisions.get(kernel.id, ()))
     if found.unfused:
         yield from ("", "Edges left unfused")
         for edge in found.unfused:
@@ -99,11 +138,8 @@ def report(found: Explanation) -> Iterator[str]:
     shown = [entry for entry in found.passes if entry.matched or entry.name not in ours]
     if rows := [(entry.name, entry.matched, entry.applied) for entry in shown]:
         yield from ("", "Passes", *table(("pass", "matched", "applied"), rows))
-    # What `fuse` declined is the edges above.
-    for entry in (entry for entry in found.passes if entry.section != UB):
-        for reason in dict.fromkeys(m.reason for m in entry.matches if m.reason is not None):
-            yield from ("", f"Declined by {entry.name}: {reason}")
-            yield from (f"  {_names(found, m.nodes)}" for m in entry.matches if m.reason == reason)
+    for entry in found.passes:
+        yield from _other_matches(found, entry)
     outside: dict[tuple[str, str], list[NodeEntry]] = defaultdict(list)
     for node in (node for node in found.nodes if not node.kernels):
         outside[node.fate, node.detail].append(node)
@@ -136,13 +172,17 @@ def _story(found: Explanation, node: NodeEntry) -> Iterator[str]:
     readers = [other.id for other in found.nodes if node.id in other.inputs]
     for title, others in (("Reads", node.inputs), ("Read by", readers)):
         yield from [f"{title}: {_names(found, others)}"] if others else []
+    decisions = _decisions(found)
     for kernel in node.kernels:
-        yield from ("", *_kernel(found, found.kernels[kernel]))
+        yield from ("", *_kernel(found, found.kernels[kernel], decisions.get(kernel, ())))
     edges = [e for e in found.unfused if {e.from_kernel, e.to_kernel}.intersection(node.kernels)]
     yield from ("", "Edges of its kernel that are left unfused") if edges else ()
     for edge in sorted(edges, key=lambda edge: node.id not in (edge.from_node, edge.to_node)):
         yield from _edge(found, edge)
     for entry in (entry for entry in found.passes if entry.section != UB):
         for match in (match for match in entry.matches if node.id in match.nodes):
-            outcome = "applied" if match.reason is None else f"declined: {match.reason}"
+            if _is_decision(entry, match):
+                continue
+            applied = "applied" if match.choice is None else f"applied: {match.choice}"
+            outcome = applied if match.reason is None else f"declined: {match.reason}"
             yield from ("", f"{entry.name} matched {_names(found, match.nodes)}", f"  {outcome}")

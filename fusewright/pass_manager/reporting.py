@@ -13,6 +13,13 @@ from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.values import RemarkOp
 
 
+def _match(op: RemarkOp) -> Match:
+    words = op.reason.data if op.reason else ""
+    if op.outcome.data == "declined":
+        return Match(origin_of(op), reason=words)
+    return Match(origin_of(op), choice=words or None)
+
+
 def report_of(module: ModuleOp) -> Report:
     """The kernels are those of the loop level. Every pass with a report name has a record."""
     matches: dict[str, list[Match]] = defaultdict(list)
@@ -22,9 +29,7 @@ def report_of(module: ModuleOp) -> Report:
         if isinstance(op, loop.KernelOp):
             groups.append(Group(origin_of(op)))
         elif isinstance(op, RemarkOp):
-            reason = op.reason.data if op.reason else ""
-            declined = op.outcome.data == "declined"
-            matches[op.by.data].append(Match(origin_of(op), reason if declined else None))
+            matches[op.by.data].append(_match(op))
     return Report(
         tuple(groups), {name: PassRecord(tuple(found)) for name, found in matches.items()}
     )

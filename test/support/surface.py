@@ -52,7 +52,7 @@ _HANDED = {
     "group": (report.Group, "nodes"),
     "node": (origin.Node, "op_type name"),
     "pass record": (report.PassRecord, "matched applied matches"),
-    "match": (report.Match, "nodes reason"),
+    "match": (report.Match, "nodes reason choice"),
     "session port": (session.NodeArg, "name type shape"),
     "model metadata": (
         ModelMetadata,

@@ -113,13 +113,17 @@ function section(title, items, row) {
 }
 
 // What `fuse` declined is listed as the edges left unfused.
-function passSection(ids) {
+function passSection(ids, kernel = null) {
   const own = new Set(ids);
+  // A choice for another kernel may name a node that this one computes too.
+  const isHere = (match) => (kernel === null || match.kernel === null
+    ? match.nodes.some((id) => own.has(id)) : match.kernel === kernel);
   const matches = data.passes.filter((pass) => pass.section !== "ub_fusion").flatMap((pass) =>
-    pass.matches.filter((match) => match.nodes.some((id) => own.has(id))).map((match) => [pass.name, match.reason]));
+    pass.matches.filter(isHere).map((match) =>
+      [pass.name, match.reason === null ? " applied" : " declined", match.reason ?? match.choice]));
   const distinct = [...new Map(matches.map((match) => [`${match}`, match])).values()];
-  return section("Passes", distinct, ([name, reason]) =>
-    (reason === null ? [name, tag("span", " applied")] : [name, tag("span", " declined"), tag("p", reason)]));
+  return section("Passes", distinct, ([name, outcome, words]) =>
+    [name, tag("span", outcome), ...(words ? [tag("p", words)] : [])]);
 }
 
 function codeSection(id) {
@@ -144,7 +148,7 @@ function kernelPanel(id) {
   const edges = data.unfused.filter((edge) => edge.from_kernel === id || edge.to_kernel === id);
   return [tag("h2", `Kernel ${id}`), tag("p", `${size(kernel.bytes)} of memory traffic${time(kernel)}`),
     ...section("Nodes", kernel.nodes, nodeRow), ...section("Edges left unfused", edges, edgeRow),
-    ...codeSection(id), ...passSection(kernel.nodes)];
+    ...codeSection(id), ...passSection(kernel.nodes, id)];
 }
 
 function nodePanel(id) {
