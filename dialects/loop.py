@@ -1,4 +1,4 @@
-"""The loop dialect: loops, flat buffers and register tiles. C is printed from it, op by op."""
+"""The loop dialect: loops, flat buffers and register tiles. Both backends start from it."""
 
 from __future__ import annotations
 
