@@ -14,9 +14,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.core import dtypes, extensions, limits, ranges
+from fusewright.core import dtypes, limits, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64, Array, DType
+from fusewright.core.errors import BranchError
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
@@ -247,7 +248,7 @@ class Tensor:
 
     def __bool__(self) -> bool:
         if self.dtype == dtypes.BOOL:
-            extensions.refuse_branch("`where`, or `is None` for an optional input")
+            raise BranchError("`where`, or `is None` for an optional input")
         return True
 
     @property

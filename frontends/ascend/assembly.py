@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import limits
 from fusewright.core.dtypes import DType
-from fusewright.core.errors import ModelError, UnsupportedError
+from fusewright.core.errors import ModelError, UnsupportedError, unsupported_ops
 from fusewright.core.origin import Node
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
@@ -87,9 +87,8 @@ class Assembly:
 
 
 def refuse_unsupported(op_types: Iterable[str], known: Collection[str]) -> None:
-    if missing := Counter(name for name in op_types if name not in known):
-        listed = ", ".join(f"{name} ({count})" for name, count in sorted(missing.items()))
-        raise UnsupportedError(f"the model uses unsupported ops (with their counts): {listed}")
+    if missing := [name for name in op_types if name not in known]:
+        raise UnsupportedError(unsupported_ops(missing))
 
 
 def in_order(outline: Outline) -> list[Wired]:

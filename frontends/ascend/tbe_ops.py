@@ -74,7 +74,7 @@ class TbeOp:
 def _elementwise(op: TbeOp) -> Tensor:
     # Exp and Log can take another base, and scale and shift their operand.
     op.require_default(base=-1, scale=1, shift=0)
-    return ELEMENTWISE[op.entry["type"]](*filter(None, op.operands))
+    return ELEMENTWISE[op.entry["type"]](*(x for x in op.operands if x is not None))
 
 
 def _leaky_relu(op: TbeOp) -> Tensor:

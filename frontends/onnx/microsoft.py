@@ -109,7 +109,7 @@ def standard(
     """The first result of a standard op, with `attributes` over the node's. None hides one."""
     if (schema := schemas.schema_of("", op_type, opset)) is None:
         raise UnsupportedError(f"{op_type} is not supported inside it")
-    names = ["input" if x else "" for x in inputs]
+    names = ["" if x is None else "input" for x in inputs]
     proto = helper.make_node(op_type, names, ["result"], **attributes)
     inherited = schema.attributes.keys() - attributes.keys()
     proto.attribute.extend(a for a in node.proto.attribute if a.name in inherited)
@@ -131,6 +131,6 @@ def plus(x: Tensor, bias: Tensor | None) -> Tensor:
 def refuse(node: OnnxNode, *attributes: str, **inputs: int) -> None:
     """Require these attributes to be 0 or NONE, and the inputs at these places to be absent."""
     used = [f"the attribute {name}" for name in attributes if node.attr(name, 0) not in (0, "NONE")]
-    used += [f"the input {name}" for name, place in inputs.items() if node.optional(place)]
+    used += [f"the input {name}" for name, at in inputs.items() if node.optional(at) is not None]
     if used:
         raise UnsupportedError(f"{used[0]} is not supported")

@@ -12,7 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import extensions, limits
 from fusewright.core import symbolic as sym
-from fusewright.core.errors import ModelError, UnsupportedError
+from fusewright.core.errors import ModelError, UnsupportedError, unsupported_ops
 from fusewright.core.origin import Node
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
@@ -78,10 +78,9 @@ class Scope:
 
     def require_supported(self, nodes: Iterable[onnx.NodeProto]) -> None:
         """One error for all the ops that we lack, in subgraphs and functions too."""
-        if missing := Counter(self._unsupported(nodes, set())):
-            listed = ", ".join(f"{name} ({count})" for name, count in sorted(missing.items()))
+        if missing := list(self._unsupported(nodes, set())):
             user = "its definition" if self.is_definition else "the model"
-            message = f"{user} uses unsupported ops (with their counts): {listed}"
+            message = unsupported_ops(missing, user)
             if (opset := self.opsets.get("", schemas.OLDEST_OPSET)) < schemas.OLDEST_OPSET:
                 message += (
                     f". It has opset {opset}; convert it to {schemas.OLDEST_OPSET} or later with "

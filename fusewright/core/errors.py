@@ -1,5 +1,6 @@
 """The errors that a user can cause, and warnings."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 
@@ -29,6 +30,19 @@ class RunError(Error):
 
 class ToolchainError(Error):
     """The C compiler is missing or failed."""
+
+
+class BranchError(TypeError):
+    """A bug in a pass or a plug-in: it gave a boolean tensor or term to Python's `if`."""
+
+    def __init__(self, cure: str) -> None:
+        super().__init__(f"Python cannot branch on a value that only the run knows; use {cure}")
+
+
+def unsupported_ops(names: Iterable[str], user: str = "the model") -> str:
+    """For a message: the ops that we lack, given once for each use."""
+    listed = ", ".join(f"{name} ({count})" for name, count in sorted(Counter(names).items()))
+    return f"{user} uses unsupported ops (with their counts): {listed}"
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -80,9 +80,3 @@ def _is_theirs(frame: FrameType) -> bool:
 def caused(error: BaseException) -> bool:
     """Whether an error that was just caught came through a plug-in's code, and so is its bug."""
     return any(_is_theirs(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
-def refuse_branch(cure: str) -> None:
-    """For a condition's `__bool__`. Ours tell it from None so, but a plug-in means its value."""
-    if _is_theirs(sys._getframe(2)):
-        raise TypeError(f"Python cannot branch on a value that only the run knows; use {cure}")

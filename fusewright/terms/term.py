@@ -14,9 +14,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from fusewright.core import dtypes, extensions, ranges
+from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64, Array, DType
+from fusewright.core.errors import BranchError
 from fusewright.core.ranges import NEVER, Extents, Guard
 from fusewright.core.symbolic import Atom, Index, Shape
 from fusewright.terms import primitives
@@ -82,7 +83,7 @@ class Term:
 
     def __bool__(self) -> bool:
         if self.dtype == BOOL:
-            extensions.refuse_branch("`select`")
+            raise BranchError("`select`")
         return True
 
     @property
@@ -550,7 +551,12 @@ def guarded(root: Term, guard: Guard, safe: Iterable[Term] = ()) -> Term:
 
 def replace_reads(root: Term, replace: Callable[[Read], Term | None]) -> Term:
     """Put `replace(read)` in the place of each read for which it is not None."""
-    return rewrite(root, result=lambda t: (isinstance(t, Read) and replace(t)) or t)
+
+    def result(term: Term) -> Term:
+        new = replace(term) if isinstance(term, Read) else None
+        return term if new is None else new
+
+    return rewrite(root, result=result)
 
 
 def inline(read_term: Read, axes: Sequence[Axis], body: Term, extents: Extents) -> Term:

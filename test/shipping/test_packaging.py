@@ -9,6 +9,7 @@ import pytest
 import fusewright
 from benchmarks import published
 from support.graphs import assert_agree, run_onnxruntime
+from support.hub import fetched
 from support.shipping import ROOT, run, run_python
 
 
@@ -52,10 +53,7 @@ def test_the_wheel_is_one_typed_package_with_every_source_file(clone, wheel):
 
 @pytest.mark.slow
 def test_both_installs_run_resnet18_outside_the_checkout(clone, wheel, tmp_path, monkeypatch):
-    try:
-        case = published.resnet18()
-    except fusewright.Error as error:
-        pytest.skip(f"needs ResNet-18's weights: {error}")
+    case = fetched(published.resnet18)
     onnx.save(case.model, tmp_path / "resnet18.onnx")
     np.save(tmp_path / "x.npy", case.feeds["x"])
     expected = run_onnxruntime(case.model, case.feeds)

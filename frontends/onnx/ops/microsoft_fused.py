@@ -86,7 +86,7 @@ def normalised_embeddings(node: OnnxNode) -> list[Tensor]:
     x = plus(node[2].gather(words, 0).widened(), node[3].gather(positions, 0))
     if segments := node.optional(1):
         x = plus(x, node[4].gather(segments, 0))
-    if mask := node.optional(7):
+    if (mask := node.optional(7)) is not None:
         lengths = mask.conform(words.shape).equals(1).to(I32).reduce("add", [1]).squeeze(1)
     else:
         lengths = node.b.full(words.shape[:1], 0, I32)

@@ -115,7 +115,8 @@ def pad(node: OnnxNode) -> Tensor:
         return x
     if mode == "constant":
         value = node.optional(2)
-        return x.pad(before, after, value if value and value.size != 0 else node.attr("value", 0))
+        is_given = value is not None and value.size != 0
+        return x.pad(before, after, value if is_given else node.attr("value", 0))
     for axis, amounts in enumerate(zip(before, after)):
         if amounts == (0, 0):
             continue

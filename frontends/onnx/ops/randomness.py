@@ -42,9 +42,9 @@ def _uniform(node: OnnxNode, shape: Shape, dtype: DType, stream: int = 0) -> Ten
 
 def _result_type(node: OnnxNode) -> tuple[Shape, DType]:
     like = node.optional(0)
-    dtype = dtype_attr(node, "dtype", like.dtype if like else F32)
+    dtype = dtype_attr(node, "dtype", F32 if like is None else like.dtype)
     require(dtypes.is_float(dtype), f"expected a dtype of floats, found {dtypes.NAME[dtype]}")
-    return like.shape if like else tuple(node.attr("shape")), dtype
+    return tuple(node.attr("shape")) if like is None else like.shape, dtype
 
 
 @converts("RandomUniform", "RandomUniformLike")

@@ -195,10 +195,10 @@ def _nearest(
     node: OnnxNode, x: Tensor, stretch: _Stretch, transform: str, coordinates: Tensor
 ) -> Tensor:
     rounding, rounds_up = _rounding(node, stretch)
-    if exact := _exact_nearest(x, stretch, transform, rounding):
+    if (exact := _exact_nearest(x, stretch, transform, rounding)) is not None:
         return exact
     nearest = _rounded(coordinates, rounding)
-    if rounds_up:
+    if rounds_up is not None:
         nearest = coordinates.apply("ceil").where(rounds_up, nearest)
     return x.gather(nearest_index(nearest, stretch.old), stretch.axis)
 
