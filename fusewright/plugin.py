@@ -16,7 +16,7 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 from xdsl.passes import ModulePass
 
 from fusewright.core.errors import OptionError
-from fusewright.core.extensions import Extensions, Insertion
+from fusewright.core.extensions import Insertion, PluginBase
 from fusewright.dialects import DIALECTS
 from fusewright.dialects.attributes import (
     FloatAttr,
@@ -93,11 +93,11 @@ def _check_rules(step: type[RulePass]) -> None:
         )
 
 
-class Plugin:
+class Plugin(PluginBase):
     """What one plug-in adds. The methods that take a class or a function are decorators."""
 
     def __init__(self) -> None:
-        self._extensions = Extensions()
+        super().__init__()
         self._ops: dict[str, list[type[Operation]]] = {}
 
     def add_dialect(self, dialect: Dialect) -> None:

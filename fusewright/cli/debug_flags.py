@@ -6,6 +6,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from fusewright.cli import running
 from fusewright.core.debug import Debug
 
 
@@ -26,7 +27,5 @@ def of(args: argparse.Namespace) -> Debug:
     """The commands that run a model have `--input` and `--tolerance`, which serve both ends."""
     if not args.verify_each:
         return Debug(False, args.time_passes, args.dump_ir)
-    from fusewright.cli import running
-
     inputs = partial(running.given_inputs, getattr(args, "input", ()))
     return Debug(True, args.time_passes, args.dump_ir, inputs, getattr(args, "tolerance", None))

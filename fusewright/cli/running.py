@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fusewright.cli import flags
 from fusewright.core.errors import InputError, OptionError
 
 if TYPE_CHECKING:
@@ -25,11 +24,6 @@ def positive(text: str) -> float:
     if not 0 < (number := float(text)) < math.inf:
         raise argparse.ArgumentTypeError(f"expected a number above 0, found {text!r}")
     return number
-
-
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    flags.add_compile_flags(parser)
-    add_input_flags(parser)
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:

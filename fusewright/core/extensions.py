@@ -56,6 +56,13 @@ class Extensions:
                 self.add(table, key, value)
 
 
+class PluginBase:
+    """All that loading needs of a `fusewright.plugin.Plugin`, whose module imports the compiler."""
+
+    def __init__(self) -> None:
+        self._extensions = Extensions()
+
+
 _PROVIDER: ContextVar[Callable[[], Extensions]] = ContextVar("extensions", default=Extensions)
 
 

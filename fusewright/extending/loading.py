@@ -15,33 +15,25 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from fusewright.core import extensions
 from fusewright.core.errors import OptionError
-from fusewright.core.extensions import Extensions
+from fusewright.core.extensions import Extensions, PluginBase
 from fusewright.extending import sources
 
-if TYPE_CHECKING:
-    from fusewright.plugin import Plugin
+PluginSource: TypeAlias = str | os.PathLike[str] | PluginBase
 
-PluginSource: TypeAlias = "str | os.PathLike[str] | Plugin"
-
-_ACTIVE: ContextVar[tuple[Path | Plugin, ...] | None] = ContextVar("plugins", default=None)
+_ACTIVE: ContextVar[tuple[Path | PluginBase, ...] | None] = ContextVar("plugins", default=None)
 # `sys.modules` is the whole process's, so compiles with plug-in files take turns.
 _TURN = threading.RLock()
 
 
-def _is_plugin(value: object) -> bool:
-    module = sys.modules.get("fusewright.plugin")
-    return module is not None and isinstance(value, module.Plugin)
-
-
-def located(plugins: object) -> tuple[Path | Plugin, ...]:
+def located(plugins: object) -> tuple[Path | PluginBase, ...]:
     """One or several plug-ins, each once, with files by their full paths."""
 
     def locate(plugin: Any) -> Any:
-        if _is_plugin(plugin):
+        if isinstance(plugin, PluginBase):
             return plugin
         if not isinstance(plugin, str | os.PathLike):
             raise OptionError(f"a plug-in is a Python file's path or a Plugin, not {plugin!r}")
@@ -68,9 +60,9 @@ def activated(plugins: Sequence[PluginSource] = ()) -> Iterator[None]:
         yield
 
 
-def _load(wanted: Sequence[Path | Plugin], stack: ExitStack) -> Extensions:
+def _load(wanted: Sequence[Path | PluginBase], stack: ExitStack) -> Extensions:
     files = [plugin for plugin in wanted if isinstance(plugin, Path)]
-    found: list[Plugin] = []
+    found: list[PluginBase] = []
     for entry in sources.installed():
         name = f"the installed plug-in {entry.name!r}"
         if not find_spec(entry.module.partition(".")[0]):
@@ -91,8 +83,9 @@ def _load(wanted: Sequence[Path | Plugin], stack: ExitStack) -> Extensions:
     return merged
 
 
-def _plugins_in(names: dict[str, Any], where: str, only: str | None = None) -> list[Plugin]:
-    if found := [x for name, x in names.items() if _is_plugin(x) and only in (name, None)]:
+def _plugins_in(names: dict[str, Any], where: str, only: str | None = None) -> list[PluginBase]:
+    named = (x for name, x in names.items() if only in (name, None))
+    if found := [x for x in named if isinstance(x, PluginBase)]:
         return found
     raise OptionError(
         f"{where} defines no Plugin. Write `{only or 'plugin'} = fusewright.plugin.Plugin()` "

@@ -1,7 +1,9 @@
 """Imports point one way, from the command line down to the core."""
 
 import ast
+import os
 import pkgutil
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -21,12 +23,12 @@ BELOW = {
     "lowering": {"core", "options", "terms", "dialects", "transforms"},
     "backends": {"core", "runtime", "terms", "dialects", "transforms", "lowering"},
 }
-# All of the package, from the bottom up. Those in one string are two halves of one thing.
+# All of the package, from the bottom up.
 ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
-    *("lowering", "backends", "extending plugin", "measure", "debugging", "pipeline"),
+    *("lowering", "backends", "extending", "plugin", "measure", "debugging", "pipeline"),
     *("pass_manager", "caching", "compiler", "session", "onnx_backend"),
-    *("explaining reducing", "cli"),
+    *("explaining", "reducing", "cli"),
 ]
 
 
@@ -52,7 +54,7 @@ def test_a_layer_imports_only_those_below_it(layer):
 
 
 def test_every_module_imports_only_those_before_it():
-    ranks = {name: rank for rank, names in enumerate(ORDER) for name in names.split()}
+    ranks = {name: rank for rank, name in enumerate(ORDER)}
     modules = {found.name for found in pkgutil.iter_modules([str(PACKAGE)])} - {"__main__"}
     assert modules == ranks.keys(), "give each module its place in ORDER"
     wrong = [
@@ -62,6 +64,35 @@ def test_every_module_imports_only_those_before_it():
         if name[0] == "fusewright" and ranks.get("".join(name[1:2]), 0) > ranks[module]
     ]
     assert not wrong
+
+
+def run_imports(node):
+    """The names that some code imports when it runs, in functions too."""
+    match node:
+        case ast.If(test=ast.Name("TYPE_CHECKING")):
+            return
+        case ast.Import(names):
+            yield from (alias.name for alias in names)
+        case ast.ImportFrom(module, names):
+            yield from (f"{module}.{alias.name}" for alias in names)
+    for child in ast.iter_child_nodes(node):
+        yield from run_imports(child)
+
+
+def test_no_module_imports_itself_through_others():
+    walk = os.walk(PACKAGE, followlinks=True)
+    paths = [Path(at, name) for at, _, names in walk for name in names if name.endswith(".py")]
+    dotted = (".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in paths)
+    files = {name.removesuffix(".__init__"): path for name, path in zip(dotted, paths)}
+    graph = {
+        module: {
+            name if name in files else name.rpartition(".")[0]
+            for name in run_imports(ast.parse(path.read_text()))
+        }
+        for module, path in files.items()
+    }
+    assert "fusewright.dialects.base" in graph["fusewright.transforms.passes"]
+    TopologicalSorter(graph).prepare()  # It raises an error that lists a cycle.
 
 
 @pytest.mark.parametrize("layer", ["core", "runtime"])

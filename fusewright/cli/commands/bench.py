@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    running.add_flags(parser)
+    flags.add_compile_flags(parser)
+    running.add_input_flags(parser)
     parser.add_argument(
         "--against",
         action="extend",

@@ -25,7 +25,8 @@ def _command(text: str) -> list[str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    running.add_flags(parser)
+    flags.add_compile_flags(parser)
+    running.add_input_flags(parser)
     parser.add_argument(
         "-o",
         "--output",

@@ -20,7 +20,8 @@ _VALUES_SHOWN = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    running.add_flags(parser)
+    flags.add_compile_flags(parser)
+    running.add_input_flags(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="OUT.npz", help="save the outputs")
     parser.add_argument(
         "--check",
