@@ -115,8 +115,9 @@ def pad(node: OnnxNode) -> Tensor:
         return x
     if mode == "constant":
         value = node.optional(2)
-        is_given = value is not None and value.size != 0
-        return x.pad(before, after, value if is_given else node.attr("value", 0))
+        if value is None or value.size == 0:
+            return x.pad(before, after, node.attr("value", 0))
+        return x.pad(before, after, value)
     for axis, amounts in enumerate(zip(before, after)):
         if amounts == (0, 0):
             continue
