@@ -15,9 +15,9 @@ from fusewright.core import target as targets
 from fusewright.core.errors import OptionError, nearest
 from fusewright.dialects import program
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
+from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
 from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.lowering.to_loops import ConvertFusionToLoops
-from fusewright.lowering.to_mlir import ConvertLoopsToMlir
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves

@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.backends.c.folder import writer
     from fusewright.core.progress import Progress
     from fusewright.dialects import program
-    from fusewright.lowering.to_mlir import ConvertLoopsToMlir
+    from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
 
     is_c = args.emit == "c"
     with Progress() as progress:

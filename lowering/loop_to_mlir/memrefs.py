@@ -29,9 +29,9 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of, value_type
-from fusewright.lowering.mlir.arithmetic import cast
-from fusewright.lowering.mlir.builder import INDEX, Builder, Values, new_op, segments
-from fusewright.lowering.mlir.indices import Symbols, holds, value_of
+from fusewright.lowering.loop_to_mlir.arithmetic import cast
+from fusewright.lowering.loop_to_mlir.builder import INDEX, Builder, Values, new_op, segments
+from fusewright.lowering.loop_to_mlir.indices import Symbols, holds, value_of
 
 _ALIGNED = IntegerAttr(ALIGNMENT, i64)
 

@@ -1,0 +1,1 @@
+"""The conversion from the loop level to upstream MLIR's dialects."""

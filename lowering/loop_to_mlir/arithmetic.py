@@ -1,0 +1,43 @@
+"""What `arith` calls our operations, and our casts in its terms."""
+
+from __future__ import annotations
+
+from xdsl.ir import SSAValue
+
+from fusewright.core import dtypes
+from fusewright.core.dtypes import BOOL, F32, I32, DType
+from fusewright.dialects.scalar import value_type
+from fusewright.lowering.loop_to_mlir.builder import Builder
+
+_ON_FLOATS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
+# To `arith`, a true i1 is -1 when it is signed.
+_ON_BOOLEANS = {"arith.maxsi": "arith.ori", "arith.minsi": "arith.andi", "lt": "ult", "le": "ule"}
+_RENAMED = {"lt": "slt", "le": "sle", "scalar.fmod": "arith.remf"}
+
+
+def upstream_name(name: str, operand: DType) -> str:
+    """Of an operation or a predicate."""
+    special = _ON_BOOLEANS if operand == BOOL else _ON_FLOATS if dtypes.is_float(operand) else {}
+    return special.get(name) or _RENAMED.get(name, name)
+
+
+def cast(build: Builder, value: SSAValue, source: DType, target: DType) -> SSAValue:
+    if dtypes.signed(source) == dtypes.signed(target):
+        return value
+    from_float, to_float = dtypes.is_float(source), dtypes.is_float(target)
+    middle = None
+    if any(map(dtypes.is_half, (source, target))) and F32 not in (source, target):
+        middle = F32
+    elif from_float and dtypes.is_integer(target) and target.itemsize < 4:
+        middle = I32
+    if middle:
+        return cast(build, cast(build, value, source, middle), middle, target)
+    if target == BOOL:
+        return build.compare(upstream_name("ne", source), value, 0)
+    widens = source == BOOL or target.itemsize > source.itemsize
+    sign = "si" if (target if from_float else source).kind == "i" else "ui"
+    if from_float:
+        name = ("extf" if widens else "truncf") if to_float else f"fpto{sign}"
+    else:
+        name = f"{sign}tofp" if to_float else f"ext{sign}" if widens else "trunci"
+    return build.convert(f"arith.{name}", value, value_type(target))

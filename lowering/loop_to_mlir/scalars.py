@@ -1,0 +1,198 @@
+"""Patterns for the ops on scalars and vectors. `arith` leaves cases undefined that ours define."""
+
+from __future__ import annotations
+
+from xdsl.dialects import arith, math, vector
+from xdsl.dialects.builtin import i64
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from fusewright.dialects import bodies, loop, scalar
+from fusewright.dialects.scalar import dtype_of, lanes_in, value_type
+from fusewright.lowering.loop_to_mlir import indices
+from fusewright.lowering.loop_to_mlir.arithmetic import cast, upstream_name
+from fusewright.lowering.loop_to_mlir.conversion import ConversionPattern
+from fusewright.terms import primitives
+
+
+class ConvertConstant(ConversionPattern):
+    """arith.constant -> the same, once in a scope."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: arith.ConstantOp, rewriter: PatternRewriter) -> None:
+        rewriter.replace(op, [], [self.build.constant(bodies.constant_value(op), op.result.type)])
+
+
+class ConvertShift(ConversionPattern):
+    """A logical shift -> the same, but zero where it shifts by the width or more."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: arith.ShLIOp | arith.ShRUIOp, rewriter: PatternRewriter
+    ) -> None:
+        build, width = self.build, 8 * dtype_of(op.result.type).itemsize
+        too_far = build.compare("ule", build.constant(width, op.lhs.type), op.rhs)
+        rewriter.replace(op, [], [build.select(too_far, 0, build.apply(op.name, op.lhs, op.rhs))])
+
+
+class ConvertSignedShift(ConversionPattern):
+    """arith.shrsi -> the same, by less than the width."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: arith.ShRSIOp, rewriter: PatternRewriter) -> None:
+        build, width = self.build, 8 * dtype_of(op.result.type).itemsize
+        amount = build.apply("arith.minui", op.rhs, build.constant(width - 1, op.lhs.type))
+        rewriter.replace(op, [], [build.apply(op.name, op.lhs, amount)])
+
+
+class ConvertSignedDivision(ConversionPattern):
+    """a / b -> (b == -1 ? -a : a) / (b == -1 ? 1 : b), so that the lowest number wraps."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: arith.DivSIOp | arith.RemSIOp, rewriter: PatternRewriter
+    ) -> None:
+        build = self.build
+        flips = build.compare("eq", op.rhs, -1)
+        top = build.select(flips, build.apply("arith.muli", op.lhs, op.rhs), op.lhs)
+        rewriter.replace(op, [], [build.apply(op.name, top, build.select(flips, 1, op.rhs))])
+
+
+class ConvertIntegerPower(ConversionPattern):
+    """math.ipowi -> the same. Zero to a negative power is zero, as two to that power is."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: math.IPowIOp, rewriter: PatternRewriter) -> None:
+        build, (base, power) = self.build, op.operands
+        traps = build.apply(
+            "arith.andi", build.compare("eq", base, 0), build.compare("slt", power, 0)
+        )
+        rewriter.replace(op, [], [build.apply(op.name, build.select(traps, 2, base), power)])
+
+
+class ConvertUniform(ConversionPattern):
+    """Any other op whose operands and result have one type -> itself, under its upstream name."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if op.name not in primitives.UNIFORM:
+            return
+        name = upstream_name(op.name, dtype_of(op.results[0].type))
+        rewriter.replace(op, [], [self.build.apply(name, *op.operands)])
+
+
+class ConvertSelect(ConversionPattern):
+    """scalar.select -> arith.select."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.SelectOp, rewriter: PatternRewriter) -> None:
+        rewriter.replace(op, [], [self.build.select(*op.operands)])
+
+
+class ConvertCompare(ConversionPattern):
+    """scalar.compare -> arith.cmpi or arith.cmpf."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.CompareOp, rewriter: PatternRewriter) -> None:
+        predicate = upstream_name(op.predicate.data, dtype_of(op.operands[0].type))
+        rewriter.replace(op, [], [self.build.compare(predicate, *op.operands)])
+
+
+class ConvertCast(ConversionPattern):
+    """scalar.cast -> as many of `arith`'s conversions as it takes."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.CastOp, rewriter: PatternRewriter) -> None:
+        rewriter.replace(op, [], [cast(self.build, op.operands[0], op.source.data, op.to.data)])
+
+
+class ConvertBitcast(ConversionPattern):
+    """scalar.bitcast -> arith.bitcast."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.BitcastOp, rewriter: PatternRewriter) -> None:
+        element = value_type(dtype_of(op.result.type))
+        rewriter.replace(op, [], [self.build.convert("arith.bitcast", op.operands[0], element)])
+
+
+class ConvertLaneMove(ConversionPattern):
+    """vector.broadcast or vector.shuffle -> the same, once in a scope."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: vector.BroadcastOp | vector.ShuffleOp, rewriter: PatternRewriter
+    ) -> None:
+        new = self.build.pure(op.name, op.operands, op.results[0].type, **op.properties)
+        rewriter.replace(op, [], [new])
+
+
+class ConvertLaneReduction(ConversionPattern):
+    """vector.reduction -> the same, but `and` and `or` for the least and most of booleans."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: vector.ReductionOp, rewriter: PatternRewriter) -> None:
+        combiner = upstream_name(bodies.lane_combiner(op), dtype_of(op.dest.type))
+        rewriter.replace(op, [], self.build.add(bodies.lane_reduction(combiner, op.vector)))
+
+
+class ConvertLet(ConversionPattern):
+    """loop.let -> arithmetic on `index`, whose result the symbol then stands for."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.LetOp, rewriter: PatternRewriter) -> None:
+        value = indices.value_of(self.build, op.at[0], self.conversion.symbols_in(op))
+        self.conversion.symbols[op.be.data] = value
+        rewriter.erase(op)
+
+
+class ConvertPosition(ConversionPattern):
+    """scalar.position -> arithmetic on `index`, and a cast to i64."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.PositionOp, rewriter: PatternRewriter) -> None:
+        at = indices.value_of(self.build, op.at[0], self.conversion.symbols_in(op))
+        at = self.build.widened(at, lanes_in(op))
+        rewriter.replace(op, [], [self.build.convert("arith.index_cast", at, i64)])
+
+
+class ConvertHolds(ConversionPattern):
+    """scalar.holds -> an arith.cmpi for each condition, joined by arith.andi."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.HoldsOp, rewriter: PatternRewriter) -> None:
+        holds = indices.holds(self.build, op.conditions, self.conversion.symbols_in(op))
+        rewriter.replace(op, [], [self.build.widened(holds, lanes_in(op))])
+
+
+class ConvertChecked(ConversionPattern):
+    """scalar.checked -> cf.assert on the lanes where the guard holds, and arith.select."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.CheckedOp, rewriter: PatternRewriter) -> None:
+        build, (ok, value, stand_in) = self.build, op.operands[:3]
+        idle = build.negated(indices.holds(build, op.conditions, self.conversion.symbols_in(op)))
+        fine = build.apply("arith.ori", ok, idle)
+        if lanes_in(op) > 1:
+            (fine,) = build.add(bodies.lane_reduction("arith.andi", fine))
+        build.require(fine, op.message.data)
+        rewriter.replace(op, [], [build.select(ok, value, stand_in)])
+
+
+# `ConvertUniform` comes after the patterns for its special cases.
+PATTERNS: list[type[ConversionPattern]] = [
+    ConvertConstant,
+    ConvertShift,
+    ConvertSignedShift,
+    ConvertSignedDivision,
+    ConvertIntegerPower,
+    ConvertUniform,
+    ConvertSelect,
+    ConvertCompare,
+    ConvertCast,
+    ConvertBitcast,
+    ConvertLaneMove,
+    ConvertLaneReduction,
+    ConvertLet,
+    ConvertPosition,
+    ConvertHolds,
+    ConvertChecked,
+]

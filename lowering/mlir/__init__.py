@@ -1,1 +1,0 @@
-"""The loop dialect in upstream MLIR's dialects."""
