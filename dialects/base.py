@@ -124,6 +124,11 @@ class Op(IRDLOperation):
         """Whether a property is written after the operands, and not among them."""
         return True
 
+    @classmethod
+    def omits(cls, name: str, operands: Sequence[SSAValue]) -> bool:
+        """Whether an op with these operands lacks one of the properties in `UNLABELLED`."""
+        return False
+
     def print_operands(self, printer: Printer) -> None:
         for number, operand in enumerate(self.operands):
             printer.print_string(", " if number else " ")
@@ -144,7 +149,8 @@ class Op(IRDLOperation):
         operands = cls.parse_operands(parser, properties)
         classes = {k: v for k, v in _property_classes(cls).items() if cls.is_listed(k)}
         for name in cls.UNLABELLED:
-            properties[name] = classes.pop(name).parse_bare(parser)
+            if not cls.omits(name, operands):
+                properties[name] = classes.pop(name).parse_bare(parser)
         while keyword := parser.parse_optional_keyword_in(classes):
             properties[keyword] = classes.pop(keyword).parse_bare(parser)
         regions = [parser.parse_region() for _ in cls.get_irdl_definition().regions]

@@ -22,17 +22,17 @@ from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import Op, require, set_origin
-from fusewright.dialects.graph import elementwise, folding, movement, reductions, values
+from fusewright.dialects.graph import elementwise, folding, lists, movement, reductions, values
 from fusewright.dialects.graph.indexed import IndexedOp, axes_of
-from fusewright.dialects.graph.operands import ExpectOp
+from fusewright.dialects.graph.lists import LARGEST_SIZE
 
 Operand: TypeAlias = "Tensor | float"
+# Numbers, or a constant that the op keeps as an operand.
+Axes: TypeAlias = "Iterable[int] | Tensor"
 AnyOp = TypeVar("AnyOp", bound=Operation)
 
 # Evaluations. Ops on constants that take no more are folded as they are built.
 _EAGER_WORK = 1024
-# Sizes that are read from data are clamped to this, so that arithmetic on them cannot overflow.
-LARGEST_SIZE = 1 << 40
 
 
 class Builder:
@@ -146,9 +146,7 @@ class Builder:
         if isinstance(x.size, int):
             limits.LIST.require(x.size, "a list of sizes, axes or bounds")
         if (array := x.array) is not None:
-            numbers = tuple(int(element) for element in array.flat)
-            self.insert(ExpectOp.make([x.value], equals=numbers))
-            return numbers
+            return tuple(int(element) for element in array.flat)
         if (known := x.known) is not None:
             self._check_each(folding.unwrapped(x.value))
             return known
@@ -386,10 +384,13 @@ class Tensor:
     def reshape(self, shape: Iterable[Index]) -> Tensor:
         if (shape := tuple(shape)) == self.shape:
             return self
+        self.check_reshape(shape)
+        return self.builder.emit(movement.ReshapeOp, self, shape=shape)
+
+    def check_reshape(self, shape: Shape) -> None:
         message = f"cannot reshape {list(self.shape)} to {list(shape)}"
         self.builder.check(shape, message)
         self.builder.check_equal(self.size, sym.product(shape), message)
-        return self.builder.emit(movement.ReshapeOp, self, shape=shape)
 
     def along(self, axis: int, rank: int) -> Tensor:
         """A vector, laid along one axis of `rank` for broadcasting."""
@@ -397,17 +398,16 @@ class Tensor:
 
     def unsqueeze(self, *axes: int) -> Tensor:
         """`axes` are places in the result."""
-        rank = self.rank + len(axes)
-        new = {axis % rank for axis in axes if -rank <= axis < rank}
-        require(len(new) == len(axes), f"expected distinct axes below {rank}, found {list(axes)}")
-        sizes = iter(self.shape)
-        return self.reshape(1 if axis in new else next(sizes) for axis in range(rank))
+        return self.reshape(lists.unsqueezed(self.shape, axes))
 
     def squeeze(self, *axes: int) -> Tensor:
-        gone = set(map(self.axis, axes))
-        shape = tuple(1 if axis in gone else size for axis, size in enumerate(self.shape))
-        kept = (size for axis, size in enumerate(shape) if axis not in gone)
-        return self.conform(shape).reshape(kept)
+        x = self.with_ones(axes)
+        return x.reshape(lists.squeezed(x.shape, axes))
+
+    def with_ones(self, axes: Iterable[int]) -> Tensor:
+        """This tensor, whose sizes along some axes must be 1."""
+        ones = set(map(self.axis, axes))
+        return self.conform(tuple(1 if n in ones else size for n, size in enumerate(self.shape)))
 
     def transpose(self, perm: Iterable[int]) -> Tensor:
         if (perm := tuple(perm)) == tuple(range(self.rank)):
@@ -466,12 +466,17 @@ class Tensor:
         return self.reindex(shape, lambda *at: replaced(at, axis, index(at[axis])))
 
     def pad(self, before: Shape, after: Shape, value: Operand = 0) -> Tensor:
+        filler = self.filler(before, after, value)
+        return self.builder.emit(
+            movement.PadOp, self, filler, before=tuple(before), after=tuple(after)
+        )
+
+    def filler(self, before: Shape, after: Shape, value: Operand) -> Tensor:
+        """The scalar operand of a pad, once the amounts are checked."""
         filler = value if isinstance(value, Tensor) else self.builder.constant(value, self.dtype)
         sizes = map(sym.total, zip(before, self.shape, after))
         self.builder.check(sizes, f"the pads cut more than all of {list(self.shape)}")
-        return self.builder.emit(
-            movement.PadOp, self, filler.reshape(()), before=tuple(before), after=tuple(after)
-        )
+        return filler.reshape(())
 
     def gather(self, indices: Tensor, axis: int) -> Tensor:
         axis, known = self.axis(axis), indices.known
@@ -492,14 +497,17 @@ class Tensor:
         self.builder.check(room, f"expected indices that fit in {self}, found {indices}")
         return self.builder.emit(movement.GatherElementsOp, self, indices, axis=axis)
 
-    def reduce(self, kind: str, axes: Iterable[int]) -> Tensor:
+    def reduce(self, kind: str, axes: Axes) -> Tensor:
         """Fold with "add", "mul", "max" or "min". The axes stay, with size 1."""
+        if isinstance(axes, Tensor):
+            return self.builder.emit(reductions.ReduceOp, self, axes, kind=kind)
         if not (axes := tuple(sorted(set(map(self.axis, axes))))):
             return self
         return self.builder.emit(reductions.ReduceOp, self, kind=kind, axes=axes)
 
-    def mean(self, axes: Iterable[int]) -> Tensor:
-        axes = set(map(self.axis, axes))
-        count = sym.product(self.shape[axis] for axis in axes)
+    def mean(self, axes: Axes) -> Tensor:
+        axes = axes if isinstance(axes, Tensor) else tuple(axes)
+        numbers = lists.numbers_of(axes.value) if isinstance(axes, Tensor) else axes
+        count = sym.product(self.shape[axis] for axis in set(map(self.axis, numbers or ())))
         wide = self.widened()
         return (wide.reduce("add", axes) / self.builder.scalar(count, wide.dtype)).to(self.dtype)

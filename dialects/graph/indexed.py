@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import source, tensor_type
@@ -57,6 +57,10 @@ class IndexedOp(InferredOp, ABC):
     @abstractmethod
     def element(self, at: Shape) -> Term:
         """The result's element at an index."""
+
+    def canonical(self) -> tuple[Sequence[SSAValue], Mapping[str, Attribute]]:
+        """Its operands and properties, in the form that has all it can as properties."""
+        return self.operands, self.properties
 
     def definition(self) -> tuple[tuple[Axis, ...], Term]:
         """The result's axes, and its element on them."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
@@ -16,33 +16,59 @@ from fusewright.dialects.attributes import (
     IndexAttr,
     IndicesAttr,
     TensorType,
+    WordAttr,
     tensor_type,
 )
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_one_of
+from fusewright.dialects.graph import lists
 from fusewright.dialects.graph.indexed import (
     IndexedOp,
     element_of,
     require_axis,
     require_one_dtype,
 )
+from fusewright.dialects.graph.lists import ListOp, Numbers
 from fusewright.terms import term as T
 from fusewright.terms.term import Term
 
 
-def _require_rank(rank: int, **lists: IndicesAttr) -> None:
-    for name, values in lists.items():
+def _require_rank(rank: int, **given: IndicesAttr) -> None:
+    for name, values in given.items():
         count = len(values.data)
         require(count == rank, f"expected {rank} {name}, one for each axis, found {count}")
 
 
+# The shape that a reshape's list stands for, by what the list holds.
+_RESHAPES: dict[str, Callable[[Shape, Numbers], Shape]] = {
+    "sizes": lists.reshaped,
+    "new_axes": lists.unsqueezed,
+    "dropped_axes": lists.squeezed,
+}
+
+
 @irdl_op_definition
-class ReshapeOp(IndexedOp):
-    """The same elements, in row-major order, under another shape."""
+class ReshapeOp(ListOp):
+    """The same elements, in row-major order, under another shape.
+
+    A list in the place of `shape` `holds` one of `sizes` (the default; 0 copies the input's size
+    and -1 takes the rest), `new_axes` and `dropped_axes`.
+    """
 
     name = "graph.reshape"
     UNLABELLED: ClassVar = ("shape",)
+    SPELLED: ClassVar = ("shape",)
     input = operand_def(TensorType)
-    shape = prop_def(IndicesAttr)
+    own_shape = opt_prop_def(IndicesAttr, prop_name="shape")
+    holds = opt_prop_def(WordAttr)
+
+    @property
+    def shape(self) -> IndicesAttr:
+        return self.spelled("shape")
+
+    @staticmethod
+    def spell_out(shape: Shape, given: Sequence[Numbers], holds: str | None) -> Sequence[Shape]:
+        require_one_of(holds := holds or "sizes", _RESHAPES)
+        return [_RESHAPES[holds](shape, given[0])]
 
     def infer(self) -> TensorType:
         kind = tensor_type(self.input)
@@ -87,14 +113,35 @@ class TransposeOp(IndexedOp):
 
 
 @irdl_op_definition
-class SliceOp(IndexedOp):
-    """Takes `sizes` elements along each axis, from `starts`, `steps` apart."""
+class SliceOp(ListOp):
+    """Takes `sizes` elements along each axis, from `starts`, `steps` apart.
+
+    Lists in their place are those of ONNX's Slice: starts, ends, and optionally axes and steps.
+    """
 
     name = "graph.slice"
+    SPELLED: ClassVar = ("starts", "sizes", "steps")
+    LIST_COUNTS: ClassVar = range(2, 5)
     input = operand_def(TensorType)
-    starts = prop_def(IndicesAttr)
-    sizes = prop_def(IndicesAttr)
-    steps = prop_def(IndicesAttr)
+    own_starts = opt_prop_def(IndicesAttr, prop_name="starts")
+    own_sizes = opt_prop_def(IndicesAttr, prop_name="sizes")
+    own_steps = opt_prop_def(IndicesAttr, prop_name="steps")
+
+    @property
+    def starts(self) -> IndicesAttr:
+        return self.spelled("starts")
+
+    @property
+    def sizes(self) -> IndicesAttr:
+        return self.spelled("sizes")
+
+    @property
+    def steps(self) -> IndicesAttr:
+        return self.spelled("steps")
+
+    @staticmethod
+    def spell_out(shape: Shape, given: Sequence[Numbers], holds: str | None) -> Sequence[Shape]:
+        return lists.sliced(shape, *given)
 
     def infer(self) -> TensorType:
         dtype, shape = tensor_type(self.input).data
@@ -113,13 +160,25 @@ class SliceOp(IndexedOp):
 
 
 @irdl_op_definition
-class BroadcastOp(IndexedOp):
-    """Repeats the input along new leading axes, and along axes whose size is 1 in the run."""
+class BroadcastOp(ListOp):
+    """Repeats the input along new leading axes, and along axes whose size is 1 in the run.
+
+    In a list in the place of `shape`, a 1 keeps the input's size.
+    """
 
     name = "graph.broadcast"
     UNLABELLED: ClassVar = ("shape",)
+    SPELLED: ClassVar = ("shape",)
     input = operand_def(TensorType)
-    shape = prop_def(IndicesAttr)
+    own_shape = opt_prop_def(IndicesAttr, prop_name="shape")
+
+    @property
+    def shape(self) -> IndicesAttr:
+        return self.spelled("shape")
+
+    @staticmethod
+    def spell_out(shape: Shape, given: Sequence[Numbers], holds: str | None) -> Sequence[Shape]:
+        return [lists.expanded(shape, given[0])]
 
     def infer(self) -> TensorType:
         dtype, old = tensor_type(self.input).data
@@ -142,19 +201,36 @@ class BroadcastOp(IndexedOp):
 
 
 @irdl_op_definition
-class PadOp(IndexedOp):
-    """Surrounds the input with a scalar value. Negative amounts cut."""
+class PadOp(ListOp):
+    """Surrounds the input with a scalar value. Negative amounts cut.
+
+    Lists in the place of `before` and `after` are those of ONNX's Pad: pads, and optionally axes.
+    """
 
     name = "graph.pad"
+    SPELLED: ClassVar = ("before", "after")
+    LIST_COUNTS: ClassVar = range(1, 3)
     input = operand_def(TensorType)
     value = operand_def(TensorType)
-    before = prop_def(IndicesAttr)
-    after = prop_def(IndicesAttr)
+    own_before = opt_prop_def(IndicesAttr, prop_name="before")
+    own_after = opt_prop_def(IndicesAttr, prop_name="after")
+
+    @property
+    def before(self) -> IndicesAttr:
+        return self.spelled("before")
+
+    @property
+    def after(self) -> IndicesAttr:
+        return self.spelled("after")
+
+    @staticmethod
+    def spell_out(shape: Shape, given: Sequence[Numbers], holds: str | None) -> Sequence[Shape]:
+        return lists.padded(len(shape), *given)
 
     def infer(self) -> TensorType:
         dtype, shape = tensor_type(self.input).data
         _require_rank(len(shape), before=self.before, after=self.after)
-        require_one_dtype(self.operands)
+        require_one_dtype((self.input, self.value))
         filler = tensor_type(self.value)
         require(filler.shape == (), f"expected a scalar value, found {filler.spell()}")
         parts = zip(self.before.data, shape, self.after.data)

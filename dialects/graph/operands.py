@@ -17,9 +17,9 @@ from fusewright.terms.term import Term
 
 @irdl_op_definition
 class ExpectOp(Op):
-    """An operand that gives axes, sizes or bounds, and the elements that later ops are typed for.
+    """Ends the run with an error unless a tensor of integers has these elements.
 
-    The run reads the operand, and fails if it holds others.
+    No importer makes it. Stored IR has it where a list of sizes or axes was an operand.
     """
 
     name = "graph.expect"

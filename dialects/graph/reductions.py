@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC
+from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, prop_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
@@ -23,6 +24,7 @@ from fusewright.dialects.graph.indexed import (
     require_axis,
     require_one_dtype,
 )
+from fusewright.dialects.graph.lists import ListOp, Numbers, from_start
 from fusewright.terms import primitives
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
@@ -37,14 +39,26 @@ def _require_numbers(tensor: TensorType) -> None:
 
 
 @irdl_op_definition
-class ReduceOp(IndexedOp):
-    """Folds `axes` with add, mul, max or min. They stay, with size 1."""
+class ReduceOp(ListOp):
+    """Folds `axes` with add, mul, max or min. They stay, with size 1.
+
+    In a list in their place, an axis may count from the end.
+    """
 
     name = "graph.reduce"
     UNLABELLED: ClassVar = ("kind",)
+    SPELLED: ClassVar = ("axes",)
     input = operand_def(TensorType)
     kind = prop_def(WordAttr)
-    axes = prop_def(IndicesAttr)
+    own_axes = opt_prop_def(IndicesAttr, prop_name="axes")
+
+    @property
+    def axes(self) -> IndicesAttr:
+        return self.spelled("axes")
+
+    @staticmethod
+    def spell_out(shape: Shape, given: Sequence[Numbers], holds: str | None) -> Sequence[Shape]:
+        return [tuple(sorted(from_start(given[0], len(shape))))]
 
     def infer(self) -> TensorType:
         tensor, axes = tensor_type(self.input), self.axes.numbers

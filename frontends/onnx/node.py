@@ -15,6 +15,7 @@ from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.lists import numbers_of
 from fusewright.frontends.onnx import loading
 from fusewright.frontends.onnx.values import Value
 
@@ -110,6 +111,17 @@ class OnnxNode:
             return self.b.indices(tensor)
         value = self.attr(name, default)
         return tuple(value) if isinstance(value, list) else value
+
+    def lists(self, *places: int) -> list[Tensor]:
+        """The inputs at these places, if a `ListOp` can take them all as they are, or else none.
+
+        The last ones may be absent.
+        """
+        given = [self.optional(place) for place in places]
+        while given and given[-1] is None:
+            given.pop()
+        found = [x for x in given if x is not None and numbers_of(x.value) is not None]
+        return found if len(found) == len(given) else []
 
     def numbers(self, name: str, place: int, default: Any = _REQUIRED) -> tuple[int, ...]:
         """The same, where they must be known at compile time."""

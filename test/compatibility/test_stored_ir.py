@@ -28,3 +28,12 @@ def test_stored_text_gives_the_results_of_onnxruntime(version, level, backend):
     ]
     with np.load(folder / "inputs.npz") as inputs, np.load(folder / "outputs.npz") as outputs:
         assert_agree(model.run(dict(inputs)), dict(outputs))
+
+
+@pytest.mark.parametrize("pipeline", [None, "compile"])
+def test_a_stored_graph_with_expectations_runs(pipeline):
+    path = DATA / "version_1" / "expectations.mlir"
+    model = fusewright.compile(path, backend="interpreter", pipeline=pipeline)
+    (sums,) = model.run({"x": np.arange(6, dtype=np.float32).reshape(2, 3)}).values()
+    assert sums.tolist() == [[0], [1], [5], [9]]
+    assert model.report.passes["ConstToAttrPass"].matched == 0

@@ -30,9 +30,8 @@ def _is_worth_folding(op: IndexedOp) -> bool:
     if not op.result.uses or (work := folding.work(op)) is None:
         return False
     longest = max(map(sym.estimate, (1, *op.result.type.shape)))
-    size, *operands = (
-        sym.estimate(sym.product(tensor_type(value).shape)) for value in (op.result, *op.operands)
-    )
+    values = (op.result, *op.canonical()[0])
+    size, *operands = (sym.estimate(sym.product(tensor_type(value).shape)) for value in values)
     is_quick = work <= min(limits.FOLDED_WORK, limits.FOLDED_AT_ONCE * longest)
     return is_quick and size <= max(_SMALL_RESULT, 2 * sum(operands))
 
@@ -118,7 +117,8 @@ class MergeValues(_Merge):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: IndexedOp | ConstantOp, rewriter: PatternRewriter, /) -> None:
-        key = (op.name, *op.operands, frozenset(op.properties.items()), *op.result_types)
+        operands, properties = op.canonical() if isinstance(op, IndexedOp) else ((), op.properties)
+        key = (op.name, *operands, frozenset(properties.items()), *op.result_types)
         if (first := self.earlier(op, key)) is None:
             return
         if isinstance(op, IndexedOp):

@@ -72,7 +72,7 @@ def _scaled(b: Builder, value: SSAValue) -> _Scaled | None:
         return None
     integers, scale, largest = found
     for move in reversed(moves):
-        integers = b.emit(type(move), integers, **move.properties)
+        integers = b.emit(type(move), integers, **move.canonical()[1])
         if scale.size == 1:
             scale = scale.reshape((1,) * integers.rank)
         elif isinstance(move, TransposeOp):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import I32, I64
@@ -31,10 +31,10 @@ _WIDTH_FREE: tuple[type, ...] = (
 )
 
 
-def _wide_places(op: Operation) -> list[int]:
+def _wide_places(op: IndexedOp) -> list[int]:
     if not isinstance(op, _WIDTH_FREE):
         return []
-    return [place for place, x in enumerate(op.operands) if tensor_type(x).dtype == I64]
+    return [place for place, x in enumerate(op.canonical()[0]) if tensor_type(x).dtype == I64]
 
 
 def _narrow_places(op: IndexedOp, intervals: Intervals) -> list[int]:

@@ -11,7 +11,8 @@ from fusewright.core.dtypes import BOOL
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import LARGEST_SIZE, Tensor
+from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.dialects.graph.regions import Step, branch, repeat
 from fusewright.frontends.onnx import values
 from fusewright.frontends.onnx.node import MisfitError, OnnxNode, converts

@@ -12,8 +12,9 @@ from fusewright.core.dtypes import I64, U64
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import LARGEST_SIZE, Tensor
+from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
+from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.frontends.onnx.attributes import dtype_attr
 from fusewright.frontends.onnx.node import OnnxNode, converts
 

@@ -2,25 +2,15 @@
 
 from __future__ import annotations
 
-from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
-from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import LARGEST_SIZE, Tensor
+from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.lists import LARGEST_SIZE, sliced
+from fusewright.dialects.graph.movement import SliceOp
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.axes import distinct
 from fusewright.frontends.onnx.node import OnnxNode, converts
-
-# Exporters write "to the end" as an end of the range of i32, or as something past any size.
-_ENDS_OF_I32 = (-(1 << 31), 1 - (1 << 31), (1 << 31) - 1)
-
-
-def _slice_bound(bound: Index, size: Index, low: Index, high: Index) -> Index:
-    if isinstance(bound, int) and (abs(bound) >= LARGEST_SIZE or bound in _ENDS_OF_I32):
-        return high if bound > 0 else sym.minimum(low, high)
-    is_negative = ranges.simplify(sym.minimum(sym.maximum(-bound, 0), 1), {})
-    return ranges.simplify(sym.minimum(sym.maximum(bound + size * is_negative, low), high), {})
 
 
 def _fed_slice(node: OnnxNode) -> Tensor:
@@ -46,15 +36,10 @@ def slice_(node: OnnxNode) -> Tensor:
     x, starts, ends = node[0], node.indices("starts", 1), node.indices("ends", 2)
     axes = distinct(x, node.numbers("axes", 3, list(range(len(starts)))))
     steps = node.numbers("steps", 4, [1] * len(starts))
-    require(len(starts) == len(ends) == len(axes) == len(steps), "expected lists of one length")
-    for axis, start, end, step in zip(axes, starts, ends, steps):
-        require(step != 0, "a step is 0")
-        size, step = x.shape[axis], max(-LARGEST_SIZE, min(step, LARGEST_SIZE))
-        low, high = (0, size) if step > 0 else (-1, size - 1)
-        first, last = _slice_bound(start, size, 0, high), _slice_bound(end, size, low, high)
-        span = ranges.simplify(sym.maximum(last - first if step > 0 else first - last, 0), {})
-        x = x.narrow(axis, first, sym.ceil_div(span, abs(step)), step)
-    return x
+    cut = sliced(x.shape, starts, ends, tuple(axes), steps)
+    if cut != ((0,) * x.rank, x.shape, (1,) * x.rank) and (given := node.lists(1, 2, 3, 4)):
+        return node.b.emit(SliceOp, x, *given)
+    return x.slice(*cut)
 
 
 @converts("Gather")

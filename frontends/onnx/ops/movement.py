@@ -10,7 +10,9 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
+from fusewright.dialects.graph import lists
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.movement import PadOp
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.axes import distinct
@@ -87,11 +89,7 @@ def _pads(node: OnnxNode) -> tuple[Shape, Shape]:
         first, last = fed.spread(node[3], x.rank, *((rows.narrow(0, n, 1), 0) for n in (0, 1)))
         return node.b.indices(first), node.b.indices(last)
     axes = distinct(x, node.numbers("axes", 3, list(range(x.rank))))
-    pads = node.indices("pads", 1)
-    require(len(pads) == 2 * len(axes), f"expected {2 * len(axes)} pads, found {len(pads)}")
-    before, after = dict(zip(axes, pads)), dict(zip(axes, pads[len(axes) :]))
-    every = range(x.rank)
-    return tuple(before.get(n, 0) for n in every), tuple(after.get(n, 0) for n in every)
+    return lists.padded(x.rank, node.indices("pads", 1), axes)
 
 
 def _extended(mode: str, size: Index, before: Index, after: Index, i: Index) -> Index:
@@ -115,9 +113,10 @@ def pad(node: OnnxNode) -> Tensor:
         return x
     if mode == "constant":
         value = node.optional(2)
-        if value is None or value.size == 0:
-            return x.pad(before, after, node.attr("value", 0))
-        return x.pad(before, after, value)
+        filler = node.attr("value", 0) if value is None or value.size == 0 else value
+        if given := node.lists(1, 3):
+            return node.b.emit(PadOp, x, x.filler(before, after, filler), *given)
+        return x.pad(before, after, filler)
     for axis, amounts in enumerate(zip(before, after)):
         if amounts == (0, 0):
             continue

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Axes, Tensor
 from fusewright.dialects.graph.elementwise import BY_NAME
 from fusewright.dialects.graph.reductions import ReduceOp
 from fusewright.frontends.onnx import axes as fed
@@ -15,22 +15,22 @@ from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.arithmetic import as_float, is_nan
 
 
-def _sum_square(x: Tensor, axes: Sequence[int]) -> Tensor:
+def _sum_square(x: Tensor, axes: Axes) -> Tensor:
     return (x * x).reduce("add", axes)
 
 
-def _mean(x: Tensor, axes: Sequence[int]) -> Tensor:
+def _mean(x: Tensor, axes: Axes) -> Tensor:
     """The sum of narrow integers may overflow their type, though their mean cannot."""
     return (x.to(dtypes.I64) if x.dtype in (dtypes.I32, dtypes.U32) else x).mean(axes)
 
 
-def _log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
+def _log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
     largest = x.reduce("max", axes)
     shift = largest.where(largest.apply("abs") < math.inf, 0)
     return (x - shift).apply("exp").reduce("add", axes).apply("log") + shift
 
 
-_REDUCTIONS: dict[str, Callable[[Tensor, Sequence[int]], Tensor]] = {
+_REDUCTIONS: dict[str, Callable[[Tensor, Axes], Tensor]] = {
     "ReduceSum": lambda x, axes: x.reduce("add", axes),
     "ReduceProd": lambda x, axes: x.reduce("mul", axes),
     "ReduceMax": lambda x, axes: x.reduce("max", axes),
@@ -53,9 +53,11 @@ def reduce(node: OnnxNode) -> Tensor:
         return result if keeps else fed.squeeze(result, node[1])
     listed = node.optional(1)
     axes = () if listed and listed.size == 0 else node.numbers("axes", 1, [])
+    # The dialect's list names no axis twice.
+    given = node.lists(1) if 0 < len(axes) == len(set(map(x.axis, axes))) else []
     if not axes and not node.attr("noop_with_empty_axes", 0):
         axes = tuple(range(x.rank))
-    result = fold(x, axes).to(x.dtype)
+    result = fold(x, given[0] if given else axes).to(x.dtype)
     return result if keeps else result.squeeze(*axes)
 
 

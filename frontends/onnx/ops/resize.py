@@ -15,7 +15,8 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, I64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import LARGEST_SIZE, Builder, Tensor
+from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.axes import distinct
 from fusewright.frontends.onnx.node import OnnxNode, converts

@@ -12,7 +12,8 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import LARGEST_SIZE, Tensor
+from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.arithmetic import as_float

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from fusewright.core import symbolic as sym
-from fusewright.core.symbolic import Index
-from fusewright.dialects.base import require
-from fusewright.dialects.graph import folding
+from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects.graph import folding, lists
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.movement import BroadcastOp, ReshapeOp
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
@@ -42,26 +42,25 @@ def _fed_sizes(x: Tensor, given: Tensor, copies_zeros: bool) -> tuple[Index, ...
     return b.indices(sizes.narrow(0, 0, count), signed=False)
 
 
+def _reshape(node: OnnxNode, x: Tensor, shape: Shape, holds: str | None = None) -> Tensor:
+    """`x` under `shape`, which the node's second input stands for. A constant stays an operand."""
+    if shape == x.shape or not (given := node.lists(1)):
+        return x.reshape(shape)
+    x.check_reshape(shape)
+    return node.b.emit(ReshapeOp, x, *given, holds=holds)
+
+
 @converts("Reshape")
 def reshape(node: OnnxNode) -> Tensor:
-    """A size that is an expression of other sizes means itself, even when it is 0.
-
-    The axes that a 0 copies take no part in working out a -1, so they may be empty.
-    """
+    """A size that is an expression of other sizes means itself, even when it is 0."""
     x, copies_zeros = node[0], not node.attr("allowzero", 0)
     fed.length(node[1])
     known = folding.partly_known_elements(node[1].value)
     found = _fed_sizes(x, node[1], copies_zeros) if None in known else node.b.indices(node[1])
     sizes = [new if old is None else old for old, new in zip(known, found)]
-    copied = {n for n, size in enumerate(sizes) if size == 0 and copies_zeros}
-    require(copied <= {*range(x.rank)}, f"a 0 in {sizes} copies an axis that {x} lacks")
-    require(sizes.count(-1) <= 1, f"expected at most one -1, found {sizes}")
-    if -1 in sizes:
-        rest = sym.product(size for n, size in enumerate(x.shape) if n not in copied)
-        others = sym.product(size for n, size in enumerate(sizes) if n not in copied and size != -1)
-        require(others != 0, f"the -1 in {sizes} could be any size, beside a size of 0")
-        sizes[sizes.index(-1)] = rest // others
-    return x.reshape(x.shape[n] if n in copied else size for n, size in enumerate(sizes))
+    shape = lists.reshaped(x.shape, sizes, copies_zeros)
+    # The dialect's lists have no way to say a plain 0.
+    return x.reshape(shape) if 0 in sizes and not copies_zeros else _reshape(node, x, shape)
 
 
 @converts("Flatten")
@@ -77,7 +76,8 @@ def squeeze(node: OnnxNode) -> Tensor:
     if fed.is_fed(node.optional(1)):
         return fed.squeeze(x, node[1])
     if axes := node.numbers("axes", 1, []):
-        return x.squeeze(*axes)
+        x = x.with_ones(axes)
+        return _reshape(node, x, lists.squeezed(x.shape, axes), "dropped_axes")
     for size in x.shape:
         if not isinstance(size, int):
             node.b.check(
@@ -92,9 +92,14 @@ def squeeze(node: OnnxNode) -> Tensor:
 def unsqueeze(node: OnnxNode) -> Tensor:
     if fed.is_fed(node.optional(1)):
         return fed.unsqueeze(node[0], node[1])
-    return node[0].unsqueeze(*node.numbers("axes", 1))
+    shape = lists.unsqueezed(node[0].shape, node.numbers("axes", 1))
+    return _reshape(node, node[0], shape, "new_axes")
 
 
 @converts("Expand")
 def expand(node: OnnxNode) -> Tensor:
-    return node[0].broadcast(node.b.common_shape(node[0].shape, node.b.extents(node[1])))
+    x, sizes = node[0], node.b.extents(node[1])
+    shape = node.b.common_shape(x.shape, sizes)
+    if x.shape != shape == lists.expanded(x.shape, sizes) and (given := node.lists(1)):
+        return node.b.emit(BroadcastOp, x, *given)
+    return x.broadcast(shape)
