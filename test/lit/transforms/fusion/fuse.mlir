@@ -1,5 +1,7 @@
 // RUN: fusewright-opt %s --split-input-file -p 'set-target{target="x86-64-v3"},convert-graph-to-fusion,fuse' | filecheck %s
 
+// What fuses. fuse_refusals.mlir has what does not.
+
 // A chain, with its reindexing, is one stage.
 // CHECK-LABEL: @chain
 // CHECK:         fusion.kernel
@@ -48,44 +50,4 @@ func.func @two_results(%x: !graph.tensor<f32[8]>) -> (!graph.tensor<f32[8]>, !gr
   %a = graph.tanh %x : f32[8]
   %b = graph.neg %a : f32[8]
   func.return %a, %b : !graph.tensor<f32[8]>, !graph.tensor<f32[8]>
-}
-
-// -----
-
-// Must not fuse: the sum needs all of a large tensor before the division can start.
-// CHECK-LABEL:   @too_large
-// CHECK-COUNT-2:   fusion.kernel
-// CHECK:         graph.remark "fuse" outcome declined reason "{{.*}}would not fit the cache" from [0 Sum "s", 1 Div "d"]
-func.func @too_large(%x: !graph.tensor<f32[1024, 1024]>) -> !graph.tensor<f32[1024, 1024]> {
-  %s = graph.reduce %x add axes [0, 1] : f32[1, 1] from [0 Sum "s"]
-  %y = graph.div %x, %s : f32[1024, 1024] from [1 Div "d"]
-  func.return %y : !graph.tensor<f32[1024, 1024]>
-}
-
-// -----
-
-// Must not fuse: the second product needs whole rows, and the weights would leave the cache.
-// CHECK-LABEL:   @large_weights
-// CHECK-COUNT-2:   fusion.kernel
-// CHECK:         graph.remark "fuse" outcome declined reason "each tile would need whole rows{{.*}}"
-func.func @large_weights(%x: !graph.tensor<f32[128, 512]>) -> !graph.tensor<f32[128, 512]> {
-  %w = graph.constant weight "w" : f32[512, 512]
-  %a = graph.matmul %x, %w : f32[128, 512] from [0 MatMul "a"]
-  %b = graph.matmul %a, %w : f32[128, 512] from [1 MatMul "b"]
-  func.return %b : !graph.tensor<f32[128, 512]>
-}
-
-// -----
-
-// Must not inline: each window would compute exp again.
-// CHECK-LABEL:   @window
-// CHECK:           fusion.kernel
-// CHECK:             math.exp
-// CHECK:           fusion.kernel
-// CHECK-NOT:         math.exp
-// CHECK:         graph.remark "fuse" outcome declined reason "its reader would compute each element about 8 times; the windows of neighbouring tiles overlap"
-func.func @window(%x: !graph.tensor<f32[1, 4, 32, 32]>) -> !graph.tensor<f32[1, 4, 30, 30]> {
-  %e = graph.exp %x : f32[1, 4, 32, 32] from [0 Exp "e"]
-  %p = graph.pool %e max window [3, 3] strides [1, 1] dilations [1, 1] pads [0, 0, 0, 0] : f32[1, 4, 30, 30] from [1 MaxPool "p"]
-  func.return %p : !graph.tensor<f32[1, 4, 30, 30]>
 }

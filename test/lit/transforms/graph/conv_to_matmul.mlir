@@ -30,6 +30,14 @@ func.func @depthwise(%x: !graph.tensor<f32[n, 2, 3]>, %w: !graph.tensor<f32[2, 1
   func.return %y : !graph.tensor<f32[n, 2, 1]>
 }
 
+// CHECK-LABEL: @dilated(
+// CHECK: graph.conv
+func.func @dilated(%x: !graph.tensor<f32[n, 2, 3]>, %w: !graph.tensor<f32[4, 2, 3]>) -> !graph.tensor<f32[n, 4, 0]> {
+  %y = graph.conv %x, %w strides [1] dilations [2] pads [0, 0] groups 1 : f32[n, 4, 0]
+  func.return %y : !graph.tensor<f32[n, 4, 0]>
+}
+
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome declined reason "the input is padded
 // CHECK: graph.remark {{.*}} outcome declined reason "each group has one output channel
+// CHECK: graph.remark {{.*}} outcome declined reason "the dilated window is larger than the input

@@ -26,3 +26,10 @@ func.func @symbolic_window(%x: !graph.tensor<f32[1, 1, 3]>, %w: !graph.tensor<f3
   %y = graph.conv_transpose %x, %w strides [2] dilations [1] pads [0, 0] groups 1 : f32[1, 1, k + 4]
   func.return %y : !graph.tensor<f32[1, 1, k + 4]>
 }
+
+// CHECK-LABEL: @many_phases(
+// CHECK: graph.conv_transpose
+func.func @many_phases(%x: !graph.tensor<f32[1, 1, 2, 2, 2, 2, 2]>, %w: !graph.tensor<f32[1, 1, 3, 3, 3, 3, 3]>) -> !graph.tensor<f32[1, 1, 5, 5, 5, 5, 5]> {
+  %y = graph.conv_transpose %x, %w strides [2, 2, 2, 2, 2] dilations [1, 1, 1, 1, 1] pads [0, 0, 0, 0, 0, 0, 0, 0, 0, 0] groups 1 : f32[1, 1, 5, 5, 5, 5, 5]
+  func.return %y : !graph.tensor<f32[1, 1, 5, 5, 5, 5, 5]>
+}

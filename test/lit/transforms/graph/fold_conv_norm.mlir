@@ -47,7 +47,17 @@ func.func @zero_variance(%x: !graph.tensor<f32[1, 1, 2]>) -> !graph.tensor<f32[1
   func.return %y : !graph.tensor<f32[1, 2, 2]>
 }
 
+// CHECK-LABEL: @fed_statistics(
+// CHECK: graph.batch_norm %c
+func.func @fed_statistics(%x: !graph.tensor<f32[1, 1, 2]>, %s: !graph.tensor<f32[2]>) -> !graph.tensor<f32[1, 2, 2]> {
+  %w = graph.constant values [2.0, 3.0] : f32[2, 1, 1]
+  %c = graph.conv %x, %w strides [1] dilations [1] pads [0, 0] groups 1 : f32[1, 2, 2]
+  %y = graph.batch_norm %c, %s, %s, %s, %s : f32[1, 2, 2]
+  func.return %y : !graph.tensor<f32[1, 2, 2]>
+}
+
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome declined reason "the convolution's own result is also used
 // CHECK: graph.remark {{.*}} outcome declined reason "the filter or the bias is not a constant
 // CHECK: graph.remark {{.*}} outcome declined reason "a variance plus epsilon is zero
+// CHECK: graph.remark {{.*}} outcome declined reason "the statistics are not constants

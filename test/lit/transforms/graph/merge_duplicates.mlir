@@ -40,3 +40,15 @@ func.func @near_misses(%x: !graph.tensor<f32[2, 2]>, %y: !graph.tensor<f32[2, 2]
   %vector = graph.constant values [0.0] : f32[1]
   func.return
 }
+
+// Two spellings of one shape are the same op.
+// CHECK-LABEL: @spellings
+// CHECK:         %[[A:.*]] = graph.reshape %x, %open
+// CHECK-NEXT:    graph.add %[[A]], %[[A]]
+func.func @spellings(%x: !graph.tensor<f32[6]>) -> !graph.tensor<f32[2, 3]> {
+  %open = graph.constant values [2, -1] : i64[2]
+  %a = graph.reshape %x, %open : f32[2, 3]
+  %b = graph.reshape %x [2, 3] : f32[2, 3]
+  %y = graph.add %a, %b : f32[2, 3]
+  func.return %y : !graph.tensor<f32[2, 3]>
+}
