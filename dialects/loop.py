@@ -240,6 +240,20 @@ def kind_of(op: AnyLoop) -> str:
     return op.kind.data if isinstance(op, ForOp) else "reduce"
 
 
+def with_regions(root: Operation) -> Iterator[Operation]:
+    """The ops of `root.walk()` that hold others, which are few of them."""
+    stack = [root]
+    while stack:
+        yield (op := stack.pop())
+        blocks = (block for region in op.regions for block in region.blocks)
+        stack += reversed([inner for block in blocks for inner in block.ops if inner.regions])
+
+
+def loops_in(root: Operation) -> Iterator[AnyLoop]:
+    """Outermost first, with `root` if it is one."""
+    return (op for op in with_regions(root) if isinstance(op, AnyLoop))
+
+
 def loops_around(op: Operation, *, directly: bool = False) -> Iterator[AnyLoop]:
     """Innermost first. With `directly`, only as far as nothing but loops lies between."""
     while (parent := op.parent_op()) is not None:

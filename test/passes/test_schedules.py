@@ -219,15 +219,7 @@ def kernel_text(body):
 
 STORE = "loop.store %one, %y[i * 8 + j]"
 PLAIN = f"parallel [i < 8] {{ parallel [j < 8] {{ {STORE} }} }}"
-SUM = """parallel [i < 8] {
-  %s = loop.reduce arith.addf [k < EXTENT, l < 4] { scalar.yield %one } : f32
-  loop.store %s, %y[i] }"""
-LOCAL = """threads [i < 8] { %b = loop.alloc 8 : memref<?xf32>
-  parallel [j < 8] { loop.store %one, %b[j] } }"""
-STEPS = f"serial [i < 8] {{ parallel [j < 8] {{ {STORE} }} }}"
-TRIANGLE = f"parallel [i < 8] {{ parallel [j < i] {{ {STORE} }} }}"
-GUARDED = f"parallel [i < 8] {{ loop.if [i <= 3] {{ parallel [j < 8] {{ {STORE} }} }} }}"
-BREAKS = "parallel [i < 8] { serial [j < 8] { loop.break [i <= j] } }"
+# What each pass refuses of a nest is in test/lit/transforms/loop.
 REFUSALS = [
     ("tile{kernel=2}", PLAIN, "there is no kernel 2; the last is 1"),
     ("tile{kernel=-1}", PLAIN, "there is no kernel -1"),
@@ -238,83 +230,12 @@ REFUSALS = [
     ("vectorize{nests=0}", PLAIN, "expected loops="),
     ("tile{kernel=1 loops=i sizes=2}", PLAIN, "no nest of kernel 1 .* has i"),
     ("tile{loops=i sizes=2 nests=1}", PLAIN, "there is no nest 1"),
-    ("tile{loops=i,j sizes=2}", PLAIN, "expected sizes="),
-    ("tile{loops=i sizes=0}", PLAIN, "expected sizes="),
-    ("tile{loops=i,j sizes=2,2}", STEPS, "j_tile cannot leave i, which is serial"),
-    ("tile{loops=i,j sizes=2,2}", TRIANGLE, "the extent of j_tile depends on i"),
-    ("tile{loops=j sizes=2}", BREAKS, "j may end early"),
-    ("interchange{loops=j}", PLAIN, "two loops or more"),
-    ("interchange{loops=j,i}", STEPS, "j cannot leave i, which is serial"),
-    ("interchange{loops=j,i}", PLAIN + TRIANGLE, "j depends on i. This is nest 1 of 0 to 1"),
-    ("interchange{loops=j,i}", GUARDED, "a loop.if lies between i and j"),
-    ("interchange{loops=j,i}", LOCAL, "each iteration of i has its own buffer"),
-    ("interchange{loops=j,i}", BREAKS, "j may end early"),
-    ("interchange{loops=k,i}", SUM, "is a reduction"),
-    (
-        "interchange{loops=j,i}",
-        f"parallel [i < 8] {{ loop.let [i + 1] be n parallel [j < 8] {{ {STORE} if [j <= n] }} }}",
-        "its own result of a loop.let",
-    ),
-    (
-        "interchange{loops=k,j}",
-        "threads [i < 2, j < 2] { parallel [k < 2] { } }",
-        "k would lie between two loops that the threads share out",
-    ),
-    (
-        "interchange{loops=l,k}",
-        """%a = loop.reduce arith.addf [k < 4] {
-          %b = loop.reduce arith.maximumf [l < 4] { scalar.yield %one } : f32
-          scalar.yield %b } : f32""",
-        "k and l belong to different reductions",
-    ),
-    (
-        "tile{loops=i,j sizes=1,1}",
-        f"serial [i < 8] {{ parallel [j < 8] {{ {STORE} }} loop.store %one, %x[0] }}",
-        "i is serial, and holds more than j",
-    ),
-    ("parallelize{loops=i}", STEPS, "i is serial"),
-    ("parallelize{loops=k}", SUM, "k is a reduction"),
-    ("parallelize{loops=i,j}", TRIANGLE, "the extent of j depends on i"),
-    ("parallelize{loops=i,j}", LOCAL, "its own buffer"),
-    (
-        "parallelize{loops=i}",
-        "parallel [i < 8] { %b = loop.alloc i : memref<?xf32> }",
-        "the size of a thread's buffer would depend on i",
-    ),
-    (
-        "parallelize{loops=i}",
-        'parallel [i < 8] { loop.check [i <= 9] "no" }',
-        "a loop.check cannot stand in a threads loop",
-    ),
-    (
-        "parallelize{loops=i}",
-        """%v = loop.load %x[lane] : vector<8xf32>
-        parallel [i < 8] { loop.store %v, %y[i * 8 + lane] }""",
-        "a vector from outside",
-    ),
-    ("vectorize{lanes=3}", PLAIN, "expected lanes to be one of"),
-    ("vectorize{loops=i}", PLAIN, "i has the loop j inside it"),
-    ("vectorize{loops=i,j}", PLAIN, "one loop at a time"),
-    ("vectorize{loops=i}", STEPS, "i is serial"),
-    ("vectorize{loops=i}", LOCAL, "the threads share out i; tile it first"),
-    ("vectorize{loops=i}", GUARDED, "i holds a loop.if"),
-    ("vectorize{loops=k}", SUM, r"k is not last in \[k < 4, l < 4\]"),
-    ("vectorize{loops=i}", SUM.replace("EXTENT", "i"), "a reduction inside i depends on it"),
-    ("vectorize{loops=j lanes=2},vectorize{loops=j}", PLAIN, "j holds vectors already"),
-    ("unroll{loops=l factor=2},vectorize{loops=l}", SUM, "vectorize it first"),
-    ("unroll{factor=0}", PLAIN, "expected a factor from 1 to 64, found 0"),
-    ("unroll{loops=i}", STEPS, "i is serial"),
-    ("unroll{loops=i}", TRIANGLE, "a loop.for inside i depends on it"),
-    ("unroll{loops=i}", GUARDED, "a loop.if inside i depends on it"),
-    ("unroll{loops=i}", BREAKS, "i holds a loop.break"),
-    ("tile{loops=i sizes=2},unroll{loops=i}", LOCAL, "i holds a loop.alloc"),
-    ("unroll{loops=l factor=2},unroll{loops=l}", SUM, "unrolled already"),
 ]
 
 
 @pytest.mark.parametrize(("schedule", "body", "reason"), REFUSALS, ids=[r[2] for r in REFUSALS])
-def test_a_request_that_cannot_be_met_is_refused_with_the_reason(schedule, body, reason):
-    text = kernel_text(body.replace("EXTENT", "4"))
+def test_a_wrong_choice_of_kernel_or_loops_is_refused_with_the_reason(schedule, body, reason):
+    text = kernel_text(body)
     module = ir_text.parse(text.encode(), Path("kernel.mlir"), {})
     with pytest.raises(fusewright.Error, match=reason):
         apply(schedule, module)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 
 from xdsl.ir import Attribute, Block, Operation, Region
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -65,13 +66,15 @@ def left_over(extent: Index, factor: int, extents: Extents) -> Index:
     return (extent if ranges.is_nonnegative(extent, extents) else sym.maximum(extent, 0)) % factor
 
 
-def put_loop(before: Operation, axes: Iterable[Axis], body: Block) -> None:
+def put_loop(
+    before: Operation, axes: Iterable[Axis], body: Block, rewriter: PatternRewriter
+) -> None:
     """Insert a parallel loop; just its body if it runs once, and nothing if it never does."""
     axes = tuple(axis for axis in axes if axis.extent != 1)
     if any(axis.extent == 0 for axis in axes):
         body.erase(safe_erase=False)
     elif axes:
         op = loop.ForOp.make(regions=[Region(body)], kind="parallel", axes=axes)
-        Rewriter.insert_op(op, InsertPoint.before(before))
+        rewriter.insert(op, InsertPoint.before(before))
     else:
-        Rewriter.inline_block(body, InsertPoint.before(before))
+        rewriter.inline_block(body, InsertPoint.before(before))

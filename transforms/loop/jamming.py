@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -111,7 +111,9 @@ def jammed_parts(
     ]
 
 
-def jam_loop(op: loop.AnyLoop, factor: int, together: Together | None = None) -> None:
+def jam_loop(
+    op: loop.AnyLoop, factor: int, rewriter: PatternRewriter, together: Together | None = None
+) -> None:
     for axes, body in jammed_parts(op, factor, together):
-        put_loop(op, axes, body)
-    Rewriter.erase_op(op)
+        put_loop(op, axes, body, rewriter)
+    rewriter.erase(op)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes
@@ -18,7 +19,7 @@ from fusewright.dialects import loop, program
 from fusewright.dialects.base import set_origin
 from fusewright.dialects.buffers import maker, users
 from fusewright.dialects.scalar import dtype_of
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import FunctionPass, apply_in_order
 
 
 @dataclass(eq=False)
@@ -38,9 +39,31 @@ class _Buffer:
         return self.typical_start + sym.estimate(self.size)
 
 
+@dataclass
+class PlaceInArena(RewritePattern):
+    """alloc -> a view of the arena, at the offset that the plan gives it. Exact."""
+
+    arena: SSAValue
+    offsets: Mapping[loop.AllocOp, Index]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AllocOp, rewriter: PatternRewriter) -> None:
+        if (offset := self.offsets.get(op)) is not None:
+            rewriter.replace(op, loop.ViewOp.make([self.arena], op.result_types, offset=offset))
+
+
 @dataclass(frozen=True)
 class PlanMemory(FunctionPass):
     """Turns each buffer whose size the inputs give into a view of one arena.
+
+        %a = loop.alloc 64 : memref<?xf32>
+        %b = loop.alloc 64 : memref<?xf32>
+
+    becomes, if the last use of `%a` comes before the first use of `%b`,
+
+        %arena = loop.alloc 256 : memref<?xi8>
+        %a = loop.view %arena offset 0 : memref<?xf32>
+        %b = loop.view %arena offset 0 : memref<?xf32>
 
     The order of buffers in the arena is chosen for typical sizes. Their offsets are expressions,
     so the plan is right for all sizes.
@@ -53,34 +76,42 @@ class PlanMemory(FunctionPass):
         buffers = sorted(_buffers(function), key=lambda buffer: buffer.first)
         if not buffers:
             return
-        live: list[_Buffer] = []
-        for buffer in buffers:
-            live = [other for other in live if other.last >= buffer.first]
-            for other in live:
-                other.neighbours.append(buffer)
-            buffer.neighbours += live
-            live.append(buffer)
+        _find_neighbours(buffers)
         _place_largest_first(buffers)
-
-        lets: dict[Index, loop.LetOp] = {}
-
-        def named(offset: Index) -> Index:
-            if isinstance(offset, int) or sym.as_name(offset):
-                return offset
-            lets.setdefault(offset, loop.LetOp.make(index=(offset,), be=f"o{len(lets)}"))
-            return sym.symbol(lets[offset].be.data)
-
-        starts: dict[_Buffer, Index] = {}
-        for buffer in sorted(buffers, key=lambda buffer: buffer.typical_start):
-            below = (starts[other] + other.size for other in buffer.neighbours if other in starts)
-            starts[buffer] = named(sym.maximum(0, *below))
-        arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*{starts[b] + b.size for b in buffers}))
+        offsets, lets = _offsets(buffers)
+        arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*{offsets[b.op] + b.size for b in buffers}))
         # A run that cannot have the arena blames the node with the largest share.
         set_origin(arena, maker(max(buffers, key=lambda buffer: sym.estimate(buffer.size)).op))
-        Rewriter.insert_op([*lets.values(), arena], InsertPoint.at_start(function.body.block))
-        for buffer, start in starts.items():
-            view = loop.ViewOp.make([arena.result], buffer.op.result_types, offset=start)
-            Rewriter.replace_op(buffer.op, view)
+        Rewriter.insert_op([*lets, arena], InsertPoint.at_start(function.body.block))
+        apply_in_order(offsets, PlaceInArena(arena.result, offsets))
+
+
+def _find_neighbours(buffers: list[_Buffer]) -> None:
+    """Those that are live together. `buffers` are in the order of their first uses."""
+    live: list[_Buffer] = []
+    for buffer in buffers:
+        live = [other for other in live if other.last >= buffer.first]
+        for other in live:
+            other.neighbours.append(buffer)
+        buffer.neighbours += live
+        live.append(buffer)
+
+
+def _offsets(buffers: list[_Buffer]) -> tuple[dict[loop.AllocOp, Index], list[loop.LetOp]]:
+    """Each buffer starts past its neighbours below. The ops give long offsets names."""
+    lets: dict[Index, loop.LetOp] = {}
+
+    def named(offset: Index) -> Index:
+        if isinstance(offset, int) or sym.as_name(offset):
+            return offset
+        lets.setdefault(offset, loop.LetOp.make(index=(offset,), be=f"o{len(lets)}"))
+        return sym.symbol(lets[offset].be.data)
+
+    offsets: dict[loop.AllocOp, Index] = {}
+    for buffer in sorted(buffers, key=lambda buffer: buffer.typical_start):
+        below = (other for other in buffer.neighbours if other.op in offsets)
+        offsets[buffer.op] = named(sym.maximum(0, *(offsets[b.op] + b.size for b in below)))
+    return offsets, list(lets.values())
 
 
 def _place_largest_first(buffers: list[_Buffer]) -> None:

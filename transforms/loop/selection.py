@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from fusewright.core.errors import OptionError, nearest
 from fusewright.dialects import loop
 from fusewright.dialects.attributes import TextsAttr
 from fusewright.dialects.base import origin_of
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import FunctionPass, Refusal, apply_in_order
 
 # Lines. An error shows no more of a kernel's loops.
 _LONGEST_OUTLINE = 60
@@ -44,14 +45,15 @@ class KernelPass(FunctionPass, ABC):
             raise self.error(f"no kernel has a node {self.kernel!r}{hint}")
         return first[self.kernel]
 
-    def free_ops(self, function: FuncOp) -> list[Operation]:
-        """The ops among which the pass may choose for itself."""
+    def free_loops(self, function: FuncOp) -> list[loop.AnyLoop]:
+        """The loops among which the pass may choose for itself, outermost first."""
         root = self.root(function)
         if root is not function:
             self.take(root)
-            return list(root.walk())
-        taken = {op for kernel in _kernels(function) if kernel.schedule for op in kernel.walk()}
-        return [op for op in function.walk() if op not in taken]
+            return list(loop.loops_in(root))
+        scheduled = (kernel for kernel in _kernels(function) if kernel.schedule)
+        taken = {op for kernel in scheduled for op in loop.loops_in(kernel)}
+        return [op for op in loop.loops_in(function) if op not in taken]
 
     def take(self, op: Operation) -> None:
         """Keep the default schedule off the kernel that an op is in."""
@@ -67,57 +69,27 @@ class KernelPass(FunctionPass, ABC):
         return OptionError("\n".join([f"{self.name}: {cause}", *heading, *lines]))
 
 
-@dataclass(frozen=True, kw_only=True)
-class LoopPass(KernelPass, ABC):
-    """A pass that rewrites each nest that has all of some loops, or ends the compile."""
+@dataclass
+class NestPattern(RewritePattern, ABC):
+    """A rewrite of some loops that the user names. It matches the op with the innermost of them."""
 
-    # Loops, by the names of their variables.
-    loops: tuple[str, ...] = ()
-    # Which of the nests that have those loops, counted from 0; none for all.
-    nests: tuple[int, ...] = ()
+    names: tuple[str, ...]
 
     @abstractmethod
     def refusal(self, op: loop.AnyLoop) -> Refusal | None:
-        """Why the nest cannot be rewritten. `op` has the innermost of the chosen loops."""
+        """Why the nest cannot be rewritten."""
 
     @abstractmethod
-    def rewrite(self, op: loop.AnyLoop) -> None: ...
+    def rewrite(self, op: loop.AnyLoop, rewriter: PatternRewriter) -> None: ...
 
-    def run(self, function: FuncOp) -> None:
-        root = self.root(function)
-        found = self._found(root)
-        chosen = {number: found[number] for number in sorted(self.nests or range(len(found)))}
-        for number, op in chosen.items():
-            if refusal := self.refusal(op):
-                place = _kernel_of(op) or function
-                others = f". This is nest {number} of 0 to {len(found) - 1}; nests= picks some"
-                cause = f"{refusal.reason}{others if len(found) > 1 else ''}"
-                raise self.error(f"not possible in {_title(place)}: {cause}", place)
-        for op in chosen.values():
-            self.take(op)
-            self.rewrite(op)
-
-    def _found(self, root: Operation) -> list[loop.AnyLoop]:
-        wanted, listed = set(self.loops), " and ".join(self.loops)
-        if not wanted or len(wanted) < len(self.loops):
-            raise self.error("expected loops=, with each loop's name once", root)
-        found = [
-            op
-            for op in root.walk()
-            if isinstance(op, loop.AnyLoop)
-            and not wanted.isdisjoint(op.axes.names)
-            and wanted <= {*op.axes.names, *loop.extents_at(op)}
-        ]
-        if not found:
-            raise self.error(f"no nest of {_title(root)} has {listed}", root)
-        if wrong := [number for number in self.nests if not 0 <= number < len(found)]:
-            last = len(found) - 1
-            raise self.error(f"there is no nest {wrong[0]}; the last with {listed} is {last}", root)
-        return found
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.AnyLoop, rewriter: PatternRewriter) -> None:
+        if self.refusal(op) is None:
+            self.rewrite(op, rewriter)
 
     def last_axis_refusal(self, op: loop.AnyLoop) -> Refusal | None:
-        """For the passes that work on one loop, which must be free to run side by side."""
-        name, *others = self.loops
+        """For the patterns that work on one loop, which must be free to run side by side."""
+        name, *others = self.names
         if others:
             return Refusal("it takes one loop at a time")
         if loop.kind_of(op) == "serial":
@@ -129,8 +101,53 @@ class LoopPass(KernelPass, ABC):
         return None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoopPass(KernelPass, ABC):
+    """A pass that rewrites each nest that has all of some loops, or ends the compile."""
+
+    # Loops, by the names of their variables.
+    loops: tuple[str, ...] = ()
+    # Which of the nests that have those loops, counted from 0; none for all.
+    nests: tuple[int, ...] = ()
+
+    @abstractmethod
+    def pattern(self, function: FuncOp) -> NestPattern: ...
+
+    def run(self, function: FuncOp) -> None:
+        """Every nest is checked before any is rewritten, so a refusal leaves the IR as it was."""
+        root, pattern = self.root(function), self.pattern(function)
+        found = self._found(root)
+        chosen = {number: found[number] for number in sorted(self.nests or range(len(found)))}
+        for number, op in chosen.items():
+            if refusal := pattern.refusal(op):
+                place = _kernel_of(op) or function
+                others = f". This is nest {number} of 0 to {len(found) - 1}; nests= picks some"
+                cause = f"{refusal.reason}{others if len(found) > 1 else ''}"
+                raise self.error(f"not possible in {_title(place)}: {cause}", place)
+        for op in chosen.values():
+            self.take(op)
+        apply_in_order(chosen.values(), pattern)
+
+    def _found(self, root: Operation) -> list[loop.AnyLoop]:
+        wanted, listed = set(self.loops), " and ".join(self.loops)
+        if not wanted or len(wanted) < len(self.loops):
+            raise self.error("expected loops=, with each loop's name once", root)
+        found = [
+            op
+            for op in loop.loops_in(root)
+            if not wanted.isdisjoint(op.axes.names)
+            and wanted <= {*op.axes.names, *loop.extents_at(op)}
+        ]
+        if not found:
+            raise self.error(f"no nest of {_title(root)} has {listed}", root)
+        if wrong := [number for number in self.nests if not 0 <= number < len(found)]:
+            last = len(found) - 1
+            raise self.error(f"there is no nest {wrong[0]}; the last with {listed} is {last}", root)
+        return found
+
+
 def _kernels(function: Operation) -> list[loop.KernelOp]:
-    return [op for op in function.walk() if isinstance(op, loop.KernelOp)]
+    return [op for op in loop.with_regions(function) if isinstance(op, loop.KernelOp)]
 
 
 def _kernel_of(op: Operation | None) -> loop.KernelOp | None:

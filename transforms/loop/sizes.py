@@ -2,27 +2,102 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
-from fusewright.dialects.base import Op
 from fusewright.dialects.scalar import LANE, GuardedOp
 from fusewright.transforms.loop.copying import with_indices
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.loop.nests import defined_in
+from fusewright.transforms.passes import FunctionPass, Pattern, apply_in_order
+
+
+@dataclass
+class _NamingPattern(Pattern, ABC):
+    """Shortens the indices in a kernel's `threads` loop, by symbols that it defines."""
+
+    # Each kernel counts from e0, so that kernels that are alike get the same names.
+    _fresh: dict[Operation, Iterator[str]] = field(default_factory=dict)
+
+    @abstractmethod
+    def rewrite(self, threads: loop.ForOp, rewriter: PatternRewriter) -> None: ...
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
+        if op.kind.data == "threads" and _outermost_kernel(op):
+            self.rewrite(op, rewriter)
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return {*program.signature_of(self.function).given, *defined_in(self.function.walk())}
+
+    def let(self, value: Index, place: InsertPoint, rewriter: PatternRewriter) -> Index:
+        """A new symbol, which has this value from `place` on."""
+        kernel = _outermost_kernel(place.block.parent_op())
+        assert kernel is not None
+        name = next(self._fresh.setdefault(kernel, sym.fresh_names("e", self._taken)))
+        rewriter.insert(loop.LetOp.make(index=[value], be=name), place)
+        return sym.symbol(name)
+
+
+def _outermost_kernel(op: Operation | None) -> Operation | None:
+    kernel = None
+    while op is not None:
+        kernel, op = op if isinstance(op, loop.KernelOp) else kernel, op.parent_op()
+    return kernel
+
+
+def _shorten(op: Operation, change: Callable[[Index], Index], rewriter: PatternRewriter) -> None:
+    if (properties := with_indices(op, change)) != op.properties:
+        op.properties = properties
+        rewriter.notify_op_modified(op)
+
+
+class NameOuterSizes(_NamingPattern):
+    """threads { ... div(n, 2) ... } -> let e0 = div(n, 2); threads { ... e0 ... }. Exact."""
+
+    def rewrite(self, threads: loop.ForOp, rewriter: PatternRewriter) -> None:
+        inside = list(threads.walk())
+        outer = frozenset().union(*map(program.symbols_used, inside)) - defined_in(inside)
+        names: dict[sym.Atom, Index] = {}
+
+        def named(atom: sym.Atom) -> Index | None:
+            if not isinstance(atom, sym.Call):
+                return None
+            value = sym.from_atom(atom)
+            if atom not in names and atom.symbols <= outer and ranges.is_nonnegative(value):
+                names[atom] = self.let(value, InsertPoint.before(threads), rewriter)
+            return names.get(atom) or sym.FUNCTIONS[atom.function](*map(shortened, atom.args))
+
+        def shortened(index: Index) -> Index:
+            return sym.map_atoms(index, named)
+
+        for op in inside if outer else ():
+            # Memory is planned outside the kernel, where the names are not known.
+            if not isinstance(op, loop.AllocOp):
+                _shorten(op, shortened, rewriter)
 
 
 @dataclass(frozen=True)
 class NameSizes(FunctionPass):
     """Works out, before a `threads` loop, each div, mod, min and max that no loop in it changes.
+
+        loop.for threads [t < div(n + 1, 2)] { ... }
+
+    becomes
+
+        loop.let [div(n + 1, 2)] be e0
+        loop.for threads [t < e0] { ... }
 
     Exact. The loop's indices get shorter, and kernels that differ only in such sizes become equal.
     """
@@ -31,55 +106,57 @@ class NameSizes(FunctionPass):
     takes = "loop"
 
     def run(self, function: FuncOp) -> None:
-        for threads, fresh in _threads_loops(function):
-            _name_sizes(threads, fresh)
+        apply_in_order(loop.loops_in(function), NameOuterSizes(self, function))
 
 
-def _threads_loops(function: FuncOp) -> Iterator[tuple[loop.ForOp, Iterator[str]]]:
-    """Each with the unused names of its kernel, which are the same for kernels that are alike."""
-    taken = {*program.signature_of(function).given, *_defined(function)}
-    for kernel in [op for op in function.walk() if isinstance(op, loop.KernelOp)]:
-        fresh = sym.fresh_names("e", taken)
-        for op in list(kernel.walk()):
-            if isinstance(op, loop.ForOp) and op.kind.data == "threads":
-                yield op, fresh
+class HoistSlowDivisions(_NamingPattern):
+    """for t { for i { ... div(t, n) ... } } -> for t { let e0 = div(t, n); for i ... }. Exact."""
+
+    def rewrite(self, threads: loop.ForOp, rewriter: PatternRewriter) -> None:
+        accesses = [op for op in threads.walk() if isinstance(op, GuardedOp)]
+        names: dict[tuple[Block, sym.Atom], Index] = {}
+        # These have their values only from some place in a block on.
+        unsteady = {LANE, *(op.be.data for op in accesses if isinstance(op, loop.LetOp))}
+
+        def named(op: Operation, atom: sym.Atom) -> Index | None:
+            if not isinstance(atom, sym.Call):
+                return None
+            value = sym.from_atom(atom)
+            is_steady = unsteady.isdisjoint(atom.symbols) and not value.has_data
+            if not (_is_slow(atom) and is_steady and sym.is_plainly_nonnegative(value)):
+                return sym.FUNCTIONS[atom.function](*(shortened(op, arg) for arg in atom.args))
+            homes = (x for x in loop.loops_around(op) if atom.symbols.intersection(x.axes.names))
+            home = next((x for x in homes if threads.is_ancestor(x)), threads).body.block
+            if (home, atom) not in names:
+                names[home, atom] = self.let(value, InsertPoint.at_start(home), rewriter)
+            return names[home, atom]
+
+        def shortened(op: Operation, index: Index) -> Index:
+            return sym.map_atoms(index, partial(named, op))
+
+        for op in accesses:
+            _shorten(op, partial(shortened, op), rewriter)
 
 
-def _let(name: str, value: Index, place: InsertPoint) -> Index:
-    Rewriter.insert_op(loop.LetOp.make(index=[value], be=name), place)
-    return sym.symbol(name)
-
-
-def _defined(root: Operation) -> set[str]:
-    ops = (op for op in root.walk() if isinstance(op, Op))
-    return {name for op in ops for name in (*op.symbols_inside(), *op.symbols_after())}
-
-
-def _name_sizes(threads: loop.ForOp, fresh: Iterator[str]) -> None:
-    inside = list(threads.walk())
-    outer = frozenset().union(*map(program.symbols_used, inside)) - _defined(threads)
-    names: dict[sym.Atom, Index] = {}
-
-    def named(atom: sym.Atom) -> Index | None:
-        if not isinstance(atom, sym.Call):
-            return None
-        value = sym.from_atom(atom)
-        if atom not in names and atom.symbols <= outer and ranges.is_nonnegative(value):
-            names[atom] = _let(next(fresh), value, InsertPoint.before(threads))
-        return names.get(atom) or sym.FUNCTIONS[atom.function](*map(shortened, atom.args))
-
-    def shortened(index: Index) -> Index:
-        return sym.map_atoms(index, named)
-
-    for op in inside if outer else ():
-        # Memory is planned outside the kernel, where the names are not known.
-        if not isinstance(op, loop.AllocOp):
-            op.properties = with_indices(op, shortened)
+def _is_slow(call: sym.Call) -> bool:
+    """A C compiler turns a division by a number into a multiplication."""
+    return call.function in ("div", "mod") and not isinstance(call.args[1], int)
 
 
 @dataclass(frozen=True)
 class HoistDivisions(FunctionPass):
     """Works out each div and mod by a symbolic size once, in the outermost loop that it can be.
+
+        loop.for threads [t < n * 3] {
+          loop.for parallel [i < 4] {
+            loop.store %one, %y[div(t, n) * 4 + i]
+
+    becomes
+
+        loop.for threads [t < n * 3] {
+          loop.let [div(t, n)] be e0
+          loop.for parallel [i < 4] {
+            loop.store %one, %y[e0 * 4 + i]
 
     Exact. A C compiler leaves a division where it is, since it might fault.
     """
@@ -88,31 +165,4 @@ class HoistDivisions(FunctionPass):
     takes = "loop"
 
     def run(self, function: FuncOp) -> None:
-        for threads, fresh in _threads_loops(function):
-            _hoist_divisions(threads, fresh)
-
-
-def _hoist_divisions(threads: loop.ForOp, fresh: Iterator[str]) -> None:
-    names: dict[tuple[Block, sym.Atom], Index] = {}
-    # These have their values only from some place in a block on.
-    unsteady = {LANE, *(op.be.data for op in threads.walk() if isinstance(op, loop.LetOp))}
-
-    def named(op: Operation, atom: sym.Atom) -> Index | None:
-        if not isinstance(atom, sym.Call):
-            return None
-        value = sym.from_atom(atom)
-        is_slow = atom.function in ("div", "mod") and not isinstance(atom.args[1], int)
-        is_steady = unsteady.isdisjoint(atom.symbols) and not value.has_data
-        if not (is_slow and is_steady and sym.is_plainly_nonnegative(value)):
-            return sym.FUNCTIONS[atom.function](*(shortened(op, arg) for arg in atom.args))
-        homes = (x for x in loop.loops_around(op) if atom.symbols.intersection(x.axes.names))
-        home = next((x for x in homes if threads.is_ancestor(x)), threads).body.block
-        if (home, atom) not in names:
-            names[home, atom] = _let(next(fresh), value, InsertPoint.at_start(home))
-        return names[home, atom]
-
-    def shortened(op: Operation, index: Index) -> Index:
-        return sym.map_atoms(index, partial(named, op))
-
-    for op in [op for op in threads.walk() if isinstance(op, GuardedOp)]:
-        op.properties = with_indices(op, partial(shortened, op))
+        apply_in_order(loop.loops_in(function), HoistSlowDivisions(self, function))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -13,27 +14,45 @@ from fusewright.dialects import loop, scalar
 from fusewright.dialects.attributes import AxesAttr
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import moved_properties
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import FunctionPass, apply_in_order
 
 # Steps. A running sum of a few hundred like terms is off by a few millionths of itself.
 _BLOCK = 128
 _LONGEST_SUM = 4 * _BLOCK
 
 
+class NestLongSum(RewritePattern):
+    """sum(k) -> sum(block) of sum(k in the block), until no sum is long. It changes rounding."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
+        while op.combiner.data == "arith.addf" and _steps(op, op.axes.data) > _LONGEST_SUM:
+            _nest(op)
+            rewriter.notify_op_modified(op)
+
+
 @dataclass(frozen=True)
 class BlockSums(FunctionPass):
-    """A long sum of floats -> the sum of its blocks' sums. It changes rounding, for the better.
+    """Turns a long sum of floats into the sum of its blocks' sums.
 
-    A running sum that has grown far past its terms rounds each of them the same way.
+        loop.reduce arith.addf [k < 1024] {
+          %term = loop.load %x[k] : f32
+
+    becomes
+
+        loop.reduce arith.addf [b0 < 8] {
+          loop.reduce arith.addf [k < min(-b0 * 128 + 1024, 128)] {
+            %term = loop.load %x[b0 * 128 + k] : f32
+
+    It changes rounding, for the better: a running sum that has grown far past its terms rounds
+    each of them the same way.
     """
 
     name = "block-sums"
     takes = "loop"
 
     def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, loop.ReduceOp)]:
-            while op.combiner.data == "arith.addf" and _steps(op, op.axes.data) > _LONGEST_SUM:
-                _nest(op)
+        apply_in_order(loop.loops_in(function), NestLongSum())
 
 
 def _steps(op: loop.ReduceOp, axes: tuple[Axis, ...]) -> int:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 from xdsl.dialects import vector
 from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -15,30 +17,53 @@ from fusewright.dialects import loop
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of, value_type
 from fusewright.transforms.loop.jamming import Places, can_jam, jam_loop
 from fusewright.transforms.loop.selection import KernelPass
+from fusewright.transforms.passes import apply_in_order
 
 # Ops. A larger body is busy enough to hide its gathers, and a copy for each lane would be long.
 _LARGEST_BODY = 32
 
 
+class TransposeGathers(RewritePattern):
+    """for i { gather x[i + lane * n] } -> a dense load for each lane, and shuffles. Exact.
+
+    Unrolling a loop copies the loops inside it, so only the outermost of a nest is taken.
+    """
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
+        if len(inside := list(islice(op.walk(), _LARGEST_BODY + 1))) > _LARGEST_BODY:
+            return
+        gathers = (x for x in inside if isinstance(x, loop.LoadOp) and _dense_along(x) is op)
+        widths = (lanes_of(gather.result.type) for gather in gathers)
+        if lanes := next((width for width in widths if can_jam(op, width)), None):
+            jam_loop(op, lanes, rewriter, _transposed)
+
+
 @dataclass(frozen=True)
 class TransposeLoads(KernelPass):
-    """A gather whose lanes are dense along an outer loop -> dense loads and shuffles. Exact.
+    """Turns a gather whose lanes are dense along a loop around it into dense loads and shuffles.
 
-    That loop is unrolled by the number of lanes.
+        loop.for parallel [i < 2] {
+          %v = loop.load %x[lane * 5 + i] : vector<2xf32>
+          loop.store %v, %y[i * 2 + lane]
+        }
+
+    becomes
+
+        %a = loop.load %x[lane] : vector<2xf32>
+        %b = loop.load %x[lane + 5] : vector<2xf32>
+        %first = vector.shuffle %a, %b [0, 2] : vector<2xf32>, vector<2xf32>
+        %second = vector.shuffle %a, %b [1, 3] : vector<2xf32>, vector<2xf32>
+        loop.store %first, %y[lane]
+        loop.store %second, %y[lane + 2]
+
+    Exact. The loop is unrolled by the number of lanes.
     """
 
     name = "transpose-loads"
 
     def run(self, function: FuncOp) -> None:
-        hosts: dict[loop.ForOp, int] = {}
-        for op in self.free_ops(function):
-            if isinstance(op, loop.LoadOp) and (host := _host(op)):
-                hosts[host] = lanes_of(op.result.type)
-        # Unrolling a loop copies the loops inside it, so only the outermost of a nest is taken.
-        for host in [
-            h for h in hosts if hosts.keys().isdisjoint(loop.loops_around(h, directly=True))
-        ]:
-            jam_loop(host, hosts[host], _transposed)
+        apply_in_order(self.free_loops(function), TransposeGathers())
 
 
 def _is_gather_along(op: Operation, name: str) -> bool:
@@ -51,13 +76,13 @@ def _is_gather_along(op: Operation, name: str) -> bool:
     )
 
 
-def _host(op: loop.LoadOp) -> loop.ForOp | None:
-    for host in loop.loops_around(op, directly=True):
-        if not isinstance(host, loop.ForOp) or not host.axes.data:
+def _dense_along(op: loop.LoadOp) -> loop.ForOp | None:
+    """The innermost of the loops right around a gather that moves it on element by element."""
+    for around in loop.loops_around(op, directly=True):
+        if not isinstance(around, loop.ForOp) or not around.axes.data:
             break
-        if _is_gather_along(op, host.axes.names[-1]):
-            small = sum(1 for _ in host.walk()) <= _LARGEST_BODY
-            return host if small and can_jam(host, lanes_of(op.result.type)) else None
+        if _is_gather_along(op, around.axes.names[-1]):
+            return around
     return None
 
 

@@ -7,15 +7,15 @@ from itertools import islice, takewhile
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import bodies, loop
 from fusewright.dialects.scalar import lanes_of
 from fusewright.transforms.loop.jamming import can_jam, jam_loop, jam_refusal, jammed_parts
-from fusewright.transforms.loop.selection import LoopPass
-from fusewright.transforms.passes import Refusal
+from fusewright.transforms.loop.selection import LoopPass, NestPattern
+from fusewright.transforms.passes import Refusal, apply_in_order
 
 # Ops in a body. A larger one has independent work enough, and would only take longer to compile.
 _LARGEST_BODY = 24
@@ -25,9 +25,67 @@ _LONGEST_WINDOW = 81
 _LARGEST_FACTOR = 64
 
 
+@dataclass
+class UnrollNamedLoop(NestPattern):
+    """for i { body(i) } -> for i { body(i * 2); body(i * 2 + 1) }, and what is left over."""
+
+    factor: int
+
+    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
+        if len(op.results) > 1:
+            return Refusal(f"the reduction over {self.names[0]} is unrolled already")
+        return self.last_axis_refusal(op) or jam_refusal(op)
+
+    def rewrite(self, op: loop.AnyLoop, rewriter: PatternRewriter) -> None:
+        extent, extents = op.axes.data[-1].extent, loop.extents_at(op)
+        enough = (n for n in range(1, self.factor) if ranges.is_nonnegative(n - extent, extents))
+        if (factor := next(enough, self.factor)) == 1:
+            return
+        if isinstance(op, loop.ReduceOp):
+            _split_reduction(op, factor, rewriter)
+        else:
+            jam_loop(op, factor, rewriter)
+
+
+@dataclass
+class JamAroundReduction(RewritePattern):
+    """for i { sum(k) } -> for i { a sum for each of several i, in one loop over k }. Exact."""
+
+    factor: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
+        if _is_slow(op) and (host := _host(op, self.factor)):
+            jam_loop(host, self.factor, rewriter)
+
+
+@dataclass
+class SplitReduction(RewritePattern):
+    """sum(k) -> sum(even k) + sum(odd k), in one loop. It changes the order of summing."""
+
+    factor: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
+        is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= 2 * self.factor
+        if is_long and _is_slow(op):
+            _split_reduction(op, self.factor, rewriter)
+
+
 @dataclass(frozen=True)
 class Unroll(LoopPass):
     """Runs `factor` iterations of a loop side by side, inside one copy of the loops within it.
+
+        loop.for parallel [i < 4] {
+          %sum = loop.reduce arith.addf [k < 100] {
+            %a = loop.load %x[k * 32 + i * 8 + lane] : vector<8xf32>
+
+    becomes, with `factor=2`,
+
+        loop.for parallel [i < 2] {
+          %first, %second = loop.reduce arith.addf [k < 100] {
+            %a = loop.load %x[k * 32 + i * 16 + lane] : vector<8xf32>
+            %b = loop.load %x[k * 32 + i * 16 + lane + 8] : vector<8xf32>
 
     Without `loops`, it takes the loop around each vector reduction, or else the reduction itself.
     Reductions that are unrolled along their own axis change their order of summing.
@@ -36,37 +94,16 @@ class Unroll(LoopPass):
     name = "unroll"
     factor: int = 4
 
+    def pattern(self, function: FuncOp) -> NestPattern:
+        return UnrollNamedLoop(self.loops, self.factor)
+
     def run(self, function: FuncOp) -> None:
         if not 1 <= self.factor <= _LARGEST_FACTOR:
             raise self.error(f"expected a factor from 1 to {_LARGEST_FACTOR}, found {self.factor}")
         if self.loops or self.nests:
             super().run(function)
-        elif (ops := self.free_ops(function)) and self.factor > 1:
-            self._unroll_slow_reductions(function, ops)
-
-    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
-        if len(op.results) > 1:
-            return Refusal(f"the reduction over {self.loops[0]} is unrolled already")
-        return self.last_axis_refusal(op) or jam_refusal(op)
-
-    def rewrite(self, op: loop.AnyLoop) -> None:
-        extent, extents = op.axes.data[-1].extent, loop.extents_at(op)
-        enough = (n for n in range(1, self.factor) if ranges.is_nonnegative(n - extent, extents))
-        if (factor := next(enough, self.factor)) == 1:
-            return
-        if isinstance(op, loop.ReduceOp):
-            _split_reduction(op, factor)
-        else:
-            jam_loop(op, factor)
-
-    def _unroll_slow_reductions(self, function: FuncOp, ops: list[Operation]) -> None:
-        for op in [op for op in ops if isinstance(op, loop.ReduceOp)]:
-            if op.get_toplevel_object() is not function.parent_op() or not _is_slow(op):
-                continue
-            if host := _host(op, self.factor):
-                jam_loop(host, self.factor)
-            elif op.axes.data and sym.estimate(op.axes.data[-1].extent) >= 2 * self.factor:
-                _split_reduction(op, self.factor)
+        elif (loops := self.free_loops(function)) and self.factor > 1:
+            apply_in_order(loops, JamAroundReduction(self.factor), SplitReduction(self.factor))
 
 
 def _is_slow(op: loop.ReduceOp) -> bool:
@@ -89,7 +126,7 @@ def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:
     return next((host for host in hosts if can_jam(host, factor)), None)
 
 
-def _split_reduction(op: loop.ReduceOp, factor: int) -> None:
+def _split_reduction(op: loop.ReduceOp, factor: int, rewriter: PatternRewriter) -> None:
     new: list[Operation] = []
     for axes, body in jammed_parts(op, factor):
         assert body.last_op is not None
@@ -99,5 +136,4 @@ def _split_reduction(op: loop.ReduceOp, factor: int) -> None:
     while len(totals) > 1:
         new.append(bodies.uniform_op(op.combiner.data, totals[:2]))
         totals = [*totals[2:], new[-1].results[0]]
-    Rewriter.insert_op(new, InsertPoint.before(op))
-    Rewriter.replace_op(op, [], totals)
+    rewriter.replace(op, new, totals)

@@ -8,7 +8,7 @@ from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -21,25 +21,91 @@ from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, valu
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
-from fusewright.transforms.loop.selection import LoopPass
-from fusewright.transforms.passes import Refusal
+from fusewright.transforms.loop.selection import LoopPass, NestPattern
+from fusewright.transforms.passes import Refusal, apply_in_order
 
 _WIDENED = (loop.LoadOp, loop.StoreOp, loop.ReduceOp, arith.ConstantOp, scalar.YieldOp)
 _LANES = (0, 1, 2, 4, 8, 16, 32, 64)
+
+
+@dataclass
+class VectorizeNamedLoop(NestPattern):
+    """for i { body(i) } -> for i { body(i * lanes + lane) }, for a loop or a reduction."""
+
+    lanes: int
+
+    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
+        return self.last_axis_refusal(op) or _body_refusal(op)
+
+    def rewrite(self, op: loop.AnyLoop, rewriter: PatternRewriter) -> None:
+        if self.lanes == 1:
+            return
+        if isinstance(op, loop.ReduceOp):
+            _vectorize_reduction(op, self.lanes, rewriter)
+        else:
+            _vectorize_loop(op, self.lanes, rewriter)
+
+
+@dataclass
+class VectorizeInnermostLoop(RewritePattern):
+    """for i { body(i) } -> for i { body(i * lanes + lane) }. Exact."""
+
+    lanes: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
+        if op.kind.data != "parallel" or not op.axes.data or _body_refusal(op):
+            return
+        if self._pays(op):
+            _vectorize_loop(op, self.lanes, rewriter)
+
+    def _pays(self, op: loop.ForOp) -> bool:
+        """Whether no reduction in it would load its vectors more cheaply."""
+        inner = (other for other in op.block.ops if isinstance(other, loop.ReduceOp))
+        return all(_cost(op, self.lanes) <= _cost(other, self.lanes) for other in inner)
+
+
+@dataclass
+class VectorizeLongReduction(RewritePattern):
+    """sum(k) -> the sum of the lanes of sum(k * lanes + lane). It changes the order of summing."""
+
+    lanes: int
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
+        is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= self.lanes // 2
+        if is_long and not _body_refusal(op):
+            _vectorize_reduction(op, self.lanes, rewriter)
 
 
 @dataclass(frozen=True)
 class Vectorize(LoopPass):
     """Runs an innermost loop, or a reduction, a vector of `lanes` iterations at a time.
 
+        loop.for parallel [i < 19] {
+          %a = loop.load %x[i] : f32
+          loop.store %a, %y[i]
+        }
+
+    becomes, with 8 lanes,
+
+        loop.for parallel [i < 2] {
+          %a = loop.load %x[i * 8 + lane] : vector<8xf32>
+          loop.store %a, %y[i * 8 + lane]
+        }
+        %b = loop.load %x[lane + 16] if [lane <= 2] : vector<8xf32>
+        loop.store %b, %y[lane + 16] if [lane <= 2]
+
     Without `loops`, it takes each innermost parallel loop or, where that reads better, the
-    reductions in it. A last, partial vector is guarded lane by lane. Reductions change their order
-    of summing.
+    reductions in it. Reductions change their order of summing.
     """
 
     name = "vectorize"
     # The lanes of a vector; 0 takes the target's.
     lanes: int = 0
+
+    def pattern(self, function: FuncOp) -> NestPattern:
+        return VectorizeNamedLoop(self.loops, self._lanes(function))
 
     def run(self, function: FuncOp) -> None:
         if self.lanes not in _LANES:
@@ -47,38 +113,11 @@ class Vectorize(LoopPass):
             raise self.error(f"expected lanes to be one of {known}, found {self.lanes}")
         if self.loops or self.nests:
             super().run(function)
-        elif (ops := self.free_ops(function)) and (lanes := self._lanes(function)) > 1:
-            _vectorize_best_loops(ops, lanes)
-            _vectorize_long_reductions(self.free_ops(function), lanes)
+        elif (loops := self.free_loops(function)) and (lanes := self._lanes(function)) > 1:
+            apply_in_order(loops, VectorizeInnermostLoop(lanes), VectorizeLongReduction(lanes))
 
-    def refusal(self, op: loop.AnyLoop) -> Refusal | None:
-        return self.last_axis_refusal(op) or _body_refusal(op)
-
-    def rewrite(self, op: loop.AnyLoop) -> None:
-        if (lanes := self._lanes(op)) == 1:
-            return
-        if isinstance(op, loop.ReduceOp):
-            _vectorize_reduction(op, lanes)
-        else:
-            _vectorize_loop(op, lanes)
-
-    def _lanes(self, op: Operation) -> int:
-        return self.lanes or program.target_of(op).lanes
-
-
-def _vectorize_best_loops(ops: list[Operation], lanes: int) -> None:
-    for op in [op for op in ops if isinstance(op, loop.ForOp)]:
-        if op.kind.data == "parallel" and op.axes.data and not _body_refusal(op):
-            inner = [other for other in op.block.ops if isinstance(other, loop.ReduceOp)]
-            if not inner or _cost(op, lanes) <= min(_cost(other, lanes) for other in inner):
-                _vectorize_loop(op, lanes)
-
-
-def _vectorize_long_reductions(ops: list[Operation], lanes: int) -> None:
-    for op in [op for op in ops if isinstance(op, loop.ReduceOp)]:
-        is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= lanes // 2
-        if is_long and not _body_refusal(op):
-            _vectorize_reduction(op, lanes)
+    def _lanes(self, function: FuncOp) -> int:
+        return self.lanes or program.target_of(function).lanes
 
 
 def _body_refusal(op: loop.AnyLoop) -> Refusal | None:
@@ -179,13 +218,13 @@ def _parts(op: loop.AnyLoop, lanes: int) -> list[tuple[Axis, _Widener]]:
     return [(whole, main), (last, tail)] if whole.extent != 0 else [(last, tail)]
 
 
-def _vectorize_loop(op: loop.ForOp, lanes: int) -> None:
+def _vectorize_loop(op: loop.ForOp, lanes: int, rewriter: PatternRewriter) -> None:
     for axis, widener in _parts(op, lanes):
-        put_loop(op, (*op.axes.data[:-1], axis), widener.copy(op.block))
-    Rewriter.erase_op(op)
+        put_loop(op, (*op.axes.data[:-1], axis), widener.copy(op.block), rewriter)
+    rewriter.erase(op)
 
 
-def _vectorize_reduction(op: loop.ReduceOp, lanes: int) -> None:
+def _vectorize_reduction(op: loop.ReduceOp, lanes: int, rewriter: PatternRewriter) -> None:
     combiner, dtype = op.combiner.data, dtype_of(op.results[0].type)
     kind = value_type(dtype, lanes)
     new: list[Operation] = []
@@ -198,8 +237,7 @@ def _vectorize_reduction(op: loop.ReduceOp, lanes: int) -> None:
     if len(new) == 2:
         new.append(bodies.uniform_op(combiner, [part.results[0] for part in new]))
     new.append(bodies.lane_reduction(combiner, new[-1].results[0]))
-    Rewriter.insert_op(new, InsertPoint.before(op))
-    Rewriter.replace_op(op, [], new[-1].results)
+    rewriter.replace(op, new)
 
 
 def _mask_yield(body: Block, widener: _Widener, neutral: Array) -> None:

@@ -40,3 +40,16 @@ func.func @gathers(%x: memref<?xf32>, %y: memref<?xf32>) {
   }
   func.return
 }
+
+// Shuffles move elements of four bytes, and a square needs as many iterations as lanes.
+// CHECK-LABEL: @no_square
+// CHECK-NOT:     vector.shuffle
+func.func @no_square(%bytes: memref<?xi8>, %x: memref<?xf32>) {
+  loop.for parallel [i0 < 4] {
+    %v = loop.load %bytes[lane * 9 + i0] : vector<2xi8>
+  }
+  loop.for parallel [i0 < 3] {
+    %v = loop.load %x[lane * 9 + i0] : vector<4xf32>
+  }
+  func.return
+}

@@ -71,3 +71,29 @@ func.func @triangle(%x: memref<?xf32>, %y: memref<?xf32>) {
   }
   func.return
 }
+
+// A guarded reduction is a border or a tail, which runs too seldom to pay for more code.
+// CHECK-LABEL: @guarded
+// CHECK-NEXT:    %sum = loop.reduce arith.addf [k0 < 100] {
+func.func @guarded(%x: memref<?xf32>) {
+  %sum = loop.reduce arith.addf [k0 < 100] {
+    %a = loop.load %x[k0 * 8 + lane] if [lane <= 2] : vector<8xf32>
+    scalar.yield %a
+  } : vector<8xf32>
+  func.return
+}
+
+// Where the lanes are parts of one sum, the reduction splits, and the loop around it stays.
+// CHECK-LABEL: @along_a_row
+// CHECK-NEXT:    loop.for parallel [i0 < 4] {
+// CHECK-NEXT:      loop.reduce arith.addf [k0 < 4] {
+func.func @along_a_row(%x: memref<?xf32>) {
+  loop.for parallel [i0 < 4] {
+    %lanes = loop.reduce arith.addf [k0 < 8] {
+      %a = loop.load %x[i0 * 64 + k0 * 8 + lane] : vector<8xf32>
+      scalar.yield %a
+    } : vector<8xf32>
+    %sum = vector.reduction <add>, %lanes : vector<8xf32> into f32
+  }
+  func.return
+}

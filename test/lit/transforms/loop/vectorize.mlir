@@ -74,3 +74,15 @@ func.func @must_stay_scalar(%x: memref<?xi64>, %y: memref<?xi64>) {
   }
   func.return
 }
+
+// Three steps would leave most lanes idle.
+// CHECK-LABEL: @short_reduction
+// CHECK-NOT:     vector<
+func.func @short_reduction(%x: memref<?xf32>) {
+  %sum = loop.reduce arith.addf [k0 < 3] {
+    %a = loop.load %x[k0] : f32
+    scalar.yield %a
+  } : f32
+  loop.store %sum, %x[0]
+  func.return
+}

@@ -1,4 +1,4 @@
-"""A band: loops that lie one inside the other, taken as a list that can be written anew.
+"""A perfect nest: loops that lie one inside the other, as a list that can be written anew.
 
 Tiling, interchange and parallelising each make one list from another. What makes a list legal is
 said once, here. It rests on the loops' kinds: the iterations of all but `serial` are independent.
@@ -11,7 +11,8 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, Region
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
@@ -24,14 +25,19 @@ from fusewright.transforms.passes import Refusal
 _LEADER_ONLY = (loop.CheckOp, loop.ConstantOp, loop.KernelOp)
 
 
-class Level(NamedTuple):
+class Loop(NamedTuple):
+    """One axis of a `loop.for` or a `loop.reduce`."""
+
     name: str
     extent: Index
     kind: str
 
 
-class Band:
-    """The ops from the one with the outermost of `names` down to `innermost`."""
+class PerfectNest:
+    """The ops from the one with the outermost of `names` down to `innermost`.
+
+    Where other ops stand between them, `replace` first distributes the outer loop over those.
+    """
 
     def __init__(self, innermost: loop.AnyLoop, names: Collection[str]) -> None:
         self.ops = [innermost]
@@ -39,10 +45,10 @@ class Band:
             if set(names) <= {name for op in self.ops for name in op.axes.names}:
                 break
             self.ops.insert(0, around)
-        self.levels = [Level(*axis, loop.kind_of(op)) for op in self.ops for axis in op.axes.data]
+        self.loops = [Loop(*axis, loop.kind_of(op)) for op in self.ops for axis in op.axes.data]
         self.body = innermost.body.block
 
-    def refusal(self, new: Sequence[Level], old: Sequence[Level] = ()) -> Refusal | None:
+    def refusal(self, new: Sequence[Loop], old: Sequence[Loop] = ()) -> Refusal | None:
         """Why the loops cannot become `new`. `old` has the same loops in the present order."""
         innermost = self.ops[-1]
         breaks = (op for op in self.body.walk() if isinstance(op, loop.BreakOp))
@@ -50,16 +56,16 @@ class Band:
             return Refusal(f"{_named(innermost)} may end early, at a loop.break")
         refusals = (
             *(_nesting_refusal(outer, inner) for outer, inner in pairwise(self.ops)),
-            _order_refusal(old or self.levels, new),
+            _order_refusal(old or self.loops, new),
             _threads_refusal(new, self.body),
         )
         return next(filter(None, refusals), None)
 
-    def replace(self, new: Sequence[Level]) -> None:
-        """Put other loops around the body. The ops beside the band's keep loops of their own."""
+    def replace(self, new: Sequence[Loop], rewriter: PatternRewriter) -> None:
+        """Put other loops around the body. The ops beside the nest's keep loops of their own."""
         for outer, inner in reversed(list(pairwise(self.ops))):
             if isinstance(outer, loop.ForOp):
-                _split_off_neighbours(outer, inner)
+                _split_off_neighbours(outer, inner, rewriter)
         old, body = self.ops[0], self.ops[-1].body.detach_block(self.body)
         for kind, axes in reversed(_grouped(new)):
             op: Operation
@@ -71,7 +77,7 @@ class Band:
                 body = Block([op := loop.ForOp.make(regions=[Region(body)], kind=kind, axes=axes)])
         op.detach()
         body.erase(safe_erase=False)
-        Rewriter.replace_op(old, op)
+        rewriter.replace(old, op)
 
 
 def defined_in(ops: Iterable[Operation]) -> set[str]:
@@ -116,8 +122,8 @@ def _nesting_refusal(outer: loop.AnyLoop, inner: loop.AnyLoop) -> Refusal | None
     return None
 
 
-def _order_refusal(old: Sequence[Level], new: Sequence[Level]) -> Refusal | None:
-    place = {level.name: number for number, level in enumerate(new)}
+def _order_refusal(old: Sequence[Loop], new: Sequence[Loop]) -> Refusal | None:
+    place = {each.name: number for number, each in enumerate(new)}
     for outer, inner in combinations(old, 2):
         if place[inner.name] < place[outer.name]:
             if outer.kind == "serial":
@@ -127,18 +133,18 @@ def _order_refusal(old: Sequence[Level], new: Sequence[Level]) -> Refusal | None
     return None
 
 
-def _threads_refusal(levels: Sequence[Level], body: Block) -> Refusal | None:
-    places = [number for number, level in enumerate(levels) if level.kind == "threads"]
+def _threads_refusal(loops: Sequence[Loop], body: Block) -> Refusal | None:
+    places = [number for number, each in enumerate(loops) if each.kind == "threads"]
     if not places:
         return None
-    shared = levels[places[0] : places[-1] + 1]
-    for level in shared:
-        if level.kind != "threads":
-            return Refusal(f"{level.name} would lie between two loops that the threads share out")
-        if own := sym.symbols(level.extent).intersection(other.name for other in shared):
-            return Refusal(f"the extent of {level.name} depends on {min(own)}")
+    shared = loops[places[0] : places[-1] + 1]
+    for each in shared:
+        if each.kind != "threads":
+            return Refusal(f"{each.name} would lie between two loops that the threads share out")
+        if own := sym.symbols(each.extent).intersection(other.name for other in shared):
+            return Refusal(f"the extent of {each.name} depends on {min(own)}")
     inside = list(body.walk())
-    varying = defined_in(inside) | {level.name for level in levels[places[0] :]}
+    varying = defined_in(inside) | {each.name for each in loops[places[0] :]}
     for op in inside:
         if isinstance(op, _LEADER_ONLY):
             return Refusal(f"a {op.name} cannot stand in a threads loop")
@@ -149,19 +155,19 @@ def _threads_refusal(levels: Sequence[Level], body: Block) -> Refusal | None:
     return None
 
 
-def _split_off_neighbours(outer: loop.ForOp, inner: Operation) -> None:
+def _split_off_neighbours(outer: loop.ForOp, inner: Operation, rewriter: PatternRewriter) -> None:
     """for { a; inner; b } -> for { a }; for { inner }; for { b }"""
     for ops, where in zip(_neighbours(inner), (InsertPoint.before, InsertPoint.after)):
         if ops:
             body = Region(Block(map(outer.block.detach_op, ops)))
             copy = loop.ForOp.create(properties=dict(outer.properties), regions=[body])
-            Rewriter.insert_op(copy, where(outer))
+            rewriter.insert(copy, where(outer))
 
 
-def _grouped(levels: Sequence[Level]) -> list[tuple[str, list[Axis]]]:
+def _grouped(loops: Sequence[Loop]) -> list[tuple[str, list[Axis]]]:
     """The kind and the axes of each op. Those of the threads share one, as a reduction's may."""
     groups: list[tuple[str, list[Axis]]] = []
-    for name, extent, kind in levels:
+    for name, extent, kind in loops:
         last_kind, last = groups[-1] if groups else ("", [])
         is_free = sym.symbols(extent).isdisjoint(axis.name for axis in last)
         if not (kind == last_kind and kind in ("threads", "reduce") and is_free):
