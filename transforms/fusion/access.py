@@ -67,6 +67,11 @@ def keeps_order(read: T.Read, stage: Stage) -> bool:
     return is_one_to_one(read, stage) and T.address(read, stage.extents) == own
 
 
+def is_copy(stage: Stage) -> bool:
+    """Whether a stage copies all of a tensor in order, so that it could be a view."""
+    return isinstance(stage.body, T.Read) and keeps_order(stage.body, stage)
+
+
 # Rough vector instructions for each operation; 1 for those not listed.
 _WORK = {"arith.divf": 6, "math.sqrt": 8, "math.absf": 1}
 _LIBRARY_CALL = 20

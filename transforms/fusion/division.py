@@ -3,55 +3,77 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 
-from xdsl.dialects.func import FuncOp
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
-from fusewright.dialects.fusion import Stage
+from fusewright.dialects.attributes import source
+from fusewright.dialects.fusion import KernelOp, Stage
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Term
 from fusewright.transforms.fusion import access
-from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.fusion.flow import kernel_of
+from fusewright.transforms.passes import Pattern, PatternPass
+
+# The largest score, the powers, their sum and the product.
+_FEWEST_STAGES = 4
+
+
+class DivideAfterProduct(Pattern):
+    """(e / sum(e)) @ v -> (e @ v) / sum(e), where e is exp(x - max). It changes rounding."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
+        if len(op.stage_ops) < _FEWEST_STAGES:
+            return
+        kernel = kernel_of(op)
+        if (stages := _dividing_late(kernel.stages, op.results)) != kernel.stages:
+            rewriter.replace(op, KernelOp.of(stages, [*map(source, op.results)], kernel.tile))
 
 
 @dataclass(frozen=True)
-class DivideLate(FunctionPass):
-    """(e / sum(e)) @ v -> (e @ v) / sum(e), where e is exp(x - max). It changes rounding.
+class DivideLate(PatternPass):
+    """Moves a softmax's division past the matrix product that follows it in its kernel.
 
-    Attention then divides its few results, and not all of its scores.
+        %y = fusion.stage [i < 96, j < 8] reduce arith.addf over [k < 32] {
+          ... %powers[i, k] / %total[i] * %v[k, j]
+        }
+
+    becomes
+
+        %sums = fusion.stage [i < 96, j < 8] reduce arith.addf over [k < 32] {
+          ... %powers[i, k] * %v[k, j]
+        }
+        %y = fusion.stage [i < 96, j < 8] {
+          ... %sums[i, j] / %total[i]
+        }
+
+    Attention then divides its few results, and not all of its scores. It changes rounding.
     """
 
     name = "divide-late"
     takes = "fusion"
-
-    def run(self, function: FuncOp) -> None:
-        for flow in map(Flow.read, blocks(function)):
-            stages = [stage for kernel in flow.kernels for stage in kernel.stages]
-            uses = Counter(read.source.key for stage in stages for read in T.reads(stage.body))
-            private = {key for key, count in uses.items() if count == 1} - flow.pinned
-            if sum(_divide_late(kernel, private) for kernel in flow.kernels):
-                flow.write()
+    patterns = (DivideAfterProduct,)
 
 
-def _divide_late(kernel: Kernel, private: set[Hashable]) -> bool:
-    """Whether anything changed. `private` are the tensors that only one read uses."""
-    before = kernel.stages
-    makers = {stage.result.key: stage for stage in before}
-    for stage in before:
+def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[Stage]:
+    """A stage of weights that only the product reads, and that is not stored, goes away."""
+    makers = {stage.result.key: stage for stage in stages}
+    uses = Counter(read.source.key for stage in stages for read in T.reads(stage.body))
+    for stage in makers.values():
         if (product := access.contraction_of(stage)) and _pays(product):
             a, weights = product.a, _maker(product.a, makers)
-            if isinstance(a, T.Read) and weights and weights.result.key in private:
+            is_private = weights and uses[key := weights.result.key] == 1 and key not in stored
+            if isinstance(a, T.Read) and weights and is_private:
                 a = T.inline(a, weights.axes, weights.body, stage.extents)
             if _is_softmax(a, makers) and a.args[1].symbols.isdisjoint(dict(product.depth)):
-                kept = [other for other in kernel.stages if other is not weights]
-                place = kept.index(stage)
-                kept[place : place + 1] = _divided(stage, a.args[0] * product.b, a.args[1])
-                kernel.stages = kept
-    return kernel.stages is not before
+                stages = [other for other in stages if other is not weights]
+                place = stages.index(stage)
+                stages[place : place + 1] = _divided(stage, a.args[0] * product.b, a.args[1])
+    return stages
 
 
 def _pays(product: Contraction) -> bool:

@@ -1,4 +1,4 @@
-"""A block of kernels as plain values, which fusion passes change and then write back."""
+"""A block of kernels as plain values, which the passes that regroup kernels work on."""
 
 from __future__ import annotations
 
@@ -79,27 +79,6 @@ class Flow:
     @property
     def kernels(self) -> list[Kernel]:
         return [item for item in self.items if isinstance(item, Kernel)]
-
-    def write(self) -> None:
-        """Replace the block's kernels. A stage is stored if anything outside its kernel uses it."""
-        wanted = self.pinned.union(*(kernel.sources() for kernel in self.kernels))
-        old = [op for op in self.block.ops if isinstance(op, KernelOp)]
-        listed = {item for item in self.items if isinstance(item, Operation)}
-        # Constants that a pass has added since `read` stay, at the top.
-        for op in [op for op in self.block.ops if op in listed or isinstance(op, KernelOp)]:
-            op.detach()
-        tensors: dict[Hashable, SSAValue] = {}
-        for item in self.items:
-            if isinstance(item, Kernel):
-                stored = [stage.result for stage in item.stages if stage.result.key in wanted]
-                op = KernelOp.of(item.stages, stored, item.tile, tensors)
-                tensors.update(zip((result.key for result in stored), op.results))
-            self.block.add_op(op if isinstance(item, Kernel) else item)
-        for op in old:
-            op.drop_all_references()
-        for key, value in tensors.items():
-            if key in self.pinned and isinstance(key, SSAValue):
-                key.replace_all_uses_with(value)
 
 
 def uses(op: Operation) -> Iterable[SSAValue]:

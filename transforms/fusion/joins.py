@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
@@ -15,12 +14,44 @@ from fusewright.dialects.base import Op, set_origin
 from fusewright.dialects.fusion import JoinOp, KernelOp, ReadOp, Stage
 from fusewright.terms import term as T
 from fusewright.transforms.fusion.edges import concatenated
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import Pattern, PatternPass, Refusal
+
+
+class ConcatenationToJoin(Pattern):
+    """A kernel that only concatenates -> `fusion.join` of its parts. Exact."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
+        if (stage := op.lone_stage()) is None or (reads := concatenated(stage)) is None:
+            return
+        places = [_place(read, stage) for read in reads]
+        refusals = (_refusal(read, strides, op) for read, (_, strides) in zip(reads, places))
+        self.remark(stage.origin, refusal := next(filter(None, refusals), None))
+        if refusal:
+            return
+        join = JoinOp.make(
+            [read.source.key for read in reads],
+            op.result_types,
+            offsets=[offset for offset, _ in places],
+            strides=[stride for _, strides in places for stride in strides],
+        )
+        set_origin(join, stage.origin)
+        rewriter.replace(op, join)
 
 
 @dataclass(frozen=True)
-class JoinInPlace(FunctionPass):
-    """A kernel that only concatenates -> `fusion.join`, whose operands live inside its result.
+class JoinInPlace(PatternPass):
+    """Has the kernels that make the parts of a concatenation write straight into its result.
+
+        %c = fusion.kernel tile [] {
+          %s = fusion.stage [i < 2, j < 8] {
+            %left = fusion.read %a[i, j] if [j <= 2] : f32
+            %right = fusion.read %b[i, j - 3] if [3 <= j] : f32
+            ...
+
+    becomes
+
+        %c = fusion.join %a, %b offsets [0, 3] strides [8, 1, 8, 1] : f32[2, 8]
 
     Exact. `fuse` keeps the concatenations of convolutions and matmuls apart for this pass.
     """
@@ -28,25 +59,7 @@ class JoinInPlace(FunctionPass):
     name = "join-in-place"
     takes = "fusion"
     report_name = "ConvConcatFusionPass"
-
-    def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, KernelOp)]:
-            stage = op.lone_stage()
-            if stage is None or (reads := concatenated(stage)) is None:
-                continue
-            places = [_place(read, stage) for read in reads]
-            refusals = (_refusal(read, place[1], op) for read, place in zip(reads, places))
-            refusal = next(filter(None, refusals), None)
-            self.remark(function, stage.origin, refusal)
-            if refusal is None:
-                join = JoinOp.make(
-                    [read.source.key for read in reads],
-                    op.result_types,
-                    offsets=[offset for offset, _ in places],
-                    strides=[stride for _, strides in places for stride in strides],
-                )
-                set_origin(join, stage.origin)
-                Rewriter.replace_op(op, join)
+    patterns = (ConcatenationToJoin,)
 
 
 def _place(read: T.Read, stage: Stage) -> tuple[Index, Shape]:

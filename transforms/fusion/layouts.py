@@ -6,33 +6,92 @@ the indices that read it. No transposes are inserted.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
-from fusewright.dialects.attributes import source
-from fusewright.dialects.fusion import Stage
+from fusewright.dialects.attributes import AxesAttr, IndicesAttr, TensorType
+from fusewright.dialects.fusion import ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp, is_constant
 from fusewright.terms import term as T
-from fusewright.terms.term import Source, Term
-from fusewright.transforms.fusion import access
-from fusewright.transforms.fusion.flow import Flow, blocks
+from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.graph.cleanup import remove_dead_ops
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
+
+Item = TypeVar("Item")
+
+
+class PermuteStage(Pattern):
+    """stage [i, j] and its reads t[a, b] -> stage [j, i] and t[b, a]. Exact."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: StageOp, rewriter: PatternRewriter) -> None:
+        stage, kernel = op.stage(), readers.kernel_around(op)
+        order = _best_order(stage)
+        if _is_idle(order, stage.result.shape):
+            return
+        results = [outer for own, outer in zip(kernel.yielded, kernel.results) if own is op.result]
+        if any(readers.is_pinned(result) or _is_viewed(result) for result in results):
+            reason = "the result leaves the kernels, so it keeps the model's own layout"
+            self.remark(stage.origin, Refusal(reason))
+            return
+        if access.contraction_of(stage):
+            self.remark(stage.origin)
+        op.properties["axes"] = axes = AxesAttr(_permuted(stage.axes, order))
+        kind = TensorType.of(stage.result.dtype, axes.indices())
+        for tensor in (op.result, *results):
+            for read in readers.reads_of(tensor):
+                _permute_read(read, order, rewriter)
+            rewriter.replace_value_with_new_type(tensor, kind)
+
+
+class TransposeConstants(Pattern):
+    """w[i, j], where the stage is densest along i -> transposed w[j, i]. Exact."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: StageOp, rewriter: PatternRewriter) -> None:
+        reads = [inner for inner in op.body.ops if isinstance(inner, ReadOp) and not inner.lookups]
+        reads = [read for read in reads if is_constant(read.tensor) and len(read.at) > 1]
+        # A product's constants are packed later, and a reduction of rows runs along its sum.
+        skipped = (access.Pattern.CONTRACTION, access.Pattern.REDUCTION)
+        if not reads or access.pattern_of(stage := op.stage()) in skipped:
+            return
+        for read in reads:
+            constant, inner = read.tensor.owner, _densest_axis(stage, read)
+            assert isinstance(constant, ConstantOp)
+            order = sorted(range(len(read.at)), key=lambda n: inner in sym.symbols(read.at[n]))
+            if _is_idle(order, constant.result.type.shape):
+                continue
+            name = constant.weight.data if constant.weight else "constant"
+            array = constant.array().transpose(order).copy()
+            read.operands[0] = (
+                Builder(InsertPoint.before(constant)).constant(array, name=name).value
+            )
+            _permute_read(read, order, rewriter)
 
 
 @dataclass(frozen=True)
 class ChooseLayouts(FunctionPass):
     """Gives convolutions a channels-last result, and carries it through their neighbours.
 
+        %y = fusion.stage [n < 1, channel < 16, x < 10] reduce arith.addf over ...
+        ... fusion.read %y[0, channel, x]
+
+    becomes
+
+        %y = fusion.stage [n < 1, x < 10, channel < 16] reduce arith.addf over ...
+        ... fusion.read %y[0, x, channel]
+
     A matrix product stores its columns innermost. Any other stage follows its largest input,
-    and its constants follow it.
+    and its constants follow it. Exact.
     """
 
     name = "choose-layouts"
@@ -40,57 +99,32 @@ class ChooseLayouts(FunctionPass):
     report_name = "ConvFormatRefreshFusionPass"
 
     def run(self, function: FuncOp) -> None:
-        for block in blocks(function):
-            flow = Flow.read(block)
-            moved: dict[Hashable, tuple[Source, Sequence[int]]] = {}
-            fixed = flow.pinned | _viewed(flow)
-            for kernel in flow.kernels:
-                kernel.stages = [self._lay_out(function, s, fixed, moved) for s in kernel.stages]
-            flow.write()
+        walk_and_apply(function, PermuteStage(self, function))
+        walk_and_apply(function, TransposeConstants(self, function))
         remove_dead_ops(function)
 
-    def _lay_out(
-        self,
-        function: FuncOp,
-        stage: Stage,
-        fixed: set[Hashable],
-        moved: dict[Hashable, tuple[Source, Sequence[int]]],
-    ) -> Stage:
-        def follow(read: T.Read) -> Term | None:
-            return (
-                _permuted_read(read, *moved[read.source.key]) if read.source.key in moved else None
-            )
 
-        stage = replace(stage, body=T.replace_reads(stage.body, follow))
-        product = access.contraction_of(stage)
-        order = _best_order(stage)
-        live = [place for place in order if stage.axes[place].extent != 1]
-        if live != sorted(live) and stage.result.key in fixed:
-            reason = "the result leaves the kernels, so it keeps the model's own layout"
-            self.remark(function, stage.origin, Refusal(reason))
-        elif live != sorted(live):
-            axes = tuple(stage.axes[place] for place in order)
-            result = stage.result._replace(shape=tuple(axis.extent for axis in axes))
-            moved[result.key] = (result, order)
-            stage = replace(stage, result=result, axes=axes)
-            if product:
-                self.remark(function, stage.origin)
-        return stage if product else _with_dense_constants(stage)
+def _permuted(items: Sequence[Item], order: Sequence[int]) -> tuple[Item, ...]:
+    return tuple(items[place] for place in order)
 
 
-def _viewed(flow: Flow) -> set[Hashable]:
-    """The tensors whose only reader copies them out in order. As they are, that copy is a view."""
-    readers = Counter(key for kernel in flow.kernels for key in kernel.sources())
-    return {
-        stage.body.source.key
-        for stage, *others in (kernel.stages for kernel in flow.kernels)
-        if not others and stage.result.key in flow.pinned and isinstance(stage.body, T.Read)
-        if access.keeps_order(stage.body, stage) and readers[stage.body.source.key] == 1
-    }
+def _is_idle(order: Sequence[int], shape: sym.Shape) -> bool:
+    """Whether a permutation leaves every element where it is."""
+    moving = [place for place in order if shape[place] != 1]
+    return moving == sorted(moving)
 
 
-def _permuted_read(read: T.Read, tensor: Source, order: Sequence[int]) -> Term:
-    return T.read(tensor, (read.indices[place] for place in order), read.guard)
+def _permute_read(read: ReadOp, order: Sequence[int], rewriter: PatternRewriter) -> None:
+    read.properties["index"] = IndicesAttr(_permuted(read.at, order))
+    rewriter.notify_op_modified(read)
+
+
+def _is_viewed(result: SSAValue) -> bool:
+    """Whether its only reader copies it out in order. As it is, that copy is a view."""
+    kernels = {readers.kernel_around(op) for op in readers.stages_reading(result)}
+    if len(kernels) != 1 or (stage := (kernel := kernels.pop()).lone_stage()) is None:
+        return False
+    return readers.is_pinned(kernel.results[0]) and access.is_copy(stage)
 
 
 def _best_order(stage: Stage) -> list[int]:
@@ -118,32 +152,13 @@ def _best_order(stage: Stage) -> list[int]:
     return sorted(places, key=stride, reverse=True)
 
 
-def _with_dense_constants(stage: Stage) -> Stage:
-    """Transpose the constants that the stage's densest axis would otherwise step across."""
+def _densest_axis(stage: Stage, constant: ReadOp) -> str | None:
+    """The axis that the stage's vectors will run along, where it reads a constant."""
     live = [axis.name for axis in stage.axes if axis.extent != 1]
-    addresses = [
-        T.address(r, stage.extents) for r in T.reads(stage.body) if not is_constant(r.source.key)
-    ]
+    if not live or live[-1] in sym.symbols(*constant.at, *constant.conditions):
+        return live[-1] if live else None
     # A window that sums over channels, for a single filter, has those in its vectors.
-    dense = [
-        k.name for k in stage.reduced if any(sym.coefficient(a, k.name) == 1 for a in addresses)
-    ]
-
-    def transposed(read: T.Read) -> Term | None:
-        owner = getattr(read.source.key, "owner", None)
-        if not live or not isinstance(owner, ConstantOp) or read.inputs:
-            return None
-        inner = live[-1] if live[-1] in read.symbols or not dense else dense[0]
-        order = sorted(
-            range(len(read.indices)), key=lambda n: inner in sym.symbols(read.indices[n])
-        )
-        moving = [place for place in order if read.source.shape[place] != 1]
-        if moving == sorted(moving):
-            return None
-        name = owner.weight.data if owner.weight else "constant"
-        builder = Builder(InsertPoint.before(owner))
-        new = builder.constant(owner.array().transpose(order).copy(), name=name)
-        return _permuted_read(read, source(new.value), order)
-
-    folds_rows = access.pattern_of(stage) is access.Pattern.REDUCTION
-    return stage if folds_rows else replace(stage, body=T.replace_reads(stage.body, transposed))
+    inputs = (read for read in T.reads(stage.body) if not is_constant(read.source.key))
+    addresses = [T.address(read, stage.extents) for read in inputs]
+    dense = (k for k, _ in stage.reduced if any(sym.coefficient(a, k) == 1 for a in addresses))
+    return next(dense, None)

@@ -4,27 +4,43 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects.func import FuncOp
-from xdsl.rewriter import Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects.base import set_origin
 from fusewright.dialects.fusion import KernelOp, ViewOp
 from fusewright.terms import term as T
 from fusewright.transforms.fusion import access
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import Pattern, PatternPass
+
+
+class CopyToView(Pattern):
+    """A kernel that copies all of a tensor in order -> a view of that tensor. Exact."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
+        stage = op.lone_stage()
+        if stage and access.is_copy(stage):
+            view = ViewOp.make([T.reads(stage.body)[0].source.key], op.result_types)
+            set_origin(view, stage.origin)
+            rewriter.replace(op, view)
 
 
 @dataclass(frozen=True)
-class MakeViews(FunctionPass):
-    """A kernel that copies all of a tensor in order -> a view of that tensor. Exact."""
+class MakeViews(PatternPass):
+    """Turns a kernel that copies all of a tensor in order into a view of that tensor.
+
+        %y = fusion.kernel tile [] {
+          %s = fusion.stage [i < 6] {
+            %v = fusion.read %x[div(i, 3), mod(i, 3)] : f32
+            ...
+
+    becomes
+
+        %y = fusion.view %x : f32[6]
+
+    Exact.
+    """
 
     name = "make-views"
     takes = "fusion"
-
-    def run(self, function: FuncOp) -> None:
-        for op in [op for op in function.walk() if isinstance(op, KernelOp)]:
-            stage = op.lone_stage()
-            if stage and isinstance(stage.body, T.Read) and access.keeps_order(stage.body, stage):
-                view = ViewOp.make([stage.body.source.key], op.result_types)
-                set_origin(view, stage.origin)
-                Rewriter.replace_op(op, view)
+    patterns = (CopyToView,)

@@ -33,6 +33,27 @@ func.func @already_columns_last(%x: !graph.tensor<f32[10, 8]>) -> !graph.tensor<
   func.return %r : !graph.tensor<f32[10, 16]>
 }
 
+// Reshaping the result costs nothing as long as it keeps its order.
+// CHECK-LABEL: @viewed
+// CHECK:         fusion.stage [i0 < 1, i1 < 16, i2 < 10] reduce
+func.func @viewed(%x: !graph.tensor<f32[1, 8, 12]>) -> !graph.tensor<f32[160]> {
+  %w = graph.constant weight "w" : f32[16, 8, 3]
+  %a = graph.conv %x, %w groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 16, 10] from [3 Conv "flat"]
+  %r = graph.reshape %a [160] : f32[160]
+  func.return %r : !graph.tensor<f32[160]>
+}
+
+// The stage runs along i1, so the constant gets that axis innermost.
+// CHECK-LABEL: @constant_follows
+// CHECK-NEXT:    %[[C:.*]] = graph.constant values [1.0, 3.0, 5.0, 2.0, 4.0, 6.0] : f32[2, 3]
+// CHECK:         fusion.read %[[C]][i0, i1]
+func.func @constant_follows() -> !graph.tensor<f32[2, 3]> {
+  %c = graph.constant values [1.0, 2.0, 3.0, 4.0, 5.0, 6.0] : f32[3, 2]
+  %r = graph.transpose %c [1, 0] : f32[2, 3]
+  func.return %r : !graph.tensor<f32[2, 3]>
+}
+
 // CHECK:     graph.remark "ConvFormatRefreshFusionPass" outcome applied from [0 Conv "conv"]
 // CHECK:     outcome declined reason "the result leaves the kernels{{.*}} from [1 Conv "last"]
 // CHECK-NOT: MatMul
+// CHECK:     outcome declined reason "the result leaves the kernels{{.*}} from [3 Conv "flat"]

@@ -31,7 +31,34 @@ func.func @sum(%x: !graph.tensor<f32[2, 9]>) -> !graph.tensor<f32[2, 1]> {
   func.return %r : !graph.tensor<f32[2, 1]>
 }
 
+// CHECK-LABEL: @huge_weight(
+// CHECK-NOT: f16[
+func.func @huge_weight(%x: !graph.tensor<f32[3, 2]>) -> !graph.tensor<f32[3, 2]> {
+  %w = graph.constant values [1.0e+30, 2.0, 3.0, 4.0] : f32[2, 2]
+  %y = graph.matmul %x, %w : f32[3, 2]
+  func.return %y : !graph.tensor<f32[3, 2]>
+}
+
+// CHECK-LABEL: @also_an_output(
+// CHECK-NOT: f16[
+func.func @also_an_output(%x: !graph.tensor<f32[2]>) -> (!graph.tensor<f32[2]>, !graph.tensor<f32[2]>) {
+  %y = graph.exp %x : f32[2]
+  %r = graph.neg %y : f32[2]
+  func.return %y, %r : !graph.tensor<f32[2]>, !graph.tensor<f32[2]>
+}
+
+// CHECK-LABEL: @reshaped(
+// CHECK-NOT: f16[
+func.func @reshaped(%x: !graph.tensor<f32[6]>) -> !graph.tensor<f32[2, 3]> {
+  %y = graph.exp %x : f32[6]
+  %r = graph.reshape %y [2, 3] : f32[2, 3]
+  func.return %r : !graph.tensor<f32[2, 3]>
+}
+
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome declined reason "it is computed with a number beyond
 // CHECK: graph.remark {{.*}} outcome declined reason "it is a plain sum
+// CHECK: graph.remark {{.*}} outcome declined reason "a weight lies beyond f16's range
+// CHECK: graph.remark {{.*}} outcome declined reason "it is an output
+// CHECK: graph.remark {{.*}} outcome declined reason "it shares its memory
