@@ -290,6 +290,17 @@ class NumbersAttr(Bare[tuple[str, ...]]):
         convert = float if dtypes.is_float(dtype) else int
         return np.array([convert(text) for text in self.data], dtype)
 
+    def fits(self, dtype: DType) -> bool:
+        """Whether a type holds each number, after rounding if it is a float."""
+        try:
+            with np.errstate(over="ignore"):
+                held: list[float] = self.array(dtype).tolist()
+        except (ValueError, OverflowError):
+            return False
+        if not dtypes.is_float(dtype):
+            return held == [int(text) for text in self.data]
+        return all(abs(x) != np.inf or "inf" in text for x, text in zip(held, self.data))
+
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[str, ...]:
         def number() -> str:

@@ -229,7 +229,8 @@ def _scope_errors(
             yield op, f"{op.name} uses a value before its definition"
         inside = list(op.symbols_inside()) if isinstance(op, Op) else []
         after = list(op.symbols_after()) if isinstance(op, Op) else []
-        if twice := sorted(symbols.intersection(inside + after)):
+        own = inside + after
+        if twice := sorted(name for name in own if name in symbols or own.count(name) > 1):
             yield op, f"{op.name} defines the symbol {twice[0]!r}, which is already defined"
         symbols.update(inside, after)
         defined += after

@@ -38,6 +38,19 @@ def _require_rank(rank: int, **given: IndicesAttr) -> None:
         require(count == rank, f"expected {rank} {name}, one for each axis, found {count}")
 
 
+def _may_hold(*conditions: Index) -> bool:
+    """Whether they can all be zero or more. Where only the run can tell, a `graph.check` does."""
+    return ranges.simplify_guard(conditions, {}) != ranges.NEVER
+
+
+def _is_positive(size: Index) -> bool:
+    return ranges.is_nonnegative(size - 1)
+
+
+def _may_equal(a: Index, b: Index) -> bool:
+    return a == b or _may_hold(a - b, b - a)
+
+
 # The shape that a reshape's list stands for, by what the list holds.
 _RESHAPES: dict[str, Callable[[Shape, Numbers], Shape]] = {
     "sizes": lists.reshaped,
@@ -73,8 +86,8 @@ class ReshapeOp(ListOp):
     def infer(self) -> TensorType:
         kind = tensor_type(self.input)
         old, new = sym.product(kind.shape), sym.product(self.shape.data)
-        may_fit = old == new or sym.symbols(old, new)
-        require(may_fit, f"expected a shape of {old} elements, found {self.shape.spell()}")
+        fits = _may_equal(old, new)
+        require(fits, f"expected a shape of {old} elements, found {self.shape.spell()}")
         return TensorType.of(kind.dtype, self.shape.data)
 
     def element(self, at: Shape) -> Term:
@@ -149,8 +162,8 @@ class SliceOp(ListOp):
         for start, size, step, limit in zip(
             self.starts.data, self.sizes.data, self.steps.data, shape
         ):
-            for end in (start, start + (size - 1) * step) if isinstance(size, int) and size else ():
-                inside = ranges.simplify_guard(ranges.within(end, limit), {}) != ranges.NEVER
+            for end in (start, start + (size - 1) * step) if _is_positive(size) else ():
+                inside = _may_hold(*ranges.within(end, limit))
                 require(inside, f"expected a slice inside {limit} elements, found index {end}")
         return TensorType.of(dtype, self.sizes.data)
 
@@ -183,7 +196,7 @@ class BroadcastOp(ListOp):
     def infer(self) -> TensorType:
         dtype, old = tensor_type(self.input).data
         pairs = zip(reversed(old), reversed(self.shape.data))
-        fits = all(a in (1, b) or sym.symbols(a, b) for a, b in pairs)
+        fits = all(_may_equal(a, b) or _may_equal(a, 1) for a, b in pairs)
         require(
             fits and len(old) <= len(self.shape.data),
             f"expected a shape that {list(old)} broadcasts to, found {self.shape.spell()}",
@@ -300,6 +313,26 @@ class ReindexOp(IndexedOp):
         _require_rank(len(shape), indices=self.at)
         return TensorType.of(dtype, self.axes.indices())
 
+    def verify_(self) -> None:
+        super().verify_()
+        if not all(_is_positive(axis.extent) for axis in self.axes.data):
+            return
+        for i, size in zip(self.at.data, tensor_type(self.input).shape):
+            for corner in self._extreme_corners(i):
+                guard = (sym.substitute(condition, corner) for condition in self.where.data)
+                end = sym.substitute(i, corner)
+                fits = _may_hold(*ranges.within(end, size)) or ranges.simplify_guard(guard, {})
+                require(fits, f"expected an index inside {size} elements, found {end}")
+
+    def _extreme_corners(self, index: Index) -> list[dict[str, Index]]:
+        """The points at which an index is least and greatest, if it is affine."""
+        slopes = {name: sym.coefficient(index, name) for name in self.axes.names}
+        falling = {name for name, slope in slopes.items() if isinstance(slope, int) and slope < 0}
+        return [
+            {name: size - 1 if (name in falling) == least else 0 for name, size in self.axes.data}
+            for least in (True, False)
+        ]
+
     def element(self, at: Shape) -> Term:
         values = dict(zip(self.axes.names, at))
         index = (sym.substitute(i, values) for i in self.at.data)
@@ -355,7 +388,7 @@ class GatherElementsOp(IndexedOp):
         require_axis(axis := self.axis.number, shape)
         _require_indices(indices)
         room = [a - b for i, (a, b) in enumerate(zip(shape, indices.shape)) if i != axis]
-        fits = len(shape) == len(indices.shape) and ranges.simplify_guard(room, {}) != ranges.NEVER
+        fits = len(shape) == len(indices.shape) and _may_hold(*room)
         require(fits, f"expected indices that fit in {list(shape)}, found {indices.spell()}")
         return TensorType.of(dtype, indices.shape)
 

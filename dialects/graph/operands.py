@@ -49,10 +49,9 @@ class ClampOp(IndexedOp):
 
     def infer(self) -> TensorType:
         kind = tensor_type(self.input)
-        try:
-            self.bounds()
-        except (ValueError, OverflowError):
-            require(False, f"expected one {dtypes.NAME[kind.dtype]} value for each bound")
+        given = [bound for bound in (self.low, self.high) if bound is not None]
+        fits = all(len(bound.data) == 1 and bound.fits(kind.dtype) for bound in given)
+        require(fits, f"expected one {dtypes.NAME[kind.dtype]} value for each bound")
         return kind
 
     def element(self, at: Shape) -> Term:

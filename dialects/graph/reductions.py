@@ -65,6 +65,7 @@ class ReduceOp(ListOp):
         require_combinable(self.kind.data, tensor.dtype)
         for axis in axes:
             require_axis(axis, tensor.shape)
+        require(len(set(axes)) == len(axes), f"expected distinct axes, found {list(axes)}")
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(tensor.shape))
         return TensorType.of(tensor.dtype, shape)
 
@@ -155,6 +156,8 @@ class PoolOp(WindowOp):
     def infer(self) -> TensorType:
         tensor = tensor_type(self.input)
         require_combinable(self.kind.data, tensor.dtype)
+        fits = not any(ranges.is_nonnegative(-size) for size in self.window.data)
+        require(fits, f"expected a window of positive sizes, found {self.window.spell()}")
         sizes = self.output_sizes(self.window.data)
         return TensorType.of(tensor.dtype, tensor.shape[:2] + sizes)
 

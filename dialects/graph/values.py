@@ -78,10 +78,8 @@ class Stored(Op):
         if self.values is not None:
             count = len(self.values.data)
             require(count == size, f"expected {size} values, found {count}")
-            try:
-                self.values.array(dtype)
-            except (ValueError, OverflowError):
-                require(False, f"expected {dtypes.NAME[dtype]} values, found {self.values.spell()}")
+            fits = self.values.fits(dtype)
+            require(fits, f"expected {dtypes.NAME[dtype]} values, found {self.values.spell()}")
 
 
 @irdl_op_definition
@@ -98,7 +96,9 @@ class ConstantOp(Stored):
         return self.stored(dtype, int(np.prod(sizes))).reshape(sizes)
 
     def verify_(self) -> None:
-        self.verify_stored(self.result.type.dtype, sym.product(self.result.type.shape))
+        kind = self.result.type
+        self.verify_stored(kind.dtype, sym.product(kind.shape))
+        require(not sym.symbols(*kind.shape), f"expected a fixed shape, found {kind.spell()}")
 
 
 def constant_array(value: Any) -> Array | None:

@@ -33,6 +33,17 @@ builtin.module attributes {fusewright.version = 1 : i64, fusewright.weights = #g
     %elements = graph.gather_elements %x, %ids axis 1 : f32[n, 2]
     func.return
   }
+  func.func @lists(%x: !graph.tensor<f32[n, 4]>, %value: !graph.tensor<f32[]>) {
+    %last = graph.constant values [-1] : i64[1]
+    %pair = graph.constant values [1, 4] : i64[2]
+    %flat = graph.reshape %x, %last : f32[n * 4]
+    %deep = graph.reshape %x, %last holds new_axes : f32[n, 4, 1]
+    %wide = graph.broadcast %deep, %pair : f32[n, 4, 4]
+    %padded = graph.pad %x, %value, %pair, %last : f32[n, 9]
+    %none = graph.slice %x, %last, %last, %last : f32[n, 0]
+    %sums = graph.reduce %x, %last add : f32[n, 1]
+    func.return
+  }
   func.func @reductions(%x: !graph.tensor<f32[n, 4, 8]>, %w: !graph.tensor<f32[4, 2, 3]>, %bias: !graph.tensor<f32[4]>, %b: !graph.tensor<f32[8, 5]>) {
     %top = graph.reduce %x max axes [0, 2] : f32[1, 4, 1]
     %product = graph.matmul %x, %b : f32[n, 4, 5]

@@ -181,3 +181,160 @@ func.func @bound_twice(%x: !graph.tensor<i64[1]>, %y: !graph.tensor<f32[n]>) {
   graph.bind %x to [n]
   func.return
 }
+
+// -----
+
+// CHECK: expected a shape of n elements, found [n + 1]
+func.func @symbolic_reshape(%x: !graph.tensor<f32[n]>) {
+  %y = graph.reshape %x [n + 1] : f32[n + 1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected a slice inside n elements, found index n
+func.func @symbolic_slice(%x: !graph.tensor<f32[n]>) {
+  %y = graph.slice %x starts [0] sizes [n + 1] steps [1] : f32[n + 1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected a shape that [n + 2] broadcasts to, found [n + 3]
+func.func @symbolic_broadcast(%x: !graph.tensor<f32[n + 2]>) {
+  %y = graph.broadcast %x [n + 3] : f32[n + 3]
+  func.return
+}
+
+// -----
+
+// CHECK: expected an index inside 4 elements, found -1
+func.func @reindex_outside(%x: !graph.tensor<f32[4]>) {
+  %y = graph.reindex %x [i < 3, j < 2] at [i - j] where [] : f32[3, 2]
+  func.return
+}
+
+// -----
+
+// CHECK: expected distinct axes, found [0, 0]
+func.func @axis_twice(%x: !graph.tensor<f32[4]>) {
+  %y = graph.reduce %x add axes [0, 0] : f32[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected a window of positive sizes, found [0]
+func.func @empty_window(%x: !graph.tensor<f32[1, 1, 4]>) {
+  %y = graph.pool %x max window [0] strides [1] dilations [1] pads [0, 0] : f32[1, 1, 5]
+  func.return
+}
+
+// -----
+
+// CHECK: expected bool values, found [2]
+func.func @not_a_boolean() {
+  %y = graph.constant values [2] : bool[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected f16 values, found [70000.0]
+func.func @beyond_halves() {
+  %y = graph.constant values [70000.0] : f16[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected a fixed shape, found f32[0, n]
+func.func @symbolic_constant(%x: !graph.tensor<f32[n]>) {
+  %y = graph.constant values [] : f32[0, n]
+  func.return
+}
+
+// -----
+
+// CHECK: expected one f16 value for each bound
+func.func @bound(%x: !graph.tensor<f16[2]>) {
+  %y = graph.clamp %x high [70000.0] : f16[2]
+  func.return
+}
+
+// -----
+
+// CHECK: graph.bind defines the symbol 'n', which is already defined
+func.func @one_name_twice(%x: !graph.tensor<i64[2]>) {
+  graph.bind %x to [n, n]
+  func.return
+}
+
+// -----
+
+// CHECK: expected each list to be an inline graph.constant of integers
+func.func @fed_list(%x: !graph.tensor<i64[1]>) {
+  %y = graph.reshape %x, %x : i64[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected the result f32[2, 3], found f32[3, 2]
+func.func @list_and_type(%x: !graph.tensor<f32[6]>) {
+  %s = graph.constant values [2, -1] : i64[2]
+  %y = graph.reshape %x, %s : f32[3, 2]
+  func.return
+}
+
+// -----
+
+// CHECK: expected axes or operands, found both
+func.func @list_and_attribute(%x: !graph.tensor<f32[6]>) {
+  %s = graph.constant values [0] : i64[1]
+  %y = graph.reduce %x, %s add axes [0] : f32[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected axes as an attribute or as an operand
+func.func @neither(%x: !graph.tensor<f32[6]>) {
+  %y = graph.reduce %x add : f32[1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected 2 or 3 or 4 lists, found 1
+func.func @one_list(%x: !graph.tensor<f32[6]>) {
+  %s = graph.constant values [0] : i64[1]
+  %y = graph.slice %x, %s : f32[6]
+  func.return
+}
+
+// -----
+
+// CHECK: expected `holds` only with a list
+func.func @holds_nothing(%x: !graph.tensor<f32[6]>) {
+  %y = graph.reshape %x [6, 1] holds new_axes : f32[6, 1]
+  func.return
+}
+
+// -----
+
+// CHECK: expected one of sizes, new_axes, dropped_axes, found pads
+func.func @holds_what(%x: !graph.tensor<f32[6]>) {
+  %s = graph.constant values [0] : i64[1]
+  %y = graph.reshape %x, %s holds pads : f32[6]
+  func.return
+}
+
+// -----
+
+// CHECK: expected axes of size 1 in [6], found [0]
+func.func @dropped_size(%x: !graph.tensor<f32[6]>) {
+  %s = graph.constant values [0] : i64[1]
+  %y = graph.reshape %x, %s holds dropped_axes : f32[]
+  func.return
+}
