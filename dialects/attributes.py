@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from abc import ABC, abstractmethod
+from abc import ABC, ABCMeta, abstractmethod
 from io import StringIO
 from typing import Generic, TypeVar
 
@@ -29,7 +29,18 @@ from fusewright.terms.term import Axis, Source
 V = TypeVar("V")
 
 
-class Bare(Data[V], ABC, Generic[V]):
+class QuickMeta(ABCMeta):
+    """Abstract classes whose `isinstance` is as quick as a plain class's.
+
+    Passes ask for the classes of ops and attributes millions of times. The price is that
+    `ABCMeta.register` has no effect on them.
+    """
+
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+
+class Bare(Data[V], ABC, Generic[V], metaclass=QuickMeta):
     """An attribute that custom syntax writes without its name and angle brackets."""
 
     @classmethod

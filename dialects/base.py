@@ -14,7 +14,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core.origin import Origin
 from fusewright.dialects import index_syntax as syntax
-from fusewright.dialects.attributes import Bare, OriginAttr, TensorType
+from fusewright.dialects.attributes import Bare, OriginAttr, QuickMeta, TensorType
 
 _ORIGIN = "from"
 
@@ -60,7 +60,7 @@ def outline(root: Operation) -> Iterator[Operation]:
             stack += reversed([inner for block in blocks for inner in block.ops])
 
 
-class Op(IRDLOperation):
+class Op(IRDLOperation, metaclass=QuickMeta):
     """`name %operands property value ... {regions} : result types from [source nodes]`.
 
     The properties in `UNLABELLED` are written without their names.

@@ -202,9 +202,11 @@ def save(module: ModuleOp, path: Path) -> None:
 
 def symbols_used(op: Operation) -> frozenset[str]:
     """The symbols in an op's own properties and result types."""
-    holders = (a for a in (*op.properties.values(), *op.result_types) if isinstance(a, Bare))
-    names = sym.symbols(*(index for holder in holders for index in holder.indices()))
-    return frozenset(name for name in names if not name.startswith("$"))
+    names: frozenset[str] = frozenset()
+    for holder in (*op.properties.values(), *[result.type for result in op.results]):
+        if isinstance(holder, Bare):
+            names |= sym.symbols(*holder.indices())
+    return names.difference([name for name in names if name[0] == "$"]) if names else names
 
 
 def verify(module: ModuleOp) -> None:

@@ -55,22 +55,35 @@ _TYPES: dict[str, Any] = {
 _NAMES = {kind: name for name, kind in _TYPES.items()}
 
 
+# By the `id` of each type that `value_type` has made: its elements, its lanes, and the type itself,
+# so that no other object gets that `id`. Hashing one of xDSL's types takes many times as long.
+_PARTS: dict[int, tuple[DType, int, Attribute]] = {}
+
+
 @cache
 def value_type(dtype: DType, lanes: int = 1) -> Any:
     """The signless builtin type of a scalar, or of a vector of them."""
     element = _TYPES[dtypes.NAME[dtypes.signed(dtype)]]
-    return element if lanes == 1 else VectorType(element, [lanes])
+    kind = element if lanes == 1 else VectorType(element, [lanes])
+    _PARTS[id(kind)] = dtypes.signed(dtype), lanes, kind
+    return kind
 
 
 def dtype_of(kind: Attribute) -> DType:
     """The element type of a scalar, vector or buffer type. Integers come out signed."""
+    if parts := _PARTS.get(id(kind)):
+        return parts[0]
     element = kind.get_element_type() if isinstance(kind, builtin.ContainerType) else kind
+    if parts := _PARTS.get(id(element)):
+        return parts[0]
     if (name := _NAMES.get(element)) is None:
         raise VerifyException(f"expected a float or a signless integer, found {element}")
     return dtypes.BY_NAME[name]
 
 
 def lanes_of(kind: Attribute) -> int:
+    if parts := _PARTS.get(id(kind)):
+        return parts[1]
     return kind.element_count() if isinstance(kind, VectorType) else 1
 
 
@@ -98,15 +111,17 @@ class GuardedOp(ValueOp, ABC):
 
     @property
     def at(self) -> Shape:
-        return self.index.data if self.index else ()
+        return index.data if (index := self.index) else ()
 
     @property
     def conditions(self) -> Guard:
-        return self.guard.data if self.guard else ()
+        return guard.data if (guard := self.guard) else ()
 
     @property
     def lookups(self) -> dict[str, SSAValue]:
         """The operands that the expressions use, by their placeholders."""
+        if len(self.operands) == self.FIXED:
+            return {}
         return {syntax.placeholder(n): v for n, v in enumerate(self.operands[self.FIXED :])}
 
     @classmethod

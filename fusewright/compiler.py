@@ -21,6 +21,7 @@ from fusewright.caching import keys
 from fusewright.caching.models import cached
 from fusewright.core import files
 from fusewright.core import target as targets
+from fusewright.core.collector import collecting_seldom
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
 from fusewright.core.extensions import Insertion
@@ -134,6 +135,7 @@ def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Mod
     return _model(image, options.threads, _with_optional(source, options, fed, image.signature))
 
 
+@collecting_seldom()
 def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image:
     from fusewright.backends import images
     from fusewright.core.progress import Progress

@@ -78,7 +78,9 @@ class FunctionPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in program.functions(op):
             self.run(function)
-        program.free_unused_weights(op)
+        # The passes on loops drop no constant, and have by far the most ops to look through.
+        if self.takes != "loop":
+            program.free_unused_weights(op)
 
     def remark(self, function: FuncOp, origin: Origin, refusal: Outcome = None) -> None:
         remark(function, self.report_name or self.name, origin, refusal)

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 import fusewright
 from fusewright.cli.main import execute
+from fusewright.core.collector import YOUNG_OBJECTS
 from fusewright.options import LEVELS
 
-# Objects made between collections. At Python's 700, a third of the start-up goes to collecting.
-_YOUNG_OBJECTS = 200_000
 _HELP = """\
 usage: fusewright-opt [FILE.mlir] [-p PASS,PASS{option=value}] [-o OUT.mlir]
 
@@ -60,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--load", action="append", default=[], metavar="FILE.py")
     args, words = parser.parse_known_args(arguments)
     if is_alone := arguments is None:
-        gc.set_threshold(_YOUNG_OBJECTS)
+        gc.set_threshold(YOUNG_OBJECTS)
     status = execute(_run, argparse.Namespace(load=args.load, words=words))
     if is_alone:
         gc.freeze()  # Or else Python collects once more as it exits.

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, wraps
-from typing import TypeAlias, TypeVar
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Atom, Call, Expr, Index
@@ -30,22 +30,22 @@ def _remembered(
 ) -> Callable[[Expr, Extents], Answer]:
     """Keep answers by the expression and just those extents that it depends on."""
 
-    @lru_cache(sym.KEPT_ANSWERS)
-    def answer(index: Expr, extents: frozenset[tuple[str, Index]]) -> Answer:
-        return function(index, dict(extents))
+    @sym.remembered
+    def answer(index: Expr, *reached: Any) -> Answer:
+        return function(index, dict(zip(reached[::2], reached[1::2])))
 
     @wraps(function)
     def ask(index: Expr, extents: Extents) -> Answer:
         if index.has_data:
-            # Remembering it would keep a whole model alive.
             return function(index, extents)
-        reached: dict[str, Index] = {}
-        names = set(index.symbols)
-        while names:
-            if (name := names.pop()) in extents and name not in reached:
-                reached[name] = extent = extents[name]
-                names.update(extent.symbols if isinstance(extent, Expr) else ())
-        return answer(index, frozenset(reached.items()))
+        # Names and their extents by turns. The list of names grows while it is read.
+        reached: list[str | Index] = []
+        for name in (names := list(index.symbols) if extents else []):
+            if (extent := extents.get(name)) is not None:
+                reached += name, extent
+                if isinstance(extent, Expr):
+                    names += extent.symbols.difference(names)
+        return answer(index, *reached)
 
     return ask
 
@@ -136,7 +136,9 @@ def _prove(index: Index, extents: Extents, depth: int) -> bool:
 
 def simplify(index: Index, extents: Extents) -> Index:
     """An equal expression, with the calls that the extents decide taken out."""
-    return _simplify(index, extents) if isinstance(index, Expr) else index
+    if isinstance(index, Expr) and (index.has_calls or 1 in map(extents.get, index.symbols)):
+        return _simplify(index, extents)
+    return index
 
 
 @_remembered
@@ -196,6 +198,8 @@ def _calls(index: Index) -> int:
 
 def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
     """The conditions that are not known to hold, or `NEVER`."""
+    if guard == ():
+        return ()
     kept: dict[Index, Index] = {}
     for condition in guard:
         part: Index = 0
@@ -203,7 +207,7 @@ def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
             part, condition = _judge(condition, extents)
         if isinstance(condition, Expr):
             # Of two conditions that differ by a number, the one implies the other.
-            kept[part] = min(kept.get(part, condition), condition, key=_slack)
+            kept[part] = min(kept[part], condition, key=_slack) if part in kept else condition
         elif condition < 0:
             return NEVER
     return tuple(sorted(kept.values(), key=str))

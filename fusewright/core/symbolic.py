@@ -11,30 +11,29 @@ import itertools
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from enum import IntEnum
-from functools import lru_cache, reduce
+from functools import lru_cache, reduce, wraps
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from fusewright.core import limits
 
 
-class Atom:
-    """A factor that arithmetic cannot see into. Atoms with the same `key` are equal."""
+class Atom(str):
+    """A factor that arithmetic cannot see into. Atoms with the same `key` are equal.
+
+    It is a string, its key, because polynomials spend their time on hashing and sorting atoms.
+    """
 
     __slots__ = ("key", "symbols")
     key: str
     symbols: frozenset[str]
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Atom) and self.key == other.key
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
-    def __lt__(self, other: Atom) -> bool:
-        return self.key < other.key
+    def __new__(cls, key: str, symbols: frozenset[str]) -> Self:
+        atom = super().__new__(cls, key)
+        atom.key, atom.symbols = key, symbols
+        return atom
 
     def __repr__(self) -> str:
         return self.key
@@ -45,23 +44,27 @@ class Symbol(Atom):
 
     __slots__ = ()
 
-    def __init__(self, name: str) -> None:
-        self.key = name
-        self.symbols = frozenset((name,))
+    def __new__(cls, name: str) -> Self:
+        return super().__new__(cls, name, frozenset((name,)))
 
 
 class Call(Atom):
     """`div` (rounding down), `mod`, `min`, `max` or `broadcast` of expressions."""
 
     __slots__ = ("args", "depth", "function")
+    function: str
+    args: tuple[Index, ...]
+    depth: int
 
-    def __init__(self, function: str, args: Iterable[Index]) -> None:
-        self.function = function
-        self.args = tuple(args)
-        self.key = f"{function}({', '.join(map(str, self.args))})"
-        self.symbols = symbols(*self.args)
-        self.depth: int = 1 + depth(*self.args)
-        limits.SIZE_DEPTH.require(self.depth, _SUBJECT)
+    def __new__(cls, function: str, args: Iterable[Index]) -> Self:
+        args = tuple(args)
+        call = super().__new__(cls, f"{function}({', '.join(map(str, args))})", symbols(*args))
+        call.function, call.args, call.depth = function, args, 1 + depth(*args)
+        limits.SIZE_DEPTH.require(call.depth, _SUBJECT)
+        return call
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Call, (self.function, self.args)
 
 
 # The key of an atom whose value is read from a tensor starts with this.
@@ -69,15 +72,39 @@ DATA_MARK = "$"
 # Answers that a function keeps. A large model asks a few tens of thousands of questions.
 KEPT_ANSWERS = 1 << 15
 _key = attrgetter("key")
+_NO_SYMBOLS: frozenset[str] = frozenset()
 _SUBJECT = "the expression for a size or an index"
 
 Monomial: TypeAlias = tuple[Atom, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _can_be_kept(arg: object) -> bool:
+    """Data would keep a whole model alive, and a NumPy integer would pass for one of Python's."""
+    return not arg.has_data if isinstance(arg, Expr) else type(arg) in (int, str)
+
+
+def remembered(function: Function) -> Function:
+    """Keep the answers of a function of expressions. A compile asks the same ones over and over."""
+    answers: dict[tuple[object, ...], object] = {}
+
+    @wraps(function)
+    def ask(*args: object) -> object:
+        if (answer := answers.get(args, answers)) is answers:
+            answer = function(*args)
+            if all(map(_can_be_kept, args)):
+                if len(answers) >= KEPT_ANSWERS:
+                    answers.clear()
+                answers[args] = answer
+        return answer
+
+    return cast(Function, ask)
 
 
 class Expr:
     """A sum of products of atoms with integer coefficients. It is never a constant."""
 
-    __slots__ = ("symbols", "terms", "text")
+    __slots__ = ("has_calls", "has_data", "symbols", "terms", "text")
 
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         # Large strides come first and the constant last, as in a hand-written address.
@@ -86,14 +113,14 @@ class Expr:
         self.symbols: frozenset[str] = frozenset().union(*[a.symbols for m in terms for a in m])
         self.text = spell(self, _key)
         limits.SIZE_LENGTH.require(len(self.text), _SUBJECT)
+        self.has_data: bool = DATA_MARK in self.text
+        self.has_calls: bool = "(" in self.text
 
-    @property
-    def has_data(self) -> bool:
-        return DATA_MARK in self.text
-
+    @remembered
     def __add__(self, other: Index) -> Index:
         return total((self, other)) if other else self
 
+    @remembered
     def __mul__(self, other: Index) -> Index:
         if other == 1:
             return self
@@ -114,6 +141,7 @@ class Expr:
     def __neg__(self) -> Index:
         return self * -1
 
+    @remembered
     def __sub__(self, other: Index) -> Index:
         parts = dict(self.terms)
         for monomial, factor in terms(other).items():
@@ -167,13 +195,23 @@ def terms(index: Index) -> Mapping[Monomial, int]:
     return {(): int(index)} if index else {}
 
 
+_made: dict[tuple[tuple[Monomial, int], ...], Index] = {}
+
+
 def from_terms(parts: Mapping[Monomial, int]) -> Index:
-    parts = {monomial: coefficient for monomial, coefficient in parts.items() if coefficient}
-    return Expr(parts) if any(parts) else parts.get((), 0)
+    if (index := _made.get(key := tuple(parts.items()))) is not None:
+        return index
+    parts = {monomial: int(coefficient) for monomial, coefficient in key if coefficient}
+    index = Expr(parts) if any(parts) else parts.get((), 0)
+    if not any(DATA_MARK in atom for monomial, _ in key for atom in monomial):
+        if len(_made) >= KEPT_ANSWERS:
+            _made.clear()
+        _made[key] = index
+    return index
 
 
 def from_atom(atom: Atom) -> Expr:
-    return Expr({(atom,): 1})
+    return cast(Expr, from_terms({(atom,): 1}))
 
 
 def as_atom(index: Index) -> Atom | None:
@@ -210,7 +248,11 @@ def fresh_name(prefix: str, taken: Container[str]) -> str:
 
 
 def symbols(*indices: Index) -> frozenset[str]:
-    return frozenset().union(*(index.symbols for index in indices if isinstance(index, Expr)))
+    found = _NO_SYMBOLS
+    for index in indices:
+        if isinstance(index, Expr):
+            found = found | index.symbols if found else index.symbols
+    return found
 
 
 def atoms(*indices: Index) -> Iterator[Atom]:
@@ -246,6 +288,11 @@ def product(indices: Iterable[Index]) -> Index:
 
 def strides(shape: Shape) -> Shape:
     """The steps between neighbours along each axis of a row-major array."""
+    return _strides(*shape)
+
+
+@remembered
+def _strides(*shape: Index) -> Shape:
     return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
@@ -263,6 +310,7 @@ def unflatten(offset: Index, shape: Shape) -> Shape:
     )
 
 
+@remembered
 def coefficient(index: Index, name: str) -> Index | None:
     """What `index` grows by when the symbol does by one, or None if that is not steady."""
     parts: dict[Monomial, int] = {}
@@ -275,6 +323,7 @@ def coefficient(index: Index, name: str) -> Index | None:
     return from_terms(parts)
 
 
+@remembered
 def split_multiples(index: Index, divisor: Index) -> tuple[Index, Index]:
     """(q, r) with index = q * divisor + r, where q takes the terms that divide evenly."""
     if len(terms(divisor)) != 1:
@@ -321,6 +370,7 @@ def _content(*indices: Index) -> Index:
     return from_terms({shared: math.gcd(*(factor for _, factor in parts))})
 
 
+@remembered
 def div(index: Index, divisor: Index) -> Index:
     """Division that rounds down."""
     if divisor == 0:
@@ -349,6 +399,7 @@ def ceil_div(index: Index, divisor: Index) -> Index:
     return div(index + divisor - 1, divisor)
 
 
+@remembered
 def mod(index: Index, divisor: Index) -> Index:
     """The remainder of `div`."""
     if divisor == 0:
@@ -367,6 +418,7 @@ def mod(index: Index, divisor: Index) -> Index:
     return from_atom(Call("mod", (rest, divisor)))
 
 
+@remembered
 def is_plainly_nonnegative(index: Index) -> bool:
     """Whether every term is; `ranges.is_nonnegative` tries harder."""
     return all(
@@ -401,10 +453,12 @@ def extreme(function: str, indices: Iterable[Index], holds: Callable[[Index], bo
     return kept[0] if len(kept) == 1 else from_atom(Call(function, kept))
 
 
+@remembered
 def minimum(*indices: Index) -> Index:
     return extreme("min", indices, is_plainly_nonnegative)
 
 
+@remembered
 def maximum(*indices: Index) -> Index:
     return extreme("max", indices, is_plainly_nonnegative)
 
@@ -452,11 +506,10 @@ def substitute(index: Index, values: Mapping[str, Index]) -> Index:
     """Replace symbols (and other atoms, by key), all at once."""
     if not isinstance(index, Expr):
         return index
-    used = frozenset((name, values[name]) for name in index.symbols if name in values)
-    if index.has_data or any(isinstance(value, Expr) and value.has_data for _, value in used):
-        # Remembering it would keep a whole model alive.
+    if index.has_data:
         return _substitute(index, values)
-    return _substitute_again(index, used) if used else index
+    used = [part for name in index.symbols if name in values for part in (name, values[name])]
+    return _substitute_again(index, *used) if used else index
 
 
 def _substitute(index: Expr, values: Mapping[str, Index]) -> Index:
@@ -469,9 +522,10 @@ def _substitute(index: Expr, values: Mapping[str, Index]) -> Index:
     return map_atoms(index, replace)
 
 
-@lru_cache(KEPT_ANSWERS)
-def _substitute_again(index: Expr, values: frozenset[tuple[str, Index]]) -> Index:
-    return _substitute(index, dict(values))
+@remembered
+def _substitute_again(index: Expr, *used: Any) -> Index:
+    """`used` has names and their values by turns."""
+    return _substitute(index, dict(zip(used[::2], used[1::2])))
 
 
 _EVALUATORS: dict[str, Callable[[Any, Any], Any]] = {

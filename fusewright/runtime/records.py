@@ -32,7 +32,7 @@ _MAKERS: dict[str, Any] = _CLASSES | {
 
 def _plain(value: Any) -> Any:
     kind = type(value).__name__
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, str | int | float | None) and not isinstance(value, sym.Atom):
         return value
     if kind in _CLASSES:
         is_tuple = isinstance(value, tuple)

@@ -6,10 +6,9 @@ Terms are interned, so equal terms are one object and shared parts are computed 
 from __future__ import annotations
 
 import itertools
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -221,12 +220,13 @@ class Reduce(Term):
         return self.args[0]
 
 
-class Computed(Term, ABC):
+class Computed(Term):
     """A term whose value follows from the values of its `args` alone."""
 
-    @abstractmethod
     def compute(self, *args: Array) -> Array:
         """Its value. Integer arrays are signless: see `primitives`."""
+        # Not an abstract method, whose metaclass would slow down every `match` on a term.
+        raise NotImplementedError
 
 
 class Select(Computed):
@@ -282,11 +282,12 @@ class Lookup(Atom):
     """An index that comes from data: an i64 term that is known to be zero or more."""
 
     __slots__ = ("term",)
+    term: Term
 
-    def __init__(self, term: Term) -> None:
-        self.term = term
-        self.key = f"{sym.DATA_MARK}{term.serial}"
-        self.symbols = term.symbols
+    def __new__(cls, term: Term) -> Self:
+        atom = super().__new__(cls, f"{sym.DATA_MARK}{term.serial}", term.symbols)
+        atom.term = term
+        return atom
 
 
 _interned: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
@@ -305,15 +306,20 @@ def make(
     args = tuple(args)
     key = (kind, dtype, args, fields, indices, guard)
     if (term := _interned.get(key)) is None:
-        found = (atom.term for atom in sym.atoms(*indices, *guard) if isinstance(atom, Lookup))
+        symbols, inputs = sym.symbols(*indices, *guard), args
+        for arg in args:
+            symbols = symbols if arg.symbols <= symbols else symbols | arg.symbols
+        if with_data := [i for i in (*indices, *guard) if isinstance(i, sym.Expr) and i.has_data]:
+            found = (atom.term for atom in sym.atoms(*with_data) if isinstance(atom, Lookup))
+            inputs = (*args, *dict.fromkeys(found))
         term = kind(
             *fields,
             dtype=dtype,
             args=args,
             indices=indices,
             guard=guard,
-            inputs=(*args, *dict.fromkeys(found)),
-            symbols=sym.symbols(*indices, *guard).union(*(arg.symbols for arg in args)),
+            inputs=inputs,
+            symbols=symbols,
             serial=next(_serials),
         )
         if isinstance(term, Reduce):
@@ -341,7 +347,7 @@ def _simplified(term: Term) -> Term:
         case Select(args=(Holds(guard=guard), Read() as chosen, Constant(bits))):
             # The read already gives zero where its own guard fails.
             return chosen if not any(bits) and set(guard) <= set(chosen.guard) else term
-        case Computed() if all(isinstance(arg, Constant) for arg in term.args):
+        case Computed() if set(map(type, term.args)) == {Constant}:
             values = (primitives.signless(a.value) for a in term.args if isinstance(a, Constant))
             with np.errstate(all="ignore"):
                 return constant(term.compute(*values).view(term.dtype), term.dtype)
@@ -465,17 +471,27 @@ def reduction(combiner: str, axes: Iterable[Axis], body: Term) -> Term:
 
 def walk(*roots: Term, standing_for: Mapping[Term, Term] | None = None) -> Iterator[Term]:
     """Every distinct term under the roots, each after its inputs or the term it stands for."""
+    order: list[Term] = []
     seen: set[Term] = set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        term, ready = stack.pop()
-        if ready:
-            yield term
-        elif term not in seen:
+    # The terms from a root down, and for each the inputs that are still to be visited.
+    path: list[Term] = []
+    waiting = [iter(roots)]
+    while waiting:
+        for term in waiting[-1]:
+            if term in seen:
+                continue
             seen.add(term)
-            stack.append((term, True))
             inputs = (standing_for[term],) if standing_for and term in standing_for else term.inputs
-            stack.extend((needed, False) for needed in reversed(inputs))
+            if inputs:
+                path.append(term)
+                waiting.append(iter(inputs))
+                break
+            order.append(term)
+        else:
+            waiting.pop()
+            if path:
+                order.append(path.pop())
+    return iter(order)
 
 
 def reads(*roots: Term) -> list[Read]:
@@ -503,15 +519,16 @@ def rewrite(
         if standing_for and term in standing_for:
             new[term] = new[standing_for[term]]
             continue
-        found = {Lookup(t).key: lookup(new[t]) for t in term.looked_up}
-
-        def convert(i: Index, found: Mapping[str, Index] = found) -> Index:
-            return index(sym.substitute(i, found) if found else i)
-
-        conditions = guard(term, tuple(map(convert, term.guard)))
-        args = [new[arg] for arg in term.args]
-        indices = tuple(map(convert, term.indices))
-        new[term] = result(term.rebuilt(args, indices, conditions))
+        args = tuple([new[arg] for arg in term.args])
+        indices, conditions = term.indices, term.guard
+        if len(term.inputs) > len(args):
+            found = {Lookup(t).key: lookup(new[t]) for t in term.looked_up}
+            indices = tuple(sym.substitute(i, found) for i in indices)
+            conditions = tuple(sym.substitute(i, found) for i in conditions)
+        conditions = guard(term, conditions and tuple(map(index, conditions)))
+        indices = indices and tuple(map(index, indices))
+        is_same = args == term.args and indices == term.indices and conditions == term.guard
+        new[term] = result(term if is_same else term.rebuilt(args, indices, conditions))
     return new[root]
 
 

@@ -1,7 +1,10 @@
 """Index expressions against plain integers, at every point of a small grid."""
 
+import gc
 import itertools
 import operator
+import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -9,9 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xdsl.parser import Parser
 
-from fusewright.core import ranges
+from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import index_syntax, program
+from fusewright.runtime import records
+from fusewright.terms import term as T
 
 NAMES = ("i", "j", "n")
 I, J, N = map(sym.symbol, NAMES)  # noqa: E741
@@ -136,3 +141,26 @@ def test_what_tiling_relies_on_is_proven():
     assert not ranges.is_nonnegative(N - 1 - (I * 8 + J), {"i": sym.ceil_div(N, 8), "j": 8})
     assert ranges.bound(I * 3 - J, {"i": 4, "j": N}, upper=False) == 1 - N
     assert sym.coefficient(I * N + J // 2, "i") == N
+
+
+def test_an_expression_survives_pickling_and_a_saved_model_s_records():
+    index = sym.minimum(N // 8, I) * 3 + J
+    for copy in (pickle.loads(pickle.dumps(index)), records.loads(records.dumps(index))):
+        assert copy == index
+        assert sym.substitute(copy, {"n": 80, "i": 11, "j": 1}) == 31
+        assert [type(atom) for atom in sym.atoms(copy)] == [type(a) for a in sym.atoms(index)]
+
+
+def test_remembered_answers_keep_no_term_alive():
+    term = T.read(T.Source(object(), dtypes.I64, (4,)), [I])
+    index, watcher = T.lookup(term), weakref.ref(term)
+    answer = ranges.simplify(sym.substitute(sym.minimum(J * 2, N) // 3, {"j": index}), {"i": 4})
+    assert answer.has_data
+    del term, index, answer
+    gc.collect()
+    assert watcher() is None
+
+
+def test_a_numpy_integer_s_answer_is_not_given_for_a_python_one():
+    sym.strides((3, np.int64(7919)))
+    assert type(sym.strides((3, 7919))[0]) is int

@@ -23,11 +23,15 @@ def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, A
     properties = dict(op.properties)
     for name, value in op.properties.items():
         if isinstance(value, IndicesAttr | GuardAttr):
-            properties[name] = type(value)(tuple(map(change, value.data)))
+            new: object = tuple(map(change, value.data))
         elif isinstance(value, IndexAttr):
-            properties[name] = IndexAttr(change(value.data))
+            new = change(value.data)
         elif isinstance(value, AxesAttr):
-            properties[name] = AxesAttr(tuple(Axis(n, change(size)) for n, size in value.data))
+            new = tuple(Axis(axis, change(size)) for axis, size in value.data)
+        else:
+            continue
+        if new != value.data:
+            properties[name] = type(value).new(new)
     return properties
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import reduce
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 
@@ -22,11 +22,13 @@ def stored(dtype: DType) -> DType:
     return dtypes.U16 if dtypes.is_half(dtype) else dtypes.I8 if dtype == dtypes.BOOL else dtype
 
 
+@cache
 def scalar_type(dtype: DType) -> str:
     dtype = stored(dtype)
     return {dtypes.F32: "float", dtypes.F64: "double"}.get(dtype, f"{dtype.name}_t")
 
 
+@cache
 def vector_type(dtype: DType) -> str:
     return f"v{dtypes.NAME[dtypes.I32 if dtype == dtypes.BOOL else stored(dtype)]}"
 
@@ -44,6 +46,7 @@ def number(value: Array) -> str:
     return str(value[()]) + ("f" if value.dtype == dtypes.F32 else "")
 
 
+@lru_cache(1024)
 def symbol(name: str) -> str:
     """Names that may come from the user get a prefix, which keeps them from C's own."""
     return name if _COUNTER.fullmatch(name) else f"n_{name}"
@@ -51,10 +54,18 @@ def symbol(name: str) -> str:
 
 def index(expression: Index, operands: Mapping[str, str] | None = None) -> str:
     """`operands` has the C for each placeholder."""
+    return _index(expression, operands) if operands else _plain_index(expression)
 
+
+@sym.remembered
+def _plain_index(expression: Index) -> str:
+    return _index(expression, {})
+
+
+def _index(expression: Index, operands: Mapping[str, str]) -> str:
     def atom_text(atom: sym.Atom) -> str:
         if not isinstance(atom, sym.Call):
-            return (operands or {}).get(atom.key) or symbol(atom.key)
+            return operands.get(atom.key) or symbol(atom.key)
         name = atom.function
         if name in ("div", "mod") and sym.is_plainly_nonnegative(atom.args[0]):
             name = f"u{name}"
