@@ -75,7 +75,7 @@ def strided(array: Array, indices: Shape, grid: Mapping[str, Any], may_leave: bo
     for name, run in runs.items():
         if run.size > 1:
             along = int(np.argmax(run.shape)) - run.ndim
-            steps[:, along] = [sym.coefficient(index, name) for index in indices]
+            steps[:, along] = [sym.terms(index).get((sym.Symbol(name),), 0) for index in indices]
     corner = {name: int(run.flat[0]) for name, run in runs.items()}
     first = np.array([sym.evaluate(index, corner) for index in indices])
     reach = steps * (np.array(shape) - 1)

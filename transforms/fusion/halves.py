@@ -66,7 +66,7 @@ class HalveResults(Pattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
-        passed_on = {x for x in op.results if x.type.dtype == F32 and readers.stages_reading(x)}
+        passed_on = {x for x in op.outputs if x.type.dtype == F32 and readers.stages_reading(x)}
         if not passed_on:
             return
         kernel, stored = kernel_of(op), {result: source(result) for result in op.results}
