@@ -9,7 +9,6 @@ from __future__ import annotations
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from itertools import count
 
 from xdsl.ir import Operation
 from xdsl.traits import Pure
@@ -84,7 +83,7 @@ def merged(first: Kernel, second: Kernel, pairs: Mapping[str, str]) -> Kernel:
     for stage in second.stages:
         names = {theirs: ours for ours, theirs in pairs.items()}
         taken = {*pairs, *stage.extents}
-        fresh = (name for number in count() if (name := f"i{number}") not in taken)
+        fresh = sym.fresh_names("i", taken)
         names |= {n: next(fresh) for n in dict(stage.axes) if n in pairs and n not in names}
         stages.append(renamed(stage, names))
     return Kernel(stages, [name for name in first.tile if name in pairs])
