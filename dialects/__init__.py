@@ -1,4 +1,4 @@
-"""The IR: `graph`, `fusion` and `loop`, and the `scalar` ops that the last two share."""
+"""The IR: `graph`, `fusion`, `tile` and `loop`, and the `scalar` ops that the last three share."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +15,7 @@ _HOMES = {
     "graph": ("fusewright.dialects.graph", "Graph"),
     "scalar": ("fusewright.dialects.scalar", "Scalar"),
     "fusion": ("fusewright.dialects.fusion", "Fusion"),
+    "tile": ("fusewright.dialects.tile", "Tile"),
     "loop": ("fusewright.dialects.loop", "Loop"),
 }
 

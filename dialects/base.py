@@ -50,6 +50,13 @@ def _property_classes(op_class: type[IRDLOperation]) -> dict[str, type[Bare[Any]
     }
 
 
+def parent_of(op: Operation) -> Operation:
+    """The op around one that cannot stand alone."""
+    around = op.parent_op()
+    assert around is not None, f"{op.name} is in no other op"
+    return around
+
+
 def outline(root: Operation) -> Iterator[Operation]:
     """`root.walk()` without the scalar ops of stages, which are most of a module."""
     stack = [root]
@@ -80,15 +87,19 @@ class Op(IRDLOperation, metaclass=QuickMeta):
         **properties: Any,
     ) -> Self:
         """Build an op from the plain Python values of its properties. None leaves one out."""
-        classes = _property_classes(cls)
-        attributes = {
-            name: classes[name].get(tuple(value) if isinstance(value, list) else value)
-            for name, value in properties.items()
-            if value is not None
-        }
-        return cls.create(
-            operands=operands, result_types=results, regions=regions, properties=attributes
-        )
+        op = cls.create(operands=operands, result_types=results, regions=regions)
+        op.set(**properties)
+        return op
+
+    def set(self, **properties: Any) -> None:
+        """Change properties, given as `make` takes them."""
+        classes = _property_classes(type(self))
+        for name, value in properties.items():
+            if value is None:
+                self.properties.pop(name, None)
+            else:
+                data = tuple(value) if isinstance(value, list) else value
+                self.properties[name] = classes[name].get(data)
 
     def symbols_inside(self) -> Iterable[str]:
         """The index variables that this op defines for its own properties and regions."""
@@ -100,7 +111,7 @@ class Op(IRDLOperation, metaclass=QuickMeta):
 
     def print(self, printer: Printer) -> None:
         self.print_operands(printer)
-        for name in _property_classes(type(self)):
+        for name in dict.fromkeys((*self.UNLABELLED, *_property_classes(type(self)))):
             if isinstance(value := self.properties.get(name), Bare) and self.is_listed(name):
                 label = "" if name in self.UNLABELLED else f" {name}"
                 printer.print_string(f"{label} {value.spell()}")

@@ -152,41 +152,55 @@ class BodyWriter:
         )
 
 
+class BodyReader:
+    """The terms of the scalar ops in a block. Subclasses add the ops of their dialects."""
+
+    def __init__(self, source_of: Callable[[SSAValue], T.Source]) -> None:
+        self.source_of = source_of
+        self.terms: dict[SSAValue, Term] = {}
+
+    def read(self, block: Block) -> None:
+        for op in block.ops:
+            if op.results:
+                self.terms[op.results[0]] = self.term_for(op)
+
+    def yielded(self, block: Block) -> Term:
+        """Read a block, and give the term that it yields."""
+        self.read(block)
+        if not isinstance(last := block.last_op, scalar.YieldOp) or len(last.values) != 1:
+            raise VerifyException("expected a body that ends in scalar.yield")
+        return self.term_of(last.values[0])
+
+    def term_of(self, value: SSAValue) -> Term:
+        if value not in self.terms:
+            raise VerifyException("a body may use only its own scalar values")
+        return self.terms[value]
+
+    def term_for(self, op: Operation) -> Term:
+        """For an op that names an element of a tensor, it is the read of that element."""
+        if not isinstance(op, GuardedOp):
+            return _plain_term(op, self.term_of)
+        index, guard = op.at, op.conditions
+        if len(op.operands) > op.FIXED:
+            names = {name: T.lookup(self.term_of(value)) for name, value in op.lookups.items()}
+            index, guard = (tuple(sym.substitute(i, names) for i in x) for x in (index, guard))
+        match op:
+            case scalar.PositionOp():
+                return T.position(index[0])
+            case scalar.HoldsOp():
+                return T.holds(guard)
+            case scalar.CheckedOp():
+                ok, value, stand_in = map(self.term_of, op.operands[: op.FIXED])
+                return T.checked(ok, value, stand_in, op.message.data, guard)
+        return T.read(self.tensor_of(op), index, guard)
+
+    def tensor_of(self, op: GuardedOp) -> T.Source:
+        return self.source_of(op.operands[op.FIXED - 1])
+
+
 def read_body(block: Block, source_of: Callable[[SSAValue], T.Source]) -> Term:
     """The term that a block of scalar ops yields."""
-    terms: dict[SSAValue, Term] = {}
-
-    def term_of(value: SSAValue) -> Term:
-        if value not in terms:
-            raise VerifyException("a body may use only its own scalar values")
-        return terms[value]
-
-    for op in block.ops:
-        if isinstance(op, scalar.YieldOp) and len(op.values) == 1:
-            return term_of(op.values[0])
-        if isinstance(op, GuardedOp):
-            term = _guarded_term(op, term_of, source_of)
-        else:
-            term = _plain_term(op, term_of)
-        terms[op.results[0]] = term
-    raise VerifyException("expected a body that ends in scalar.yield")
-
-
-def _guarded_term(
-    op: GuardedOp, term_of: Callable[[SSAValue], Term], source_of: Callable[[SSAValue], T.Source]
-) -> Term:
-    names = {name: T.lookup(term_of(value)) for name, value in op.lookups.items()}
-    index = tuple(sym.substitute(i, names) for i in op.at)
-    guard = tuple(sym.substitute(condition, names) for condition in op.conditions)
-    match op:
-        case scalar.PositionOp():
-            return T.position(index[0])
-        case scalar.HoldsOp():
-            return T.holds(guard)
-        case scalar.CheckedOp():
-            ok, value, stand_in = map(term_of, op.operands[: op.FIXED])
-            return T.checked(ok, value, stand_in, op.message.data, guard)
-    return T.read(source_of(op.operands[0]), index, guard)
+    return BodyReader(source_of).yielded(block)
 
 
 def _plain_term(op: Operation, term_of: Callable[[SSAValue], Term]) -> Term:

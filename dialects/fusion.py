@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from abc import ABC
 from collections import ChainMap
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from xdsl.ir import Block, Dialect, Operation, Region, SSAValue
@@ -24,7 +25,7 @@ from xdsl.traits import IsTerminator, Pure
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
 from fusewright.core.origin import Origin
-from fusewright.dialects import scalar
+from fusewright.dialects import products, scalar
 from fusewright.dialects.attributes import (
     AxesAttr,
     IndexAttr,
@@ -125,13 +126,29 @@ class StageOp(Op):
             require_one_of(self.reduce.data, primitives.COMBINERS)
         if self.block:
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
-        if self.winograd:
-            side = self.winograd.number
-            require(side >= 2, f"expected Winograd tiles of 2 or more, found {side}")
         names = list(self.symbols_inside())
         require(len(set(names)) == len(names), f"expected distinct axes, found {names}")
         expected, kind = scalar.value_type(dtype), scalar.value_type(self.stage().body.dtype)
         require(kind == expected, f"expected a body that yields {expected}, found {kind}")
+
+
+def schedule_errors(stages: Sequence[Stage], tile: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    """For each `block` or `winograd` that cannot be carried out: its stage, its name, and why."""
+    nearby = {stage.result.key for stage in stages}
+    for place, stage in enumerate(stages):
+        if stage.block and (why := products.block_obstacle(stage.axes, stage.body, nearby)):
+            yield place, "block", why
+        if stage.winograd and (why := winograd_obstacle(stage, stages, tile, stage.winograd)):
+            yield place, "winograd", why
+
+
+def winograd_obstacle(
+    stage: Stage, stages: Sequence[Stage], tile: Sequence[str], side: int | None = None
+) -> str | None:
+    """Why Winograd's algorithm cannot compute one of a kernel's stages."""
+    own_axes = (a for s in stages for a in s.axes if a.extent != 1 and a.name not in tile)
+    is_alone = stage is stages[0] and not any(own_axes) and not any(s.reduced for s in stages[1:])
+    return products.winograd_obstacle(products.contraction(stage.axes, stage.body), is_alone, side)
 
 
 @irdl_op_definition
@@ -156,8 +173,30 @@ class _StageWriter(BodyWriter):
         return self.guarded(ReadOp, [tensor], term.indices, term.guard, result)
 
 
+class AnyKernel(Op, ABC):
+    """A kernel that gives tensors, at this level or the next. Its last op yields them."""
+
+    body = region_def("single_block")
+    outputs = var_result_def(TensorType)
+    traits = traits_def(Pure())
+
+    @property
+    def yielded(self) -> tuple[SSAValue, ...]:
+        last = self.body.block.last_op
+        return tuple(last.operands) if last and last.has_trait(IsTerminator) else ()
+
+    def verify_yielded(self, allowed: Iterable[SSAValue], what: str) -> None:
+        distinct = len(set(self.yielded)) == len(self.yielded)
+        require(
+            distinct and set(allowed) >= set(self.yielded), f"expected to yield distinct {what}"
+        )
+        yielded = [tensor_type(value).spell() for value in self.yielded]
+        found = [tensor_type(value).spell() for value in self.results]
+        require(yielded == found, f"expected the results {yielded}, found {found}")
+
+
 @irdl_op_definition
-class KernelOp(Op):
+class KernelOp(AnyKernel):
     """Stages that run tile by tile, so a stage that is not yielded never exists whole.
 
     Every stage has the axes named in `tile`, and reads the kernel's other stages at the
@@ -166,9 +205,6 @@ class KernelOp(Op):
 
     name = "fusion.kernel"
     tile = prop_def(WordsAttr)
-    body = region_def("single_block")
-    outputs = var_result_def(TensorType)
-    traits = traits_def(Pure())
 
     @staticmethod
     def of(
@@ -177,7 +213,13 @@ class KernelOp(Op):
         tile: Sequence[str],
         outer: dict[Hashable, SSAValue] | None = None,
     ) -> KernelOp:
-        """The key of anything else that the stages read is an SSA value, or is in `outer`."""
+        """The key of anything else that the stages read is an SSA value, or is in `outer`.
+
+        A stage loses a schedule that does not fit this kernel, as after fusing it anew.
+        """
+        stages = list(stages)
+        for place, hint, _ in list(schedule_errors(stages, tile)):
+            stages[place] = replace(stages[place], **{hint: None})  # type: ignore[arg-type]
         block = Block()
         tensors = ChainMap({}, outer or {})
         for stage in stages:
@@ -211,11 +253,6 @@ class KernelOp(Op):
         return ops[0].stage() if len(ops) == len(self.results) == 1 else None
 
     @property
-    def yielded(self) -> tuple[SSAValue, ...]:
-        last = self.body.block.last_op
-        return tuple(last.operands) if isinstance(last, YieldOp) else ()
-
-    @property
     def origin(self) -> Origin:
         return origins.merge(map(origin_of, self.stage_ops))
 
@@ -223,13 +260,7 @@ class KernelOp(Op):
         ops = self.stage_ops
         require(ops and len(ops) + 1 == len(self.body.ops), "expected stages, then fusion.yield")
         stages = {op.result: op for op in ops}
-        distinct = len(set(self.yielded)) == len(self.yielded)
-        require(
-            distinct and stages.keys() >= set(self.yielded), "expected to yield distinct stages"
-        )
-        yielded = [tensor_type(value).spell() for value in self.yielded]
-        found = [tensor_type(value).spell() for value in self.results]
-        require(yielded == found, f"expected the results {yielded}, found {found}")
+        self.verify_yielded(stages, "stages")
         for name in self.tile.data:
             extents = {dict(op.axes.data).get(name) for op in ops}
             same = len(extents) == 1 and None not in extents
@@ -239,6 +270,11 @@ class KernelOp(Op):
                 for axis, i in zip(producer.axes.data, read.at):
                     aligned = axis.name not in self.tile.data or i == axis.at
                     require(aligned, f"expected a read at {axis.name} on a tile axis, found {i}")
+        if any(op.block or op.winograd for op in ops):
+            for place, hint, why in schedule_errors([op.stage() for op in ops], self.tile.data):
+                value = ops[place].properties[hint]
+                assert isinstance(value, IndexAttr)
+                require(False, f"a stage cannot have `{hint} {value.data}`: {why}")
 
 
 def nodes_of(op: Operation) -> Origin:
@@ -297,8 +333,8 @@ class JoinOp(Op):
             fits, f"expected parts that fill {whole.spell()}, found {[t.spell() for t in types]}"
         )
         for part in self.parts:
-            others = [use for use in part.uses if not isinstance(use.operation, ReadOp)]
-            is_free = isinstance(part.owner, KernelOp) and len(others) == 1
+            others = [use for use in part.uses if not isinstance(use.operation, scalar.GuardedOp)]
+            is_free = isinstance(part.owner, AnyKernel) and len(others) == 1
             require(is_free, "expected parts that kernels make, and that only kernels read")
 
 

@@ -45,6 +45,8 @@ from fusewright.terms import primitives
 
 # In the indices of a `loop.contract`, the place inside the register tile.
 ROW, COLUMN = "row", "column"
+# x86 without VNNI sums pairs of byte products in 16 bits. Two of 255 times this still fit.
+SMALL_WEIGHT = 64
 
 
 def buffer_type(dtype: DType) -> Attribute:

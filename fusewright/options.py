@@ -13,7 +13,7 @@ from fusewright.core.extensions import Insertion
 from fusewright.core.target import TARGETS, usable_cores
 
 # The levels of IR from the top down. `pipeline.LEVELS` has their passes, and is slow to import.
-LEVELS = ("graph", "fusion", "loop")
+LEVELS = ("graph", "fusion", "tile", "loop")
 BACKENDS = ("c", "interpreter")
 PRECISIONS = ("f32", "fp16", "bf16")
 TARGET_NAMES = ("native", *TARGETS)

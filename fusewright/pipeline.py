@@ -14,10 +14,10 @@ from fusewright.core import extensions
 from fusewright.core import target as targets
 from fusewright.core.errors import OptionError, nearest
 from fusewright.dialects import program
+from fusewright.lowering.fusion_to_tile.convert import ConvertFusionToTile
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
-from fusewright.lowering.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
-from fusewright.lowering.to_loops import ConvertFusionToLoops
+from fusewright.lowering.tile_to_loop.convert import ConvertTileToLoops
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -25,6 +25,7 @@ from fusewright.transforms.fusion.joins import JoinInPlace
 from fusewright.transforms.fusion.layouts import ChooseLayouts
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
 from fusewright.transforms.fusion.parts import PARTS
+from fusewright.transforms.fusion.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.transforms.fusion.views import MakeViews
 from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
 from fusewright.transforms.graph.attributes import ConstantsToAttributes
@@ -48,6 +49,20 @@ from fusewright.transforms.loop.transposes import TransposeLoads
 from fusewright.transforms.loop.unroll import Unroll
 from fusewright.transforms.loop.vectorize import Vectorize
 from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.tile.axes import MergeAxes, SplitAxes
+from fusewright.transforms.tile.borders import CutBorders
+from fusewright.transforms.tile.columns import KeepColumnsWhole
+from fusewright.transforms.tile.folding import FoldConstantPhases
+from fusewright.transforms.tile.locality import ReuseBuffers, StripMine
+from fusewright.transforms.tile.narrowing import NarrowOperands
+from fusewright.transforms.tile.panels import PackPanels
+from fusewright.transforms.tile.prefetches import PrefetchRows, PrefetchWeights
+from fusewright.transforms.tile.products import FormProducts
+from fusewright.transforms.tile.registers import ChooseRegisterTiles, SplitDepth
+from fusewright.transforms.tile.rows import PackRows
+from fusewright.transforms.tile.sizes import BandRows, ChooseTiles
+from fusewright.transforms.tile.windows import InlineWindows
+from fusewright.transforms.tile.winograd import ExpandWinograd
 
 # The levels from the top down, as `options.LEVELS` names them, with the passes that end at each.
 # A level has the name of its dialect, and its list starts with the conversion that `gives` it.
@@ -97,8 +112,38 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         ChooseWinograd,
         ChooseBlocks,
     ],
+    "tile": [
+        ConvertFusionToTile,
+        # First what is computed: the algorithms, and the copies that they need.
+        ExpandWinograd,
+        # Packing a transformed filter is then one more copy of a constant.
+        FoldConstantPhases,
+        SplitAxes,
+        KeepColumnsWhole,
+        FormProducts,
+        InlineWindows,
+        NarrowOperands,
+        # The panels follow the order of the depth axes, which the rows decide.
+        PackRows,
+        PackPanels,
+        FoldConstantPhases,
+        # Packing has made new phases. It needed to see the windows, which merging hides.
+        SplitAxes,
+        MergeAxes,
+        # Then how it runs, from the registers outward.
+        ChooseRegisterTiles,
+        SplitDepth,
+        ChooseTiles,
+        BandRows,
+        ReuseBuffers,
+        PrefetchWeights,
+        PrefetchRows,
+        # It counts the locals that are left after reuse.
+        StripMine,
+        CutBorders,
+    ],
     "loop": [
-        ConvertFusionToLoops,
+        ConvertTileToLoops,
         NameSizes,
         Vectorize,
         TransposeLoads,
@@ -114,8 +159,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
 # Conversions across several levels, by name, with the level that each takes and the one it gives.
 # Such a name is a pipeline: the list above, from the first conversion on the way to the last. The
 # pipeline of the level that it gives starts with it, and skips the levels that the IR has reached.
-# With a level between the two, `"convert-fusion-to-loops": ("fusion", "loop")` is one.
-LONG_CONVERSIONS: dict[str, tuple[str, str]] = {}
+LONG_CONVERSIONS = {"convert-fusion-to-loops": ("fusion", "loop")}
 
 
 @dataclass(frozen=True)

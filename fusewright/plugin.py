@@ -40,7 +40,7 @@ from fusewright.transforms.rules import Constant, Rule, RulePass, match, rule
 
 if TYPE_CHECKING:
     from fusewright.frontends.onnx.node import Converter, OnnxNode
-    from fusewright.lowering.context import Lowering
+    from fusewright.lowering.tile_to_loop.context import Lowering
 
 __all__ = [
     "Constant",

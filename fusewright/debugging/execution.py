@@ -1,7 +1,7 @@
 """Running a function at any level, without the passes that are still to come.
 
-Graph and fusion IR runs an op or a stage at a time, from its definition, so nothing is fused,
-tiled or packed. Loop IR goes to the interpreter.
+IR on tensors runs an op, a stage or a step at a time, from its definition, so nothing is fused
+or tiled. Loop IR goes to the interpreter.
 """
 
 from __future__ import annotations
@@ -21,14 +21,15 @@ from fusewright.core.dtypes import I64, Array
 from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.core.report import Report
 from fusewright.core.signature import Port, Signature
-from fusewright.dialects import fusion, loop, program
+from fusewright.dialects import fusion, loop, program, tile
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp, RemarkOp
-from fusewright.lowering import to_loops  # noqa: F401 (it registers the lowerings)
-from fusewright.lowering.buffers import storage_of
-from fusewright.lowering.context import Lowering
+from fusewright.dialects.tile import evaluation
+from fusewright.lowering.tile_to_loop.buffers import storage_of
+from fusewright.lowering.tile_to_loop.context import Lowering
+from fusewright.lowering.tile_to_loop.convert import PATTERNS
 from fusewright.runtime.model import Model
 from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis, Term
@@ -106,6 +107,8 @@ class _TensorRun:
                 return [self.tensor(op.axes.data, op.stage().body, op.result)]
             case fusion.KernelOp():
                 return self.block(op.body.block)
+            case tile.KernelOp():
+                return evaluation.run(op, self.values.__getitem__, self.sizes)
             case fusion.ViewOp():
                 return [operands[0].reshape(self.shape(op.result))]
             case fusion.JoinOp():
@@ -183,9 +186,9 @@ class _TensorRun:
         block = Block(arg_types=[loop.buffer_type(tensor_type(x).dtype) for x in tensors])
         function = FuncOp("main", (block.arg_types, ()), Region(block))
         program.set_target(program.new_module(function), program.target_of(op))
-        lowering = Lowering(function, block)
+        lowering = Lowering(function, block, PATTERNS)
         lowering.buffers.known.update(zip(map(storage_of, tensors), block.args))
-        lowering.write(op)
+        lowering.convert(op)
         block.add_op(ReturnOp())
         names = sorted(self.sizes)
         sizes = Port("sizes", I64, tuple(map(sym.symbol, names)))

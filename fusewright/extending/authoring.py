@@ -25,7 +25,7 @@ from fusewright.terms.term import Axis, Term
 from fusewright.transforms.rules import op_named
 
 if TYPE_CHECKING:
-    from fusewright.lowering.writer import LoopWriter
+    from fusewright.lowering.tile_to_loop.writer import LoopWriter
 
 _NUMBERS: ContextVar[Iterator[int]] = ContextVar("numbers of axes")
 

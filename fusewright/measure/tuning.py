@@ -9,10 +9,10 @@ from typing import TypeAlias
 from fusewright.core.dtypes import Array
 from fusewright.core.origin import Origin
 from fusewright.core.target import Target
-from fusewright.lowering.schedule import ChooseWinograd, SetSchedule
 from fusewright.measure import feeds
 from fusewright.measure.profile import profile
 from fusewright.runtime.model import Model
+from fusewright.transforms.fusion.schedule import ChooseWinograd, SetSchedule
 
 # Compiles the model with some more passes at the end of the fusion level.
 Build: TypeAlias = Callable[[tuple[str, ...]], Model]

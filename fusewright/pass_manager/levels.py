@@ -33,6 +33,18 @@ def conversion_to(level: str) -> type[FunctionPass]:
     return next(step for step in pipeline.LEVELS[level] if step.gives == level)
 
 
+def _way_through(missing: list[str]) -> str:
+    """The conversions to some levels. A long one is better, since it has the passes between."""
+
+    def spelled(way: list[str]) -> str:
+        return ",".join(conversion_to(level).name for level in way)
+
+    text = spelled(missing)
+    for name, ends in pipeline.LONG_CONVERSIONS.items():
+        text = text.replace(spelled(between(*ends)), name)
+    return text
+
+
 def level_of(module: ModuleOp) -> str:
     """The lowest level that has an op in the module. Each keeps some ops of those above it."""
     arguments = (arg.type for function in program.functions(module) for arg in function.args)
@@ -76,8 +88,7 @@ class LevelCheck:
             f"the {level} level"
         )
         if missing := between(level, taken):
-            way = ",".join(conversion_to(lower).name for lower in missing)
-            raise InvalidIRError(f"{text}; run {way} first")
+            raise InvalidIRError(f"{text}; run {_way_through(missing)} first")
         if not is_mixed:
             raise InvalidIRError(f"{text}; give it earlier IR, or leave it out")
         if not self._has_warned:

@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.terms import term as T
+from fusewright.terms.axes import divisors, expressions
 from fusewright.terms.term import Axis, Term
-
-
-def expressions(*roots: Term) -> Iterator[Index]:
-    """Every index and every condition in some terms."""
-    for term in T.walk(*roots):
-        yield from term.indices
-        yield from term.guard
-
-
-def divisors(name: str, *roots: Term) -> set[int]:
-    """The numbers by which the terms divide a variable, alone or plus an offset."""
-    return {
-        atom.args[1]
-        for atom in sym.atoms(*expressions(*roots))
-        if isinstance(atom, sym.Call) and atom.function in ("div", "mod")
-        if isinstance(atom.args[1], int) and sym.coefficient(atom.args[0], name) == 1
-    }
 
 
 @dataclass(frozen=True)
@@ -53,20 +38,47 @@ class Contraction:
         return list(plain)[-2:]
 
 
-def as_contraction(axes: Iterable[Axis], body: Term) -> Contraction | None:
-    """`body` as a matrix product, if it is one that has columns to fill vectors with."""
+def as_contraction(
+    axes: Sequence[Axis],
+    body: Term,
+    is_weight: Callable[[Term], bool],
+    is_nearby: Callable[[Term], bool],
+) -> Contraction | None:
+    """`body` as a matrix product, if it is one that has columns to fill vectors with.
+
+    The order of the two factors never matters. `b` is the one that gets packed, so it is no
+    window, nor a value that `is_nearby` says is made tile by tile. Where both would do, it is
+    the weight, or else the one that varies along the innermost axis.
+    """
     if not isinstance(body, T.Reduce) or body.combiner not in ("arith.addf", "arith.addi"):
         return None
     if not T.applies(body.body, "arith.mulf", "arith.muli"):
         return None
-    live = [axis for axis in axes if axis.extent != 1]
-    a, b = body.body.args
-    columns = tuple(axis for axis in live if axis.name in b.symbols and _shares(a, axis))
-    if not columns or any(k.name not in a.symbols & b.symbols for k in body.axes):
+    x, y = body.body.args
+    if any(k.name not in x.symbols & y.symbols for k in body.axes):
         return None
+
+    def has_columns(product: Contraction) -> bool:
+        if not product.columns or product.rows or is_weight(product.b):
+            return bool(product.columns)
+        # A lone row counts, as in [1, k] x [k, n]. A matrix times a vector is a plain reduction.
+        is_row = axes[-1] in product.columns and any(axis.extent == 1 for axis in axes)
+        return is_row and not windows(product.b, axes, body.axes)
+
+    def preference(product: Contraction) -> tuple[bool, bool, bool, int]:
+        b, innermost = product.b, axes.index(product.columns[-1])
+        return not is_nearby(b), not windows(b, axes, body.axes), is_weight(b), innermost
+
+    found = [*filter(has_columns, (_roles(axes, body.axes, x, y), _roles(axes, body.axes, y, x)))]
+    return max(found, key=preference) if len(found) > 1 else next(iter(found), None)
+
+
+def _roles(axes: Sequence[Axis], depth: tuple[Axis, ...], a: Term, b: Term) -> Contraction:
+    live = [axis for axis in axes if axis.extent != 1]
+    columns = tuple(axis for axis in live if axis.name in b.symbols and _shares(a, axis))
     rows = tuple(axis for axis in live if axis.name not in b.symbols)
     batch = tuple(axis for axis in live if axis not in rows + columns)
-    return Contraction(a, b, batch, rows, columns, body.axes)
+    return Contraction(a, b, batch, rows, columns, depth)
 
 
 # Neighbours along an axis. A grouped convolution with fewer to a group is a plain window.
@@ -77,7 +89,7 @@ def _shares(operand: Term, axis: Axis) -> bool:
     """Whether an operand is the same all along an axis, or at least along even runs of it."""
     if axis.name not in operand.symbols:
         return True
-    for size in divisors(axis.name, operand):
+    for size in divisors(axis.name, expressions(operand)):
         if size >= _SMALLEST_GROUP and isinstance(axis.extent, int) and axis.extent % size == 0:
             grouped = {axis.name: axis.at * size + sym.symbol("member")}
             if "member" not in T.substitute(operand, grouped, {"member": size}).symbols:
@@ -115,3 +127,24 @@ def windows(operand: Term, positions: Sequence[Axis], taps: Sequence[Axis]) -> l
             if overlaps:
                 found.append(Window(position, tap, stride, dilation))
     return found
+
+
+def unslid(a: Term, window: Window) -> tuple[Term, Axis, Index] | None:
+    """`a` over the one axis that a window sweeps, that axis, and where the window is on it."""
+    common = math.gcd(window.stride, window.dilation)
+    stride, dilation = window.stride // common, window.dilation // common
+    position, tap = window.position, window.tap
+    # With x * stride + y * dilation = 1, every choice of `free` below reaches the same point.
+    x = pow(stride, -1, dilation) if dilation > 1 else 0
+    y = (1 - x * stride) // dilation
+    free = sym.symbol("free")
+    at = {
+        position.name: position.at * x + free * dilation,
+        tap.name: position.at * y - free * stride,
+    }
+    if "free" in (swept := T.substitute(a, at)).symbols:
+        return None
+    span = (position.extent - 1) * stride + (tap.extent - 1) * dilation + 1
+    extent = span * sym.minimum(position.extent, 1) if sym.symbols(span) else span
+    axis = Axis(position.name, sym.maximum(extent, 0))
+    return swept, axis, position.at * stride + tap.at * dilation

@@ -95,20 +95,6 @@ class Term:
         fields = [getattr(self, name) for name in self.__match_args__]  # type: ignore[var-annotated]
         return make(type(self), self.dtype, args, *fields, indices=indices, guard=guard)
 
-    # The untyped view of a term, which only the old lowering reads.
-    @property
-    def op(self) -> str:
-        return self.name if isinstance(self, Apply) else type(self).__name__.lower()
-
-    @property
-    def data(self) -> Any:
-        fields = tuple(getattr(self, name) for name in self.__match_args__)  # type: ignore[var-annotated]
-        return fields[0] if len(fields) == 1 else fields or None
-
-    @property
-    def index(self) -> Shape:
-        return self.indices
-
     def __add__(self, other: Operand) -> Term:
         return arithmetic("add", self, other)
 
@@ -585,10 +571,20 @@ def inline(read_term: Read, axes: Sequence[Axis], body: Term, extents: Extents) 
 
 def address(read_term: Read, extents: Extents) -> Index:
     """A read's offset in the row-major tensor that holds its source."""
-    offset = ranges.simplify(sym.flatten(read_term.indices, read_term.source.shape), extents)
-    if (inside := read_term.source.placement) is None:
+    return address_at(read_term.source, read_term.indices, extents)
+
+
+def address_at(tensor: Source, index: Shape, extents: Extents) -> Index:
+    offset = ranges.simplify(sym.flatten(index, tensor.shape), extents)
+    if (inside := tensor.placement) is None:
         return offset
-    same = inside.shape == read_term.source.shape
-    index = read_term.indices if same else sym.unflatten(offset, inside.shape)
+    index = index if inside.shape == tensor.shape else sym.unflatten(offset, inside.shape)
     steps = (i * stride for i, stride in zip(index, inside.strides))
     return ranges.simplify(inside.offset + sym.total(steps), extents)
+
+
+def padded(value: Term, at: Mapping[str, Index], guard: Sequence[Index], extents: Extents) -> Term:
+    """`value` at other indices, and zero where the guard fails."""
+    inside = guarded(substitute(value, at), tuple(guard))
+    zeroed = inside if isinstance(inside, Read) else select(holds(guard), inside, 0)
+    return substitute(zeroed, {}, extents)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import pytest
 
 from fusewright.backends.c import arithmetic, values
-from fusewright.lowering import nests, segments
+from fusewright.lowering.tile_to_loop import products
+from fusewright.terms import guards
 from fusewright.transforms.fusion import access, joins
 from fusewright.transforms.graph import casts, compression, convolutions
 from fusewright.transforms.loop import memory, vectorize
@@ -52,10 +53,10 @@ PLANTS = {
         joins._refusal, " or not all(isinstance(x, ReadOp) for x in others)", "", 101
     ),
     "a guard that fails for one tap fails for all": Plant(
-        segments.segments, "if holds or cut.exact:", "if True:", 1
+        guards.segments, "if holds or cut.exact:", "if True:", 1
     ),
     "a deep product forgets its first block": Plant(
-        nests._write_product, "(part - 1,)", "(part - 2,)", 528
+        products._split_depth, "(part - 1,)", "(part - 2,)", 528
     ),
     "a reduction takes in the lanes past its end": Plant(
         vectorize._vectorize_reduction, "if widener.guard:", "if False:", 119

@@ -94,7 +94,7 @@ def test_a_hit_imports_no_compiler_until_our_source_changes(tmp_path):
         fusewright.compile("a.onnx")
         print(sorted({"xdsl", "onnx"} & set(sys.modules)))"""
     assert run(sys.executable, "-c", code, cwd=tmp_path) == "[]\n"
-    with (tmp_path / "fusewright/lowering/tiles.py").open("a") as file:
+    with (tmp_path / "fusewright/transforms/tile/sizes.py").open("a") as file:
         file.write("# An edit.\n")
     assert run(sys.executable, "-c", code, cwd=tmp_path) == "['onnx', 'xdsl']\n"
 

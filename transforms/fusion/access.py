@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from enum import Enum
 
 from fusewright.core import symbolic as sym
+from fusewright.dialects import products
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
-from fusewright.terms.contraction import Contraction, as_contraction, windows
-from fusewright.terms.term import Axis, Source, Term
+from fusewright.terms.axes import count as count
+from fusewright.terms.contraction import Contraction, windows
+from fusewright.terms.term import Source, Term
 
 
 class Pattern(Enum):
@@ -21,7 +22,7 @@ class Pattern(Enum):
 
 
 def contraction_of(stage: Stage) -> Contraction | None:
-    return as_contraction(stage.axes, stage.body)
+    return products.contraction(stage.axes, stage.body)
 
 
 def pattern_of(stage: Stage) -> Pattern:
@@ -31,11 +32,6 @@ def pattern_of(stage: Stage) -> Pattern:
     if contraction_of(stage):
         return Pattern.CONTRACTION
     return Pattern.WINDOW if windows(stage.body, stage.axes, stage.reduced) else Pattern.REDUCTION
-
-
-def count(axes: Iterable[Axis]) -> int:
-    """The typical number of points in an iteration space."""
-    return sym.estimate(sym.product(axis.extent for axis in axes))
 
 
 def elements(tensor: Source) -> int:

@@ -14,9 +14,8 @@ from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
-from fusewright.dialects.loop import COLUMN, ROW, ConstantOp, ContractOp
+from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, ConstantOp, ContractOp
 from fusewright.dialects.scalar import dtype_of
-from fusewright.lowering.narrowing import SMALL_WEIGHT
 
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
 _SHORT = 7

@@ -163,3 +163,53 @@ func.func @view(%x: !graph.tensor<f32[2, 3]>) {
   %y = fusion.view %x : f32[5]
   func.return
 }
+
+// -----
+
+// CHECK: a stage cannot have `winograd 99`: its patches give 2 to 7 results along each window
+func.func @conv(%x: !graph.tensor<f32[12, 4]>) {
+  %w = graph.constant weight "w" : f32[8, 4, 3]
+  %y = fusion.kernel tile [i0, i1] {
+    %s = fusion.stage [i0 < 10, i1 < 8] reduce arith.addf over [k0 < 4, k1 < 3] winograd 99 {
+      %a = fusion.read %x[i0 + k1, k0] : f32
+      %b = fusion.read %w[i1, k0, k1] : f32
+      %c = arith.mulf %a, %b : f32
+      scalar.yield %c
+    } : f32[10, 8]
+    fusion.yield %s
+  } : f32[10, 8]
+  func.return
+}
+
+// -----
+
+// CHECK: a stage cannot have `winograd 2`: the filter is not a constant
+func.func @conv(%x: !graph.tensor<f32[12, 4]>, %w: !graph.tensor<f32[8, 4, 3]>) {
+  %y = fusion.kernel tile [i0, i1] {
+    %s = fusion.stage [i0 < 10, i1 < 8] reduce arith.addf over [k0 < 4, k1 < 3] winograd 2 {
+      %a = fusion.read %x[i0 + k1, k0] : f32
+      %b = fusion.read %w[i1, k0, k1] : f32
+      %c = arith.mulf %a, %b : f32
+      scalar.yield %c
+    } : f32[10, 8]
+    fusion.yield %s
+  } : f32[10, 8]
+  func.return
+}
+
+// -----
+
+// CHECK: a stage cannot have `block 8`: it is no matrix product
+func.func @conv(%x: !graph.tensor<f32[12, 4]>) {
+  %w = graph.constant weight "w" : f32[8, 4, 3]
+  %y = fusion.kernel tile [i0, i1] {
+    %s = fusion.stage [i0 < 10, i1 < 8] reduce arith.addf over [k0 < 4, k1 < 3] block 8 {
+      %a = fusion.read %x[i0 + k1, k0] : f32
+      %b = fusion.read %w[i1, k0, k1] : f32
+      %c = arith.addf %a, %b : f32
+      scalar.yield %c
+    } : f32[10, 8]
+    fusion.yield %s
+  } : f32[10, 8]
+  func.return
+}

@@ -210,7 +210,8 @@ func.func @different_rows(%x: !graph.tensor<f32[2, 8, 8]>, %w: !graph.tensor<f32
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
 // CHECK:         "fuse" outcome declined reason "a convolution is faster by itself, with Winograd's algorithm"
-func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>, %w: !graph.tensor<f32[8, 8, 1]>) -> !graph.tensor<f32[1, 8, 30]> {
+func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 8, 30]> {
+  %w = graph.constant weight "w" : f32[8, 8, 1]
   %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
   %b = graph.conv %a, %w groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
   func.return %b : !graph.tensor<f32[1, 8, 30]>

@@ -1,0 +1,131 @@
+"""`tile.stage`: the step that computes element by element."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from xdsl.ir import Block, Region
+from xdsl.irdl import irdl_op_definition, opt_prop_def
+
+from fusewright.core import symbolic as sym
+from fusewright.dialects import products
+from fusewright.dialects.attributes import IndexAttr, WordsAttr
+from fusewright.dialects.base import require
+from fusewright.dialects.tile.bodies import Reader, ReduceOp, Write, Writer
+from fusewright.dialects.tile.kernels import StepOp
+from fusewright.dialects.tile.tensors import ReadOp, WriteOp
+from fusewright.terms import term as T
+from fusewright.terms.contraction import Contraction
+from fusewright.terms.term import Axis, Term
+
+
+@irdl_op_definition
+class StageOp(StepOp):
+    """Scalar ops, and then one or more `tile.write`. With several, it reads none of their tensors.
+
+    `block` and `winograd` are those of a `fusion.stage`, and wait for the passes that carry them
+    out. The rest say how guards are taken out of its loops. The loops in `cut` are cut where a
+    guard changes, and those in `peel` where windows begin and cease to overlap the padding. The
+    reductions' axes in `clamp` skip the taps that lie in the padding. With `lines`, the phase's
+    last outer axis runs through an image of that width, and gets a loop for each line.
+    """
+
+    name = "tile.stage"
+    block = opt_prop_def(IndexAttr)
+    winograd = opt_prop_def(IndexAttr)
+    lines = opt_prop_def(IndexAttr)
+    cut = opt_prop_def(WordsAttr)
+    peel = opt_prop_def(WordsAttr)
+    clamp = opt_prop_def(WordsAttr)
+
+    @staticmethod
+    def of(axes: Sequence[Axis], writes: Iterable[Write]) -> StageOp:
+        writer, writes = Writer(Block()), [w for w in writes if isinstance(w.place, T.Read)]
+        for place, value in writes:
+            for term in (value, *place.looked_up):
+                writer.value(term)
+        for place, value in writes:
+            writer.store(WriteOp, [value], place)
+        return StageOp.make(regions=[Region(writer.block)], axes=tuple(axes))
+
+    def writes(self) -> list[Write]:
+        reader = Reader()
+        reader.read(self.body.block)
+        found = (Write(reader.term_for(op), reader.term_of(op.operands[0])) for op in self.stores)
+        return [write for write in found if isinstance(write.place, T.Read)]
+
+    def mapped(self, change: Callable[[Term], Term]) -> StageOp:
+        new = self.of(self.axes.data, (Write(*map(change, write)) for write in self.writes()))
+        new.properties = dict(self.properties)
+        return new
+
+    @property
+    def names_loops(self) -> bool:
+        return bool(self.lines or self.cut or self.peel or self.clamp)
+
+    @property
+    def reductions(self) -> list[ReduceOp]:
+        """The outermost ones."""
+        return [op for op in self.body.ops if isinstance(op, ReduceOp)]
+
+    def sum_of_products(self) -> Term | None:
+        """Its value, if that is one sum of products, which it stores at every point."""
+        stores = self.stores
+        if len(stores) != 1 or stores[0].guard or stores[0].lookups:
+            return None
+        fold = stores[0].operands[0].owner
+        if not isinstance(fold, ReduceOp) or not fold.combiner.data.startswith("arith.add"):
+            return None
+        return next((value for _, value in self.writes()), None)
+
+    def contraction(self) -> Contraction | None:
+        """The matrix product that it is, over the phase's axes and its own."""
+        if (value := self.sum_of_products()) is None:
+            return None
+        return products.contraction(self.loops, self.phase.explicit(value), self.phase.written)
+
+    def verify_(self) -> None:
+        self.verify_axes()
+        stores, ops = self.stores, list(self.body.ops)
+        are_last = all(isinstance(op, WriteOp) for op in ops[len(ops) - len(stores) :])
+        require(are_last, "expected scalar ops, then tile.write")
+        for op in ops[: len(ops) - len(stores)]:
+            require(len(op.results) == 1, f"expected scalar ops, then tile.write, found {op.name}")
+        self.writes()
+        if len(stores) > 1:
+            read = {op.tensor for op in self.walk() if isinstance(op, ReadOp)}
+            is_apart = read.isdisjoint(op.accessed for op in stores)
+            require(is_apart, "expected a stage with several writes to read none of their tensors")
+        self._verify_borders()
+        self._verify_schedule()
+
+    def _verify_borders(self) -> None:
+        loops = [axis.name for axis in self.loops]
+        taps = [name for fold in self.reductions for name in fold.axes.names]
+        for listed, known in ((self.cut, loops), (self.peel, loops), (self.clamp, taps)):
+            for name in listed.data if listed else ():
+                require(name in known, f"expected one of the axes {known}, found {name}")
+        if self.lines:
+            width = self.lines.data
+            fits = sym.symbols(width).isdisjoint(loops) and sym.estimate(width) > 0
+            require(fits, f"expected a positive width that depends on no axis, found {width}")
+            require(self.phase.outer_axes, "expected an outer axis to run through the lines")
+
+    def _verify_schedule(self) -> None:
+        if not (self.block or self.winograd):
+            return
+        phase, value = self.phase, self.sum_of_products()
+        if self.block:
+            require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
+            why = "it is no matrix product"
+            if value is not None:
+                why = (
+                    products.block_obstacle(self.loops, phase.explicit(value), phase.written) or ""
+                )
+            require(not why, f"a stage cannot have `block {self.block.data}`: {why}")
+        if self.winograd:
+            first, *others = steps = phase.steps
+            is_alone = self is first and not any(step.axes.data for step in steps)
+            is_alone &= all(isinstance(step, StageOp) and not step.reductions for step in others)
+            found = products.winograd_obstacle(self.contraction(), is_alone, self.winograd.number)
+            require(not found, f"a stage cannot have `winograd {self.winograd.data}`: {found}")

@@ -1,0 +1,1 @@
+"""The conversion from the fusion level to the tile level."""

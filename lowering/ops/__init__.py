@@ -1,7 +1,0 @@
-"""Lowerings of ops that are no indexed expression. Importing this package registers them all."""
-
-import pkgutil
-from importlib import import_module
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")

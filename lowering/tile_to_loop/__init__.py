@@ -1,0 +1,1 @@
+"""The conversion from the tile level to the loop level."""

@@ -1,0 +1,74 @@
+"""`tile.kernel` as loops: one that threads share for each phase, and each step's loops in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.ir import Operation, SSAValue
+
+from fusewright.core import symbolic as sym
+from fusewright.dialects import loop, tile
+from fusewright.dialects.base import origin_of
+from fusewright.dialects.tile.tensors import accesses, is_local, placed
+from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
+from fusewright.lowering.tile_to_loop.products import write_product
+from fusewright.lowering.tile_to_loop.stages import write_stage
+from fusewright.lowering.tile_to_loop.tiles import Tile
+from fusewright.lowering.tile_to_loop.writer import LoopWriter
+from fusewright.terms.term import Axis, Source
+
+
+class ConvertKernel(ConversionPattern[tile.KernelOp]):
+    def convert(self, op: tile.KernelOp, lowering: Lowering) -> None:
+        with lowering.kernel(origin_of(op)) as writer:
+            # Even a result that no loop writes, since it is empty, needs a buffer.
+            for tensor in op.body.ops:
+                if isinstance(tensor, tile.TensorOp) and tensor.result in op.yielded:
+                    lowering.buffers(placed(tensor.result))
+            for phase in op.phases:
+                _write_phase(phase, writer)
+
+
+def _write_phase(phase: tile.PhaseOp, writer: LoopWriter) -> None:
+    sizes, taken = phase.tile, phase.names
+    counts = [sym.ceil_div(extent, sizes[name]) for name, extent in phase.axes.data]
+    if 0 in counts:
+        return
+    counters = []
+    for count in counts:
+        counters.append(Axis(sym.fresh_name("t", taken), count))
+        taken.update([counters[-1].name] if count != 1 else [])
+    body, numbers = writer.threads(counters)
+    here = Tile.at(phase, numbers, body.extents, taken)
+
+    buffers: dict[SSAValue, SSAValue] = {}
+    for local in dict.fromkeys(op.accessed for op in _in_order_of_use(phase)):
+        dtype, size = placed(local).dtype, sym.product(here.shape_of(placed(local)))
+        buffers[local] = body.add(loop.AllocOp.of(dtype, size)).result
+
+    def buffer_of(tensor: Source) -> SSAValue:
+        return buffers.get(tensor.key) or writer.buffer_of(tensor)
+
+    body.buffer_of = buffer_of
+    _write_steps(phase.body.ops, here, body)
+
+
+def _in_order_of_use(phase: tile.PhaseOp) -> list[tile.AccessOp]:
+    """The accesses to its locals."""
+    return [op for op in accesses(phase) if is_local(op.accessed)] if phase.locals else []
+
+
+def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> None:
+    for op in ops:
+        match op:
+            case tile.ProductOp() if op.rows:
+                write_product(op, here, writer)
+            case tile.StepOp():
+                write_stage(op, here, writer.fresh())
+            case tile.StripsOp():
+                rows, whole = op.rows.number, here.outer[-1]
+                name, count = here.fresh("s"), sym.ceil_div(whole.length, rows)
+                body, strip = writer.counter("parallel", name, count)
+                left = body.simplify(sym.minimum(rows, whole.length - strip * rows))
+                part = here.narrowed(whole.start + strip * rows, left if rows > 1 else 1)
+                _write_steps(op.body.ops, part, body)

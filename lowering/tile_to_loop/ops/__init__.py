@@ -1,0 +1,1 @@
+"""The patterns for the graph ops that are no indexed expression, and so make no kernel."""

@@ -1,0 +1,131 @@
+"""`tile.product` as loops over panels of columns and strips of rows, around `loop.contract`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fusewright.core import ranges
+from fusewright.core import symbolic as sym
+from fusewright.core.ranges import Guard
+from fusewright.core.symbolic import Index
+from fusewright.core.weights import ALIGNMENT
+from fusewright.dialects import loop, tile
+from fusewright.dialects.tile.bodies import Reader
+from fusewright.lowering.tile_to_loop.tiles import Span, Tile
+from fusewright.lowering.tile_to_loop.writer import LoopWriter
+from fusewright.terms import term as T
+from fusewright.terms.axes import count
+from fusewright.terms.term import Axis
+
+
+class _Height(NamedTuple):
+    """One of the register tiles in use."""
+
+    rows: int
+    # When it runs.
+    guard: Guard
+    # The last row that exists, if the register tile may be taller than the rows that are left.
+    last: Index | None = None
+
+
+def write_product(op: tile.ProductOp, here: Tile, writer: LoopWriter) -> None:
+    assert op.rows
+    terms = T.map_together(lambda term: here.addressed(term, op.extents), op.factors())
+    if len(reads := [term for term in terms if isinstance(term, T.Read)]) < len(terms):
+        return  # Its sums are empty.
+    height, width, (a, b, sums) = op.rows.number, op.width, reads
+    *others, rows = here.outer
+    columns = here.inner[0] if here.inner else Span.whole(op.column)
+    at: dict[str, Index] = {}
+    for name, start, length in (*others, *map(Span.whole, op.batch)):
+        writer, offset = writer.counter("parallel", name, length)
+        at[name] = start + offset
+    writer, depth, onto = _split_depth(op, here, at, writer)
+    writer, panel = writer.counter("parallel", here.fresh("p"), sym.ceil_div(columns.length, width))
+    writer, strip = writer.counter("parallel", here.fresh("s"), sym.ceil_div(rows.length, height))
+    at |= {rows.name: rows.start + strip * height, columns.name: columns.start + panel * width}
+    for hint in op.body.ops:
+        if isinstance(hint, tile.PrefetchOp):
+            _write_prefetch(hint, op, here, at, writer)
+
+    at[columns.name] += sym.symbol(loop.COLUMN)
+    for size, guard, last in _heights(op, writer.simplify(rows.length - strip * height)):
+        if not (body := writer.when(guard)):
+            continue
+        extents = body.extents | dict(depth) | {loop.ROW: size, loop.COLUMN: width}
+
+        def address(read: T.Read, row: Index, extents: dict[str, Index] = extents) -> Index:
+            index = sym.substitute(read.indices[0], at | {rows.name: at[rows.name] + row})
+            return ranges.simplify(index, extents)
+
+        row, rhs = sym.symbol(loop.ROW), address(b, 0)
+        contract = loop.ContractOp.make(
+            [body.buffer_of(read.source) for read in reads],
+            rows=size,
+            columns=width,
+            over=depth,
+            # A tile that is taller than the rows left computes the last row again, and ignores it.
+            lhs=address(a, row if last is None else sym.minimum(row, last)),
+            rhs=rhs,
+            at=address(sums, row),
+            onto=onto,
+            prefetch=_ahead(op, rhs, rows, strip),
+        )
+        body.add(contract)
+
+
+def _split_depth(
+    op: tile.ProductOp, here: Tile, at: dict[str, Index], writer: LoopWriter
+) -> tuple[LoopWriter, tuple[Axis, ...], Guard | None]:
+    """A loop over the parts of the depth, the axes of one part, and when it is not the first."""
+    if not op.split:
+        return writer, op.over.data, None
+    (first, *others), block = op.over.data, op.split.number
+    writer, part = writer.counter("serial", here.fresh("d"), sym.ceil_div(first.extent, block))
+    at[first.name] = part * block + first.at
+    length = writer.simplify(sym.minimum(block, first.extent - part * block))
+    return writer, (Axis(first.name, length), *others), (part - 1,)
+
+
+def _heights(op: tile.ProductOp, left: Index) -> Iterator[_Height]:
+    """The register tiles for a strip, of which `left` rows exist."""
+    assert op.rows
+    height, lower = op.rows.number, 0
+    yield _Height(height, (left - height,))
+    leftovers = op.leftovers(height)
+    for size in (*(op.tails.numbers if op.tails else ()), height):
+        if served := [rows for rows in leftovers if lower < rows <= size]:
+            most = size if served[-1] < leftovers[-1] else height - 1
+            guard = (left - lower - 1, most - left) if len(leftovers) > 1 else (most - left,)
+            yield _Height(size, guard, None if served == [size] else left - 1)
+        lower = size
+
+
+def _write_prefetch(
+    hint: tile.PrefetchOp, op: tile.ProductOp, here: Tile, at: dict[str, Index], writer: LoopWriter
+) -> None:
+    """`at` is the corner of the register tile."""
+    assert op.rows
+    if not isinstance(first := here.addressed(Reader().term_for(hint), op.extents), T.Read):
+        return
+    per_line = ALIGNMENT // first.dtype.itemsize
+    row = Axis(here.fresh("r"), op.rows.number)
+    line = Axis(here.fresh("l"), -(-hint.length.number // per_line))
+    start = sym.substitute(first.indices[0], at | {op.row.name: at[op.row.name] + row.at})
+    place = ranges.simplify(start + line.at * per_line, writer.extents | dict([row, line]))
+    over = [axis for axis in (row, line) if axis.extent != 1]
+    writer.add(loop.PrefetchOp.make([writer.buffer_of(first.source)], over=over, at=place))
+
+
+def _ahead(op: tile.ProductOp, rhs: Index, rows: Span, strip: Index) -> Index | None:
+    """What to prefetch at each step. Each of some neighbouring strips takes a part of a panel."""
+    if not (op.ahead and op.shares and op.rows):
+        return None
+    shares, panel = op.shares.number, count(op.over.data) * op.width
+    if op.phase.tile[rows.name] == op.rows.number:
+        # A tile is one strip, so its neighbours are the next tiles.
+        strip = rows.start // op.rows.number
+    start = sym.substitute(rhs, dict.fromkeys((loop.COLUMN, *op.over.names), 0))
+    within, _ = sym.split_multiples(sym.substitute(rhs, {loop.COLUMN: 0}) - start, shares)
+    return start + op.ahead.number + sym.minimum(strip, shares - 1) * (panel // shares) + within

@@ -1,0 +1,98 @@
+"""Writing ops of the loop dialect from terms."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from fusewright.core import ranges
+from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects import loop, scalar
+from fusewright.dialects.bodies import BodyWriter
+from fusewright.terms import term as T
+from fusewright.terms.term import Axis, Source, Term
+
+AnyOp = TypeVar("AnyOp", bound=Operation)
+
+
+class LoopWriter(BodyWriter):
+    """Appends to one block. The methods that open a body give a writer for it.
+
+    A term is written once for each writer, so read a place anew with another writer after
+    storing to it.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        buffer_of: Callable[[Source], SSAValue],
+        extents: dict[str, Index] | None = None,
+    ) -> None:
+        super().__init__(block)
+        self.buffer_of = buffer_of
+        self.extents = extents or {}
+
+    def add(self, op: AnyOp) -> AnyOp:
+        self.block.add_op(op)
+        return op
+
+    def fresh(self) -> LoopWriter:
+        """A writer for the same block that reuses no earlier value."""
+        return self.inside(self.block)
+
+    def inside(self, block: Block, axes: Iterable[Axis] = ()) -> LoopWriter:
+        return LoopWriter(block, self.buffer_of, self.extents | dict(axes))
+
+    def simplify(self, index: Index) -> Index:
+        return ranges.simplify(index, self.extents)
+
+    def loop(self, kind: str, *axes: Axis) -> LoopWriter:
+        op = self.add(loop.ForOp.make(regions=[Region(Block())], kind=kind, axes=axes))
+        return self.inside(op.block, axes)
+
+    def counter(self, kind: str, name: str, extent: Index) -> tuple[LoopWriter, Index]:
+        """A loop and its variable, or neither if it would run once."""
+        if (extent := self.simplify(extent)) == 1:
+            return self.fresh(), 0
+        return self.loop(kind, Axis(name, extent)), Axis(name, extent).at
+
+    def threads(self, axes: Sequence[Axis]) -> tuple[LoopWriter, Shape]:
+        """A loop that threads share out, and its variables. An axis of one step needs none."""
+        return self.loop("threads", *(axis for axis in axes if axis.extent != 1)), T.point(axes)
+
+    def when(self, guard: Iterable[Index]) -> LoopWriter | None:
+        """A writer for code that runs if the guard holds; None if it never does."""
+        guard = ranges.simplify_guard(guard, self.extents)
+        if guard in ((), ranges.NEVER):
+            return None if guard else self.fresh()
+        return self.inside(self.add(loop.IfOp.make(regions=[Region(Block())], guard=guard)).block)
+
+    def leave(self, guard: Iterable[Index] = ()) -> None:
+        """Leave the innermost loop, which is serial, if the guard holds."""
+        self.add(loop.BreakOp.make(guard=tuple(guard)))
+
+    def store(self, place: Term, value: Term) -> None:
+        """`place` is a read. One that could be proven never to happen is no longer one."""
+        if isinstance(place, T.Read):
+            fixed = [self.value(value), self.buffer_of(place.source)]
+            address = T.address(place, self.extents)
+            self.add(self.guarded(loop.StoreOp, fixed, [address], place.guard))
+
+    def let(self, name: str, value: Term) -> None:
+        self.add(self.guarded(loop.LetOp, [], [T.lookup(value)], (), be=name))
+
+    def op_for(self, term: Term) -> Operation:
+        result = [scalar.value_type(term.dtype)]
+        if isinstance(term, T.Read):
+            address = T.address(term, self.extents)
+            buffer = self.buffer_of(term.source)
+            return self.guarded(loop.LoadOp, [buffer], [address], term.guard, result)
+        if isinstance(term, T.Reduce):
+            combiner, axes = term.combiner, term.axes
+            body = self.inside(Block(), axes)
+            body.add(scalar.YieldOp.make([body.value(term.body)]))
+            regions = [Region(body.block)]
+            return loop.ReduceOp.make([], result, regions, combiner=combiner, axes=axes)
+        return super().op_for(term)

@@ -1,0 +1,62 @@
+"""The cost model for register tiles, which passes of the fusion and tile levels share."""
+
+from __future__ import annotations
+
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import DType
+from fusewright.core.symbolic import Index
+from fusewright.core.target import Target
+from fusewright.dialects.attributes import IndexAttr
+
+# Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
+_MOST_ROWS = 8
+# Independent sums that keep two FMA units with a latency of four cycles busy, with some slack.
+_SUMS_IN_FLIGHT = 10
+# Tiles that a large product is cut into at least, so that threads can share it evenly.
+ENOUGH_TILES = 16
+
+
+def even_block(extent: Index, most: int, multiple: int = 1) -> int:
+    """A block size of at most about `most` that leaves no small remainder."""
+    most = max(most // multiple, 1)
+    if isinstance(extent, int):
+        units = max(-(-extent // multiple), 1)
+        most = -(-units // -(-units // most))
+    return most * multiple
+
+
+def register_columns(block: IndexAttr | None, target: Target) -> int:
+    """A stage's `block`, rounded up to whole vectors."""
+    return -(-(block.number if block else 1) // target.lanes) * target.lanes
+
+
+def register_rows(rows: Index, columns: int, dtype: DType, target: Target) -> int:
+    """The height of the tallest useful register tile of this width."""
+    vectors = -(-columns // target.lanes)
+    registers = target.registers * 4 // max(dtype.itemsize, 4)
+    # One register for each vector of b, and one for an element of a.
+    return even_block(rows, max(min((registers - vectors - 1) // vectors, _MOST_ROWS), 1))
+
+
+def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int:
+    """The columns of the tile that spends the fewest cycles on a product, padding included."""
+    count = max(sym.estimate(columns), 1)
+
+    def cost(vectors: int) -> float:
+        width = vectors * target.lanes
+        height = register_rows(rows, width, dtype, target)
+        # In halves of a cycle: the multiply-adds, or else their latency, or else the loads.
+        step = max(height * vectors, _SUMS_IN_FLIGHT, 1.25 * (height + vectors))
+        padding = -(-count // width) * width / count
+        return round(padding * step / (height * vectors), 2)
+
+    # Rows that no tile can share leave the registers to the columns.
+    widest = 8 if rows == 1 else 4 if target.registers > 16 or sym.estimate(rows) < 4 else 3
+    # Among equals: few row pointers where registers are many, and else small panels.
+    choices = range(widest, 0, -1) if target.registers > 16 else range(1, widest + 1)
+    return min(choices, key=cost) * target.lanes
+
+
+def resident_bytes(target: Target) -> int:
+    """How much of an operand stays in L2 while the other one and the results go by."""
+    return target.l2 * 5 // 8

@@ -1,0 +1,198 @@
+"""Passes that choose how each matrix product is computed, and note that on its stage."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.dialects.func import FuncOp
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from fusewright.core.errors import OptionError
+from fusewright.core.target import Target
+from fusewright.dialects import fusion, products
+from fusewright.dialects.fusion import KernelOp, Stage, StageOp
+from fusewright.terms import patches
+from fusewright.terms.axes import count, size
+from fusewright.terms.contraction import Contraction
+from fusewright.terms.toom_cook import LONGEST_SPAN
+from fusewright.transforms import blocking
+from fusewright.transforms.fusion import access
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+
+# Costs in vector multiply-adds, fitted on one Zen 3 core: of transforming one vector at one
+# point of a patch, by the number of windows, and of fetching a byte of weights from memory.
+_TRANSFORM_COST = {1: 8, 2: 11}
+_BYTE_COST = 0.3
+# The share of the shorter of computing and fetching that the longer does not hide.
+_EXPOSED = 0.25
+# Of the direct way's cost. A smaller gain is not worth the memory and the rounding.
+_WORTHWHILE = 0.9
+
+
+@dataclass(frozen=True)
+class _Product:
+    """A stage that is a matrix product, among the stages of its kernel."""
+
+    op: StageOp
+    stage: Stage
+    stages: list[Stage]
+    tile: tuple[str, ...]
+
+    def in_registers(self) -> Contraction | Refusal:
+        nearby = {stage.result.key for stage in self.stages}
+        found = products.contraction(*products.in_groups(self.stage.axes, self.stage.body), nearby)
+        fit = products.for_registers(found, nearby) if found else "it is no matrix product"
+        return Refusal(f"it runs as a plain reduction: {fit}") if isinstance(fit, str) else fit
+
+    def winograd_obstacle(self, side: int | None = None) -> str | None:
+        return fusion.winograd_obstacle(self.stage, self.stages, self.tile, side)
+
+
+class _Schedule(Pattern, ABC):
+    """Offers each matrix product of a kernel to `schedule`."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
+        if not any(stage_op.reduce for stage_op in op.stage_ops) or not self.takes(op):
+            return
+        stages = [stage_op.stage() for stage_op in op.stage_ops]
+        for stage_op, stage in zip(op.stage_ops, stages):
+            if access.contraction_of(stage):
+                self.schedule(_Product(stage_op, stage, stages, op.tile.data))
+                rewriter.notify_op_modified(stage_op)
+
+    def takes(self, op: KernelOp) -> bool:
+        return True
+
+    @abstractmethod
+    def schedule(self, product: _Product) -> None: ...
+
+
+def _cost(product: Contraction, side: int | None, target: Target) -> float:
+    """Of a convolution with patches of `side` results, or computed directly."""
+    cuts = patches.sweeps(product, side) if side else []
+    *outer, inner = channels = patches.channels(product)
+    # A partial vector costs as much as two whole ones.
+    whole, rest = divmod(count([inner]), target.lanes)
+    vectors_in, outputs = count(outer) * (whole + 2 * bool(rest)), count(product.columns)
+    vectors_out = -(-outputs // target.lanes)
+
+    rows = patches.typical_count(product, cuts)
+    points, parts = math.prod(s.span for s in cuts), count(s.part for s in cuts)
+    depth = points * parts * count(channels) if cuts else count(product.depth)
+    compute, fetch = rows * depth * vectors_out, depth * outputs * 4 * _BYTE_COST
+    transforms = rows * points * (parts * vectors_in + vectors_out) if cuts else 0
+    overlapped = max(compute, fetch) + min(compute, fetch) * _EXPOSED
+    return overlapped + transforms * _TRANSFORM_COST[len(product.sliding)]
+
+
+class _CheapestPatch(_Schedule):
+    def schedule(self, product: _Product) -> None:
+        found, origin = access.contraction_of(product.stage), product.stage.origin
+        if not found or not found.sliding:
+            return
+        if why := product.winograd_obstacle():
+            return self.remark(origin, Refusal(why))
+        direct = max(_cost(found, None, self.target), 1)
+        shares = {side: _cost(found, side, self.target) / direct for side in patches.sides(found)}
+        side = min(shares, key=shares.__getitem__)
+        if shares[side] > _WORTHWHILE:
+            why = "its transforms and larger filter would cost more than they save"
+            return self.remark(origin, Refusal(why))
+        product.op.set(winograd=side)
+        cost = f"an estimated {shares[side]:.0%} of the direct cost"
+        self.remark(origin, Choice(f"patches of {side} results a side take {cost}"))
+
+
+@dataclass(frozen=True)
+class ChooseWinograd(PatternPass):
+    """Has convolutions use Winograd's algorithm, where the cost model says that it pays.
+
+        fusion.stage [...] reduce arith.addf over [k0 < 64, k1 < 3, k2 < 3]
+        -> fusion.stage [...] reduce arith.addf over [k0 < 64, k1 < 3, k2 < 3] winograd 4
+
+    It changes rounding, and an infinity or NaN in the input spreads over its patch's results.
+    `expand-winograd` carries it out.
+    """
+
+    name = "choose-winograd"
+    takes = "fusion"
+    patterns: ClassVar = (_CheapestPatch,)
+
+
+class _CheapestBlock(_Schedule):
+    def schedule(self, product: _Product) -> None:
+        stage, found = product.stage, product.in_registers()
+        if isinstance(found, Refusal):
+            return self.remark(stage.origin, found)
+        rows = found.rows
+        if stage.winograd and (whole := access.contraction_of(stage)):
+            rows = tuple(patches.rows(whole, patches.sweeps(whole, stage.winograd)))
+        columns = size(found.columns)
+        block = blocking.best_block(size(rows), columns, found.a.dtype, self.target)
+        if block == stage.block:
+            return self.remark(stage.origin, Refusal(f"it already has blocks of {block}"))
+        product.op.set(block=block)
+        why = f"blocks of {block} take the fewest cycles for {columns} columns, padding included"
+        self.remark(stage.origin, Choice(why))
+
+
+@dataclass(frozen=True)
+class ChooseBlocks(PatternPass):
+    """Chooses the channel block, the columns of a register tile, from the type and the target.
+
+        fusion.stage [i0 < 128, i1 < 384] reduce arith.addf over [k0 < 64]
+        -> fusion.stage [i0 < 128, i1 < 384] reduce arith.addf over [k0 < 64] block 64
+
+    Without it, every block is one vector wide.
+    """
+
+    name = "choose-blocks"
+    takes = "fusion"
+    report_name = "ARefreshCubeC0FusionPass"
+    patterns: ClassVar = (_CheapestBlock,)
+
+
+class _AsGiven(_Schedule):
+    owner: SetSchedule
+
+    def takes(self, op: KernelOp) -> bool:
+        return not self.owner.nodes or {node.place for node in op.origin} == set(self.owner.nodes)
+
+    def schedule(self, product: _Product) -> None:
+        block, side = self.owner.block, self.owner.winograd
+        if block and not isinstance(product.in_registers(), Refusal):
+            product.op.set(block=block)
+        if side == 0 or (side and not product.winograd_obstacle(side)):
+            product.op.set(winograd=side or None)
+
+
+@dataclass(frozen=True)
+class SetSchedule(PatternPass):
+    """Overrides how the matrix products of one kernel, or of all, are computed.
+
+        set-schedule{block=32 winograd=0}:
+        fusion.stage [...] over [...] block 64 winograd 4 -> fusion.stage [...] over [...] block 32
+
+    A product that cannot take a value keeps what it has.
+    """
+
+    name = "set-schedule"
+    takes = "fusion"
+    patterns: ClassVar = (_AsGiven,)
+    # The places of the kernel's source nodes; none for every kernel.
+    nodes: tuple[int, ...] = ()
+    # The columns of a register tile.
+    block: int | None = None
+    # The results of one Winograd patch along each window: 2 to 5 (to 7 in 1-D), or 0 for none.
+    winograd: int | None = None
+
+    def run(self, function: FuncOp) -> None:
+        is_side = self.winograd in (None, 0, *range(2, LONGEST_SPAN))
+        if not is_side or (self.block is not None and self.block < 1):
+            sides = f"0 or 2 to {LONGEST_SPAN - 1}"
+            raise OptionError(f"{self.name} takes a positive block, and a winograd of {sides}")
+        super().run(function)

@@ -1,0 +1,87 @@
+"""Constant folding for the tile level. It is what transforms and packs the weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from fusewright.core.errors import RunError
+from fusewright.dialects import tile
+from fusewright.dialects.attributes import tensor_type
+from fusewright.dialects.graph import folding
+from fusewright.dialects.graph.values import ConstantOp, is_constant
+from fusewright.dialects.products import is_known
+from fusewright.dialects.tile.tensors import accesses, writers
+from fusewright.terms import term as T
+from fusewright.terms.evaluate import evaluate
+from fusewright.terms.term import Axis
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+
+_SUFFIX = ".packed"
+
+
+def _filled_axes(stage: tile.StageOp, place: T.Term) -> list[Axis] | None:
+    """An axis for each of a tensor's, if the stage writes every element at its own point."""
+    if not isinstance(place, T.Read) or place.guard or len(stage.stores) != 1:
+        return None
+    loops = {axis.at: axis for axis in stage.loops}
+    axes = [loops.get(index, Axis(f"unit {n}", 1)) for n, index in enumerate(place.indices)]
+    is_own = T.point(axes) == place.indices and len(set(axes)) == len(axes)
+    is_whole = tuple(axis.extent for axis in axes) == tensor_type(place.source.key).shape
+    return axes if is_own and is_whole else None
+
+
+class _FoldPhase(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
+        stage, kernel = op.body.block.first_op, op.kernel
+        if not isinstance(stage, tile.StageOp) or stage.next_op or len(stage.stores) != 1:
+            return
+        tensor = stage.stores[0].accessed
+        if tensor in kernel.yielded or len(writers(tensor)) > 1:
+            return
+        sources = list(
+            dict.fromkeys(x.accessed for x in accesses(stage) if x.accessed is not tensor)
+        )
+        if not all(map(is_constant, sources)) or not (writes := stage.writes()):
+            return
+        ((place, value),) = writes
+        if (axes := _filled_axes(stage, place)) is None or not is_known(value, axes):
+            return self.remark(op.origin, Refusal("its sizes are open, or it leaves gaps"))
+        try:
+            array = evaluate(value, axes, folding.array_of).view(place.dtype)
+        except RunError:
+            return self.remark(op.origin, Refusal("a check in it fails, which the run will report"))
+
+        constants = [x.owner for x in sources if isinstance(x.owner, ConstantOp)]
+        name = next((x.weight.data for x in constants if x.weight), "constant")
+        folded = ConstantOp.holding(array, tensor.type, op, name.removesuffix(_SUFFIX) + _SUFFIX)
+        rewriter.insert(folded, InsertPoint.before(kernel))
+        self.remark(
+            op.origin, Choice(f"{array.nbytes} bytes are laid out once, and not in each run")
+        )
+        rewriter.erase(op)
+        rewriter.replace(tensor.owner, [], folded.results)  # type: ignore[arg-type]
+        for constant in constants:
+            if not constant.results[0].uses:
+                rewriter.erase(constant)
+
+
+@dataclass(frozen=True)
+class FoldConstantPhases(PatternPass):
+    """Runs each phase that fills scratch from constants alone, and keeps what it gives.
+
+        %w = graph.constant weight "w"
+        tile.kernel { %panels = tile.tensor ...  tile.phase [...] { ... tile.read %w ... } ... }
+        -> %panels = graph.constant weight "w.packed"
+           tile.kernel { ... }
+
+    It is exact, but for the order of sums. Without it, each run packs the weights anew.
+    """
+
+    name = "fold-constant-phases"
+    takes = "tile"
+    patterns: ClassVar = (_FoldPhase,)

@@ -1,0 +1,111 @@
+"""Passes that keep a tile's own values in L1: in few buffers, and a few rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import ClassVar
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from fusewright.dialects import tile
+from fusewright.dialects.attributes import tensor_type
+from fusewright.dialects.tile.kernels import step_of
+from fusewright.dialects.tile.products import products_in
+from fusewright.dialects.tile.tensors import accesses, is_local, writers
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+
+
+def _overwritable(stage: tile.StageOp) -> Iterator[SSAValue]:
+    """The locals that a stage reads only at the place that it then writes."""
+    (store,), extents = stage.stores, stage.extents
+    reads = [op for op in accesses(stage) if op is not store and is_local(op.accessed)]
+    dtype, place = tensor_type(store.accessed).dtype, store.distance(extents)
+    for local in dict.fromkeys(op.accessed for op in reads):
+        own = (op for op in reads if op.accessed is local)
+        is_in_place = all(
+            not (op.guard or op.lookups) and op.distance(extents) == place for op in own
+        )
+        if is_in_place and tensor_type(local).dtype == dtype:
+            yield local
+
+
+class _OverwriteOperand(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
+        if len(stores := op.stores) != 1 or stores[0].guard or stores[0].lookups:
+            return
+        if not is_local(result := stores[0].accessed) or len(writers(result)) > 1:
+            return
+        if not (found := [local for local in _overwritable(op) if local is not result]):
+            return
+        steps, origin = op.phase.steps, op.phase.origin
+        later = set(steps[steps.index(op) + 1 :])
+        dead = (x for x in found if later.isdisjoint(step_of(use.operation) for use in x.uses))
+        if (home := next(dead, None)) is None:
+            return self.remark(origin, Refusal("a later step still needs the operand"))
+        if tensor_type(home).shape != tensor_type(result).shape:
+            for access in {use.operation for use in result.uses}:
+                assert isinstance(access, tile.AccessOp)
+                access.set(index=[access.distance(step_of(access).extents)])
+        rewriter.replace(result.owner, [], [home])  # type: ignore[arg-type]
+        self.remark(origin, Choice("a stage overwrites an operand that nothing needs afterwards"))
+
+
+@dataclass(frozen=True)
+class ReuseBuffers(PatternPass):
+    """Has a pointwise stage overwrite a local that no later step needs. Exact.
+
+    tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %b[i1] }
+    -> tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %a[i1] }
+    """
+
+    name = "reuse-buffers"
+    takes = "tile"
+    patterns: ClassVar = (_OverwriteOperand,)
+
+
+class _StripMine(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
+        if op.inner or not products_in(op):
+            return
+        steps = [x for x in op.body.ops if not isinstance(x, tile.LocalOp)]
+        for are_stages, run in groupby(steps, lambda step: isinstance(step, tile.StageOp)):
+            if are_stages and len(stages := list(run)) > 1:
+                self._wrap(op, stages, rewriter)
+
+    def _wrap(
+        self, phase: tile.PhaseOp, stages: list[Operation], rewriter: PatternRewriter
+    ) -> None:
+        used = {op.accessed for stage in stages for op in accesses(stage)}
+        per_row = sum(tensor_type(local).typical_bytes for local in filter(is_local, used))
+        rows = max(self.target.l1 // 2 // max(per_row, 1), 1)
+        if rows >= phase.tile[phase.outer_axes[-1].name]:
+            return self.remark(phase.origin, Refusal("all of the tile's rows stay in L1"))
+        strips = tile.StripsOp.make(regions=[Region(body := Block())], rows=rows)
+        rewriter.insert(strips, InsertPoint.after(stages[-1]))
+        for stage in stages:
+            stage.detach()
+            body.add_op(stage)
+        self.remark(
+            phase.origin, Choice(f"{rows} rows of {per_row} bytes stay in L1 from stage to stage")
+        )
+
+
+@dataclass(frozen=True)
+class StripMine(PatternPass):
+    """Has the stages between products take a few rows through all of them, then the next. Exact.
+
+        tile.stage [] {...}  tile.stage [i1 < 1024] {...}
+        -> tile.strips 4 { tile.stage [] {...}  tile.stage [i1 < 1024] {...} }
+
+    A product wants a tall tile, whose locals would not stay in L1 through a softmax.
+    """
+
+    name = "strip-mine"
+    takes = "tile"
+    patterns: ClassVar = (_StripMine,)

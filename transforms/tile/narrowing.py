@@ -1,0 +1,176 @@
+"""The pass that gives a product's operands the narrowest types that lose nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from fusewright.core import dtypes
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8
+from fusewright.core.target import Target
+from fusewright.dialects import scalar, tile
+from fusewright.dialects.attributes import source
+from fusewright.dialects.graph.intervals import Intervals
+from fusewright.dialects.loop import SMALL_WEIGHT
+from fusewright.dialects.products import is_weight
+from fusewright.dialects.tile.kernels import step_of
+from fusewright.dialects.tile.tensors import readers, writers
+from fusewright.terms import term as T
+from fusewright.terms.term import Axis, Term
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing
+
+
+class _Narrow(NamedTuple):
+    """The product of `a` and `b` is the wanted one plus `offset` times the sum of `b`."""
+
+    a: Term
+    b: Term
+    why: str
+    offset: Term = T.constant(0, I32)
+
+
+def _unpadded(term: Term) -> Term | None:
+    """What a term is where it is not padded with zeros, if it is padded."""
+    is_padded = isinstance(term, T.Select) and term.args[2] is T.constant(0, term.dtype)
+    return term.args[1] if is_padded else None
+
+
+def _as_bf16(term: Term) -> Term | None:
+    """The bf16 value that an f32 term only widens, if there is one."""
+    if inside := _unpadded(term):
+        inner = _as_bf16(inside)
+        return inner and T.select(term.args[0], inner, 0)
+    widens = isinstance(term, T.Cast) and (dtypes.NAME[term.source], term.target) == ("bf16", F32)
+    return term.args[0] if widens else None
+
+
+def _floats(a: Term, b: Term, target: Target) -> _Narrow | None:
+    if "avx512_bf16" in target.features and (halves := _as_bf16(a)) and (other := _as_bf16(b)):
+        return _Narrow(halves, other, "both are bf16, and the target multiplies pairs of those")
+    if not isinstance(b, T.Cast) or not is_weight(b):
+        return None
+    # Every u8 is a bf16, and integers here have no sign to tell a u8 from an i8.
+    narrow = {F16: F16, dtypes.BF16: dtypes.BF16, I8: I8, U8: dtypes.BF16}.get(b.source)
+    if narrow is None:
+        return None
+    return _Narrow(a, b.to(narrow), f"the weights are exact in {dtypes.NAME[narrow]}")
+
+
+def _offset_to_unsigned(a: Term, intervals: Intervals) -> Term | None:
+    """A value, the same all over the product, that takes `a` into the range of u8."""
+    shifts = ((U8, 0), (I8, 128))
+    for dtype, shift in shifts:
+        if intervals.of_term(a).fits(dtype):
+            return T.constant(shift, I32)
+    if (inside := _unpadded(a)) and isinstance(a.args[0], T.Holds):
+        # Padding becomes the offset itself, which is in range when the zero point is.
+        return _offset_to_unsigned(inside, intervals)
+    if not T.applies(a, "arith.subi"):
+        return None
+    value, zero = a.args[0], T.rewrite(a.args[1], guard=lambda *_: ())
+    if zero.symbols or any(isinstance(term, T.Checked | T.Holds) for term in T.walk(a.args[1])):
+        return None
+    for dtype, shift in shifts:
+        if all(intervals.of_term(term).fits(dtype) for term in (value, zero)):
+            return zero + shift
+    return None
+
+
+def _integers(a: Term, b: Term, target: Target, may_offset: bool) -> _Narrow | Refusal:
+    intervals = Intervals()
+    if not (intervals.of_term(a).fits(I16) and (weights := intervals.of_term(b)).fits(I16)):
+        return Refusal("an operand may not fit in 16 bits")
+    has_vnni = any(feature.endswith("_vnni") for feature in target.features)
+    is_small = max(map(abs, weights)) <= SMALL_WEIGHT
+    if not (is_weight(b) and weights.fits(I8)):
+        why = "the second operand is no constant of bytes"
+    elif not (has_vnni or (is_small and "avx2" in target.features)):
+        why = "sums of two byte products could overflow 16 bits on this target"
+    elif not may_offset or (offset := _offset_to_unsigned(a, intervals)) is None:
+        why = "no one offset takes the first operand into a byte"
+    else:
+        bytes_ = T.cast(a + offset, I32, U8), T.cast(b, I32, I8)
+        return _Narrow(*bytes_, "each lane sums four products of bytes at a time", offset)
+    halves = T.cast(a, I32, I16), T.cast(b, I32, I8 if weights.fits(I8) else I16)
+    return _Narrow(*halves, f"each lane sums two products of 16 bits at a time, since {why}")
+
+
+class _NarrowOperands(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        is_wide = all(x.type == scalar.value_type(op.dtype) for x in op.accumulate.operands[:2])
+        if op.rows or not is_wide or self.target.lanes == 1:
+            return
+        (a, b, _), origin = op.factors(), op.phase.origin
+        found: _Narrow | Refusal | None = None
+        if op.dtype == F32:
+            found = _floats(a, b, self.target)
+        elif dtypes.signed(op.dtype) == I32:
+            found = _integers(a, b, self.target, self._can_correct(op))
+        if found is None:
+            return
+        if isinstance(found, Refusal):
+            return self.remark(origin, found)
+        if found.offset is not T.constant(0, I32):
+            self._correct(op, b, found.offset, rewriter)
+        rewriter.replace(op, self._in_groups(op, found.a, found.b))
+        self.remark(origin, Choice(found.why))
+
+    @staticmethod
+    def _in_groups(op: tile.ProductOp, a: Term, b: Term) -> tile.ProductOp:
+        """Groups run along the longest depth axis, which zeros fill up to a whole group."""
+        if (group := op.dtype.itemsize // a.dtype.itemsize) == 1:
+            return op.rebuilt(a=a, b=b)
+        longest = max(op.over.data, key=lambda axis: sym.estimate(axis.extent))
+        filled = Axis(longest.name, sym.ceil_div(longest.extent, group) * group)
+        guard = [longest.extent - 1 - longest.at]
+        a, b = (T.padded(factor, {}, guard, dict([filled])) for factor in (a, b))
+        return op.rebuilt([*(axis for axis in op.over.data if axis != longest), filled], a=a, b=b)
+
+    @staticmethod
+    def _can_correct(op: tile.ProductOp) -> bool:
+        sums = op.accumulate.sums
+        steps = map(step_of, readers(sums))
+        return len(writers(sums)) == 1 and not any(step.names_loops for step in steps)
+
+    @staticmethod
+    def _correct(op: tile.ProductOp, b: Term, offset: Term, rewriter: PatternRewriter) -> None:
+        """Take the offset times the sum of each column of `b` off whatever reads the sums."""
+        axes = [axis for axis in op.loops if axis.name in b.symbols]
+        totals = editing.precomputed(
+            T.reduce("add", op.over.data, b), axes, op.phase, "totals", rewriter
+        )
+        sums = op.accumulate.sums
+
+        def corrected(read: T.Read) -> Term | None:
+            if read.source.key is not sums:
+                return None
+            index = read.indices
+            if len(index) != len(op.axes.data):
+                index = sym.unflatten(index[0], source(sums).shape)
+            at = dict(zip(op.axes.names, index))
+            total = T.read(totals, [at.get(axis.name, axis.at) for axis in axes], read.guard)
+            return read - offset * total
+
+        for step in dict.fromkeys(map(step_of, readers(sums))):
+            rewriter.replace(step, step.mapped(lambda term: T.replace_reads(term, corrected)))
+
+
+@dataclass(frozen=True)
+class NarrowOperands(PatternPass):
+    """Multiplies in the narrowest types that hold a product's operands. Exact.
+
+        tile.accumulate %a, %b, %sums[n0]    // i32 x i32, widened from bytes
+        -> tile.accumulate %x, %w, %sums[n0] // i8 x i8, and readers subtract offset * totals[n0]
+
+    Narrow weights take less of the cache, and narrow pairs fit the target's dot products. Those
+    take an unsigned `a`, so an offset is added to it, and taken off the sums again.
+    """
+
+    name = "narrow-operands"
+    takes = "tile"
+    patterns: ClassVar = (_NarrowOperands,)

@@ -1,0 +1,126 @@
+"""The pass that lays out a product's second operand as register tiles read it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from fusewright.core import symbolic as sym
+from fusewright.core.symbolic import Index
+from fusewright.dialects import tile
+from fusewright.dialects.products import is_weight, reads_any
+from fusewright.terms import term as T
+from fusewright.terms.axes import offset, size, step_along
+from fusewright.terms.term import Axis, Term
+from fusewright.transforms import blocking
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing
+from fusewright.transforms.tile.axes import row_axes
+
+
+class _Digit(NamedTuple):
+    """An axis of the packed tensor that stands for a part of the column's number."""
+
+    axis: Axis
+    value: Index
+
+
+def _digits(op: tile.ProductOp, taken: set[str]) -> tuple[_Digit, _Digit, _Digit]:
+    """A column's tile, its panel in that, and its place in that.
+
+    Tiles matter only where they are known, and sweep the product's own axes.
+    """
+    (_, extent), n, width = op.column, op.column.at, op.width
+    tiles, panel, member = (sym.fresh_name(prefix, taken) for prefix in "bpc")
+    place = _Digit(Axis(member, width), n % width)
+    if op.phase.sizes and op.phase.inner and op.batch:
+        length = op.phase.tile[op.column.name]
+        first = _Digit(Axis(tiles, sym.ceil_div(extent, length)), n // length)
+        return first, _Digit(Axis(panel, length // width), n % length // width), place
+    return (
+        _Digit(Axis(tiles, 1), 0),
+        _Digit(Axis(panel, sym.ceil_div(extent, width)), n // width),
+        place,
+    )
+
+
+class _PackPanels(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        if op.rows:
+            return
+        (a, b, _), phase, depth = op.factors(), op.phase, op.over.data
+        if refusal := self._obstacle(op, b):
+            return self.remark(phase.origin, refusal)
+        members: tuple[Axis, ...] = ()
+        if op.group > 1:
+            groups = Axis(depth[-1].name, depth[-1].extent // op.group)
+            members = (Axis(sym.fresh_name("g", phase.names), op.group),)
+            a, b = (T.substitute(x, {groups.name: offset([groups, *members])}) for x in (a, b))
+            depth = (*depth[:-1], groups)
+        b = self._packed(op, b, depth, members, rewriter)
+        rewriter.replace(op, op.rebuilt((*depth, *members), a=a, b=b))
+        self.remark(
+            phase.origin, Choice(f"each register tile reads one dense panel of {op.width} columns")
+        )
+
+    def _obstacle(self, op: tile.ProductOp, b: Term) -> Refusal | None:
+        if op.row.name in b.symbols or reads_any(b, op.phase.written):
+            return Refusal("it differs from row to row, or is made in the same tile")
+        if op.over.data[-1].extent % op.group != 0:
+            return Refusal(f"its last depth axis is no multiple of {op.group}")
+        rows = size(row_axes(op.phase))
+        is_one_strip = isinstance(rows, int) and rows <= blocking.register_rows(
+            rows, op.width, op.dtype, self.target
+        )
+        if (
+            is_one_strip
+            and isinstance(b, T.Read)
+            and op.group == 1
+            and not is_weight(b)
+            and op.steps_along_depth(b) is not None
+            and step_along(b, op.column.name, op.extents) == 1
+            and op.column.extent % op.width == 0
+        ):
+            return Refusal("only one strip of rows reads it, and that can read it where it is")
+        return None
+
+    @staticmethod
+    def _packed(
+        op: tile.ProductOp,
+        b: Term,
+        depth: tuple[Axis, ...],
+        members: tuple[Axis, ...],
+        rewriter: PatternRewriter,
+    ) -> Term:
+        """A read of `b` from panels, each dense and padded with zeros."""
+        tiles, panel, place = digits = _digits(op, op.phase.names)
+        shared, own = (
+            [a for a in x if a.name in b.symbols] for x in (op.phase.outer_axes, op.batch)
+        )
+        first = [tiles.axis] if tiles.axis.extent != 1 else []
+        axes = (*shared, *first, *own, panel.axis, *depth, place.axis, *members)
+        column = offset([*first, panel.axis, place.axis])
+        value = T.padded(b, {op.column.name: column}, [op.column.extent - 1 - column], dict(axes))
+        index = dict(digits)
+        tensor = editing.precomputed(value, axes, op.phase, "panels", rewriter)
+        return T.read(tensor, (index.get(axis, axis.at) for axis in axes))
+
+
+@dataclass(frozen=True)
+class PackPanels(PatternPass):
+    """Copies a product's second operand into panels, each as wide as a register tile. Exact.
+
+        %b = tile.read %w[k0, n0]
+        -> tile.phase [p0 < 4, k0 < 128, c0 < 64] { ... tile.write %0, %panels[p0, k0, c0] }
+           ... %b = tile.read %panels[div(n0, 64), k0, mod(n0, 64)]
+
+    The new phase runs before the product's. For weights, `fold-constant-phases` then runs it at
+    compile time. With narrow operands, the members of a group become the last depth axis.
+    """
+
+    name = "pack-panels"
+    takes = "tile"
+    patterns: ClassVar = (_PackPanels,)
