@@ -34,7 +34,8 @@ from fusewright.dialects.attributes import (
 )
 from fusewright.dialects.base import Op, outline
 
-FORMAT_VERSION = 1
+# Version 2 adds to version 1: the tile dialect, and lists as operands of graph ops.
+FORMAT_VERSION = 2
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
 # The class of each attribute that a module may have.
 HEADER: dict[str, type[Attribute]] = {
@@ -170,6 +171,9 @@ def adopt(module: ModuleOp, folder: Path) -> None:
             f"the IR has format version {version.value.data}, and this fusewright reads up to "
             f"{FORMAT_VERSION}; upgrade fusewright"
         )
+    if version is not None:
+        # Older text is valid as it is, and passes may now add what it could not hold.
+        module.attributes[_VERSION] = IntegerAttr(FORMAT_VERSION, i64)
     if _WEIGHTS in module.attributes:
         weights_of(module).folder = folder
 

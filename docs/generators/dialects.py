@@ -50,7 +50,7 @@ one of xDSL's signless scalars or vectors, and a *buffer* is a flat `memref<?xT>
 ## A module
 
 ```mlir
-builtin.module attributes {fusewright.version = 1 : i64} {
+builtin.module attributes {fusewright.version = 2 : i64} {
   func.func @main(%x: !graph.tensor<f32[n, 4]>) -> !graph.tensor<f32[4, n]> {
     %y = graph.transpose %x [1, 0] : f32[4, n] from [0 Transpose "flip"]
     func.return %y : !graph.tensor<f32[4, n]>

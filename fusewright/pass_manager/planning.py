@@ -225,6 +225,10 @@ def _plan(module: ModuleOp, options: Options, level: str) -> list[_Step]:
         is_fresh = reached == "graph" and not has_target
         due = list(pipeline.LEVELS) if is_fresh else levels.between(reached, "loop")
         steps = [step for step in planner.default if step.level in due]
+        # Text from the middle of its level still needs the passes that nothing runs without.
+        needed = {x.name for x in pipeline.LEVELS[reached] if not x.optional and not x.gives}
+        if not is_fresh and level != reached:
+            steps = [step for step in planner.default if step.name in needed] + steps
     else:
         steps = planner.steps(options.pipeline, "the pipeline", reached)
     steps = planner.adjusted(steps)

@@ -23,7 +23,8 @@ from fusewright.core.target import Target
 from fusewright.runtime import records
 
 MAGIC = b"\x89FWM\r\n\x1a\n"
-FORMAT_VERSION = 1
+# Version 2 adds `Match.choice` to the report, so a version 1 header is read as it is.
+FORMAT_VERSION = 2
 # Bytes. The weights start at a multiple of this, and are summed in pieces of this size.
 PAGE = 4096
 # The magic, the version, and the sizes of the header, the library, the IR and the weights.
@@ -107,9 +108,9 @@ def _read(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
     if len(front) < _PREAMBLE.size:
         raise refusal(f"is truncated: it has only {size} bytes")
     _, version, *sizes, weight_bytes = _PREAMBLE.unpack(front)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise ModelError(
-            f"{name} has format version {version}, and this fusewright reads version "
+            f"{name} has format version {version}, and this fusewright reads up to "
             f"{FORMAT_VERSION}. Upgrade fusewright, or compile and save the model again."
         )
     start = _PREAMBLE.size + sum(sizes) + _DIGEST_SIZE

@@ -90,7 +90,7 @@ def test_text_as_editors_save_it_is_the_same_model(printed, saved):
         ('graph.weights<"', 'graph.weights<"absent', r"absentgraph\.weights"),
         ("%0:", '%0: "', r"bad\.mlir:2: a string has no closing quote"),
         ('weights<"', 'weights<"' + "a" * 60 + "\\models", r"bad\.mlir:1: .*lone backslash"),
-        ("version = 1", "version = 99", "format version 99.*upgrade"),
+        ("version = 2", "version = 99", "format version 99.*upgrade"),
     ],
 )
 def test_faults_in_the_text_are_named(printed, old, new, message):

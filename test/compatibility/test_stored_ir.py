@@ -8,21 +8,26 @@ import pytest
 import fusewright
 from fusewright.core import target
 from fusewright.dialects.program import FORMAT_VERSION
+from fusewright.options import LEVELS
 from support.graphs import assert_agree
 
 DATA = Path(__file__).with_name("data")
+STORED = [
+    (version, level, backend)
+    for version in range(1, FORMAT_VERSION + 1)
+    for level in LEVELS
+    for backend in ("interpreter", "c")
+    if (version, level) != (1, "tile") and (backend, level) not in (("c", "graph"), ("c", "fusion"))
+]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize(
-    ("level", "backend"),
-    [("graph", "interpreter"), ("fusion", "interpreter"), ("loop", "interpreter"), ("loop", "c")],
-)
+@pytest.mark.parametrize(("version", "level", "backend"), STORED)
 def test_stored_text_gives_the_results_of_onnxruntime(version, level, backend):
     if backend == "c" and "avx2" not in target.resolve("native").features:
         pytest.skip("the stored loops are for x86-64-v3")
-    folder = DATA / f"version_{version}"
-    model = fusewright.compile(folder / f"{level}.mlir", backend=backend)
+    model = fusewright.compile(DATA / f"version_{version}" / f"{level}.mlir", backend=backend)
+    # Every version holds the same model.
+    folder = DATA / "version_1"
     assert [(port.name, port.shape[0]) for port in model.inputs] == [
         (name, "batch") for name in ("image", "ids", "levels")
     ]

@@ -178,3 +178,12 @@ def test_the_order_of_factors_changes_no_schedule(build, tmp_path):
         texts.append([op.properties for op in schedule])
     assert texts[0] == texts[1]
     assert any("rows" in properties for properties in texts[0])
+
+
+def test_every_dump_is_a_model(tmp_path):
+    lowered(winograd, debug=Debug(dump_ir=tmp_path))
+    dumps = sorted(tmp_path.glob("*.mlir"))
+    names = [path.stem.partition("-")[2] for path in dumps]
+    assert "expand-winograd" in names
+    for path in dumps[names.index("convert-fusion-to-tile") :]:
+        assert_runs(winograd, path, ["interpreter"])

@@ -98,8 +98,8 @@ def test_ir_text_may_be_saved_as_on_windows(tmp_path, encoding):
         ("loop", r'"x" f32', '"x" i8', "do not fit its function"),
         ("graph", r'"t0_0" f32\[4\]', '"t0_0" f32[n]', r"\['n'\], which nothing defines"),
         ("fusion", r"vector \d+", "vector 0", "no machine has the target"),
-        ("graph", r"version = 1 : i64", 'version = "1"', "as its fusewright.version"),
-        ("graph", r"version = 1", "version = " + "9" * 5000, "not valid IR"),
+        ("graph", r"version = 2 : i64", 'version = "1"', "as its fusewright.version"),
+        ("graph", r"version = 2", "version = " + "9" * 5000, "not valid IR"),
     ],
     ids=["shape", "type", "symbol", "target", "version", "number"],
 )

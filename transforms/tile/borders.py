@@ -62,7 +62,7 @@ class _CutBorders(Pattern):
         clamp = _clampable(terms, names[-1] if names else None)
         done = {
             f"its rows run line by line, {width} at a time": width,
-            f"{', '.join(cut)} is cut where a guard changes": cut,
+            f"loops over {', '.join(cut)} are cut where a guard changes": cut,
             f"windows inside the borders of {', '.join(peel)} test nothing": peel,
             f"the taps {', '.join(clamp)} skip the padding": clamp,
         }

@@ -68,7 +68,7 @@ class _PackPanels(Pattern):
 
     def _obstacle(self, op: tile.ProductOp, b: Term) -> Refusal | None:
         if op.row.name in b.symbols or reads_any(b, op.phase.written):
-            return Refusal("it differs from row to row, or is made in the same tile")
+            return Refusal("the second operand differs from row to row, or is made in the tile")
         if op.over.data[-1].extent % op.group != 0:
             return Refusal(f"its last depth axis is no multiple of {op.group}")
         rows = size(row_axes(op.phase))
@@ -84,7 +84,9 @@ class _PackPanels(Pattern):
             and step_along(b, op.column.name, op.extents) == 1
             and op.column.extent % op.width == 0
         ):
-            return Refusal("only one strip of rows reads it, and that can read it where it is")
+            return Refusal(
+                "only one strip of rows reads the second operand, and can do so in place"
+            )
         return None
 
     @staticmethod

@@ -51,10 +51,8 @@ class _NextPanel(Pattern):
         shares = max(share for share in (1, 2, 4, 8) if share <= max(sym.estimate(strips), 1))
         op.set(ahead=sym.estimate(panels) * panel, shares=shares)
         rewriter.notify_op_modified(op)
-        self.remark(
-            phase.origin,
-            Choice(f"{shares} strips share the fetching of the panel that is {panels} ahead"),
-        )
+        why = f"{shares} strips share the fetching of a panel, {panels} ahead of the one at hand"
+        self.remark(phase.origin, Choice(why))
 
 
 @dataclass(frozen=True)

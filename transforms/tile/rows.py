@@ -54,16 +54,24 @@ class _PackRows(Pattern):
         rows, is_own = row_axes(phase), reads_any(a, phase.written)
         innermost, why = self._need(op, a, rows)
         if why is None:
-            self.remark(phase.origin, Refusal("register tiles can read it where it is"))
+            self.remark(
+                phase.origin, Refusal("register tiles can read the first operand where it is")
+            )
         elif is_own and phase.inner:
-            return self.remark(phase.origin, Refusal("it is made anew for each column"))
+            return self.remark(
+                phase.origin, Refusal("the first operand is made anew for each column")
+            )
         elif is_own or not (phase.inner or windows(a, [*rows, *op.batch], depth)):
             a = self._in_tile(op, a, rewriter)
-            self.remark(phase.origin, Choice(f"each tile copies its own rows, since {why}"))
+            self.remark(
+                phase.origin, Choice(f"each tile copies its rows of the first operand, since {why}")
+            )
         else:
             outer = [*(x for x in phase.outer_axes if x not in rows), *op.batch, *rows]
             a = packed_whole(a, outer, depth, innermost, phase, rewriter)
-            self.remark(phase.origin, Choice(f"it is copied once for all tiles, since {why}"))
+            self.remark(
+                phase.origin, Choice(f"the first operand is copied once for all tiles, since {why}")
+            )
         loops, members = (depth[:-1], depth[-1:]) if op.group > 1 else (depth, ())
         if (ordered := (*by_step(loops, a), *members)) != depth or why:
             rewriter.replace(op, op.rebuilt(ordered, a=a))

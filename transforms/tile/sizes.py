@@ -104,7 +104,9 @@ class _SizeForStages(Pattern):
         sizes = self._filled(op, max(_TILE_WORK // max(work, 1), 1), across, is_dense)
         op.set(sizes=sizes)
         rewriter.notify_op_modified(op)
-        why = "cover whole cache lines on both sides of a transpose" if across else "stay in L1"
+        why = f"aim at {_TILE_WORK} evaluations, whose values fit in L1"
+        if across:
+            why = "cover whole cache lines on both sides of a transpose"
         self.remark(op.origin, Choice(f"tiles of {_spelled(sizes)} points {why}"))
 
     @staticmethod

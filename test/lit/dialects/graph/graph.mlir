@@ -1,6 +1,6 @@
 // RUN: %round-trip
 
-builtin.module attributes {fusewright.version = 1 : i64, fusewright.weights = #graph.weights<"absent.weights">, fusewright.target = #graph.target<"x86-64-v3" vector 32 registers 16 l1 32768 l2 524288 [avx2, fma]>} {
+builtin.module attributes {fusewright.version = 2 : i64, fusewright.weights = #graph.weights<"absent.weights">, fusewright.target = #graph.target<"x86-64-v3" vector 32 registers 16 l1 32768 l2 524288 [avx2, fma]>} {
   // A named weight needs no file until something reads it.
   func.func @values(%shape: !graph.tensor<i64[2]>, %x: !graph.tensor<f32[n]>) {
     %floats = graph.constant values [0.1, -0.0, inf, nan] : f32[2, 2]

@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @pointwise(
 // CHECK:       sizes [8, 1000] inner i1 {
-// CHECK:       outcome applied reason "tiles of 8 x 1000 points stay in L1
+// CHECK:       outcome applied reason "tiles of 8 x 1000 points aim at 8192 evaluations
 func.func @pointwise(%x: !graph.tensor<f32[1000]>) -> !graph.tensor<f32[512, 1000]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[512, 1000]

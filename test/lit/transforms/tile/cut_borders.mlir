@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @padding(
 // CHECK:       tile.stage [] cut [i0] {
-// CHECK:       outcome applied reason "i0 is cut where a guard changes
+// CHECK:       outcome applied reason "loops over i0 are cut where a guard changes
 func.func @padding(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[10]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[10]

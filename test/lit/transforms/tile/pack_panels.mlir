@@ -84,7 +84,7 @@ func.func @by_tiles(%x: !graph.tensor<f32[30, 3, 4]>, %w: !graph.tensor<f32[3, 4
 
 // CHECK-LABEL: @one_strip(
 // CHECK-NOT:   %panels
-// CHECK:       outcome declined reason "only one strip of rows reads it
+// CHECK:       outcome declined reason "only one strip of rows reads the second operand
 func.func @one_strip(%x: !graph.tensor<f32[4, 4]>, %w: !graph.tensor<f32[4, 16]>) -> !graph.tensor<f32[4, 16]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[4, 16]
@@ -109,7 +109,7 @@ func.func @one_strip(%x: !graph.tensor<f32[4, 4]>, %w: !graph.tensor<f32[4, 16]>
 
 // CHECK-LABEL: @by_row(
 // CHECK-NOT:   %panels
-// CHECK:       outcome declined reason "it differs from row to row
+// CHECK:       outcome declined reason "the second operand differs from row to row
 func.func @by_row(%x: !graph.tensor<f32[30, 4]>, %w: !graph.tensor<f32[30, 4, 8]>) -> !graph.tensor<f32[30, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[30, 8]

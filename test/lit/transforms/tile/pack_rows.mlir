@@ -7,7 +7,7 @@
 // CHECK:       math.tanh
 // CHECK:       tile.product
 // CHECK-NEXT:  tile.read %rows[k0]
-// CHECK:       outcome applied reason "each tile copies its own rows, since it is computed
+// CHECK:       outcome applied reason "each tile copies its rows of the first operand, since it is computed
 func.func @prologue(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]
@@ -37,7 +37,7 @@ func.func @prologue(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) 
 // CHECK:       math.tanh
 // CHECK:       tile.product
 // CHECK-NEXT:  tile.read %rows[m0, k0]
-// CHECK:       outcome applied reason "it is copied once for all tiles
+// CHECK:       outcome applied reason "the first operand is copied once for all tiles
 func.func @shared_by_columns(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]
@@ -164,7 +164,7 @@ func.func @narrow(%x: !graph.tensor<i16[4, 6]>, %w: !graph.tensor<i16[4, 8]>) ->
 
 // CHECK-LABEL: @in_place(
 // CHECK-NOT:   %rows
-// CHECK:       outcome declined reason "register tiles can read it where it is
+// CHECK:       outcome declined reason "register tiles can read the first operand where it is
 func.func @in_place(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]
@@ -189,7 +189,7 @@ func.func @in_place(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) 
 
 // CHECK-LABEL: @from_each_column(
 // CHECK-NOT:   %rows
-// CHECK:       outcome declined reason "it is made anew for each column
+// CHECK:       outcome declined reason "the first operand is made anew for each column
 func.func @from_each_column(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]
