@@ -47,8 +47,9 @@ def as_contraction(
     """`body` as a matrix product, if it is one that has columns to fill vectors with.
 
     The order of the two factors never matters. `b` is the one that gets packed, so it is no
-    window, nor a value that `is_nearby` says is made tile by tile. Where both would do, it is
-    the weight, or else the one that varies along the innermost axis.
+    window, nor a value that `is_nearby` says is made tile by tile. Where both would do, a
+    matrix product runs as it is laid out. Otherwise `b` is the weight, or else the one that varies
+    along the innermost axis.
     """
     if not isinstance(body, T.Reduce) or body.combiner not in ("arith.addf", "arith.addi"):
         return None
@@ -65,12 +66,28 @@ def as_contraction(
         is_row = axes[-1] in product.columns and any(axis.extent == 1 for axis in axes)
         return is_row and not windows(product.b, axes, body.axes)
 
-    def preference(product: Contraction) -> tuple[bool, bool, bool, int]:
+    def preference(product: Contraction) -> tuple[bool, bool, bool, bool, int]:
         b, innermost = product.b, axes.index(product.columns[-1])
-        return not is_nearby(b), not windows(b, axes, body.axes), is_weight(b), innermost
+        is_free = not windows(b, axes, body.axes)
+        return not is_nearby(b), is_free, _runs_as_laid_out(product, axes), is_weight(b), innermost
 
     found = [*filter(has_columns, (_roles(axes, body.axes, x, y), _roles(axes, body.axes, y, x)))]
     return max(found, key=preference) if len(found) > 1 else next(iter(found), None)
+
+
+def _runs_as_laid_out(product: Contraction, axes: Sequence[Axis]) -> bool:
+    """Whether `b` has the result's innermost axis as its own, so that neither is transposed.
+
+    A convolution with a window of one tap does not count. It is better off with channels last,
+    as its neighbours are.
+    """
+    innermost = [axis for axis in axes if axis.extent != 1][-1]
+    summed = (read for read in T.reads(product.a) if read.symbols & dict(product.depth).keys())
+    return (
+        product.columns[-1] == innermost
+        and any(read.indices[-1:] == (innermost.at,) for read in T.reads(product.b))
+        and not any(len(read.indices) > 2 and read.indices[-1] == 0 for read in summed)
+    )
 
 
 def _roles(axes: Sequence[Axis], depth: tuple[Axis, ...], a: Term, b: Term) -> Contraction:

@@ -115,8 +115,7 @@ def test_a_reshape_between_kernels_is_no_kernel():
 def test_fusion_makes_no_cycle():
     net = Net()
     p, q = (net.Tanh(net.input((20, 20))) for _ in "pq")
-    v, w = (net.input((20, 20)) for _ in "vw")
-    left, right = net.Add(p, net.MatMul(v, q)), net.Mul(q, net.MatMul(w, p))
+    left, right = net.Add(p, net.MatMul((20, 20), q)), net.Mul(q, net.MatMul((20, 20), p))
     assert net.check(left, right).report.kernel_count >= 2
 
 

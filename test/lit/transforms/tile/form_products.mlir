@@ -61,6 +61,60 @@ func.func @swapped(%x: !graph.tensor<f32[8, 64]>, %w: !graph.tensor<f32[64, 96]>
 
 // -----
 
+// Packing the weights would transpose both the other operand and the result.
+// CHECK-LABEL: @weights_first(
+// CHECK:       tile.phase [n0 < 96, i0 < 8] inner n0 {
+// CHECK:       tile.read %x[i0, k0]
+// CHECK-NEXT:  tile.read %w[k0, n0]
+func.func @weights_first(%w: !graph.tensor<f32[64, 96]>) -> !graph.tensor<f32[8, 96]> {
+  %x = graph.constant weight "x" : f32[8, 64]
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8, 96]
+    tile.phase [i0 < 8, i1 < 96] inner i1 {
+      tile.stage [] block 16 {
+        %sum = tile.reduce arith.addf [k0 < 64] {
+          %p = tile.read %x[i0, k0] : f32
+          %q = tile.read %w[k0, i1] : f32
+          %r = arith.mulf %p, %q : f32
+          scalar.yield %r
+        } : f32
+        tile.write %sum, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[8, 96]
+  func.return %y : !graph.tensor<f32[8, 96]>
+}
+
+// -----
+
+// A filter is packed even so, since a convolution's result can take any layout.
+// CHECK-LABEL: @filter(
+// CHECK:       tile.phase [n0 < 8, i1 < 96] inner n0 {
+// CHECK:       tile.read %x[k0, i1]
+// CHECK-NEXT:  tile.read %w[n0, k0, 0]
+func.func @filter(%x: !graph.tensor<f32[64, 96]>) -> !graph.tensor<f32[8, 96]> {
+  %w = graph.constant weight "w" : f32[8, 64, 1]
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8, 96]
+    tile.phase [i0 < 8, i1 < 96] inner i1 {
+      tile.stage [] {
+        %sum = tile.reduce arith.addf [k0 < 64] {
+          %p = tile.read %w[i0, k0, 0] : f32
+          %q = tile.read %x[k0, i1] : f32
+          %r = arith.mulf %p, %q : f32
+          scalar.yield %r
+        } : f32
+        tile.write %sum, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[8, 96]
+  func.return %y : !graph.tensor<f32[8, 96]>
+}
+
+// -----
+
 // The sums are padded to whole vectors, and the next stage reads them where they are.
 // CHECK-LABEL: @own_columns(
 // CHECK:       %sums = tile.local : f32[24]
