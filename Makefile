@@ -8,6 +8,8 @@ DEV := $(VENV)/.dev
 SLOW := $(VENV)/.slow
 PEERS := $(VENV)/.peers
 export PATH := $(BIN):$(PATH)
+# The tests start Python hundreds of times, and each start would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 # ONNX Runtime, the oracle, would report its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
