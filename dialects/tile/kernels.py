@@ -14,19 +14,22 @@ from xdsl.traits import NoTerminator
 from fusewright.core import symbolic as sym
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index
+from fusewright.dialects import program
 from fusewright.dialects.attributes import AxesAttr, IndexAttr, IndicesAttr, WordAttr, tensor_type
 from fusewright.dialects.base import Op, origin_of, outline, parent_of, require
 from fusewright.dialects.fusion import AnyKernel
+from fusewright.dialects.scalar import LANE, GuardedOp
 from fusewright.dialects.tile import bodies
 from fusewright.dialects.tile.bodies import Write
 from fusewright.dialects.tile.tensors import (
+    AccessOp,
+    AllocationOp,
     LocalOp,
     ReadOp,
     StoringOp,
     TensorOp,
     YieldOp,
     is_local,
-    writers,
 )
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
@@ -47,9 +50,19 @@ class KernelOp(AnyKernel):
         fits = all(isinstance(op, TensorOp | PhaseOp) for op in ops) and isinstance(last, YieldOp)
         require(fits, "expected tensors and phases, then tile.yield")
         self.verify_yielded((result for op in ops for result in op.results), "tensors of its own")
-        for tensor in (op.result for op in ops if isinstance(op, TensorOp)):
-            is_filled = writers(tensor) or not tensor.uses or 0 in tensor.type.shape
-            require(is_filled, "expected a step that writes each tensor that it yields or reads")
+        empty = _require_written_first(self, [op for op in ops if isinstance(op, TensorOp)])
+        require(empty.isdisjoint(self.yielded), "expected a step that writes each tensor it yields")
+
+
+def _require_written_first(scope: Operation, tensors: Iterable[AllocationOp]) -> set[SSAValue]:
+    """No step may read one of these before any has written to it. It gives those never written."""
+    empty: set[SSAValue] = {op.result for op in tensors if 0 not in op.result.type.shape}
+    for step in outline(scope) if empty else ():
+        if isinstance(step, StepOp):
+            is_early = any(isinstance(op, ReadOp) and op.tensor in empty for op in step.walk())
+            require(not is_early, "expected a tensor to be written before it is read")
+            empty -= {op.accessed for op in step.stores}
+    return empty
 
 
 class _Scope(Op, ABC):
@@ -62,6 +75,9 @@ class _Scope(Op, ABC):
 def _require_fixed(axes: AxesAttr, variables: Iterable[str]) -> None:
     names = list(axes.names)
     require(len(set(names)) == len(names), f"expected distinct axes, found {names}")
+    require(LANE not in names, f"expected another name than {LANE!r}, which vectors use")
+    for extent in axes.indices():
+        require(not isinstance(extent, int) or extent >= 0, f"expected an extent, found {extent}")
     varying = sorted(sym.symbols(*axes.indices()).intersection(variables))
     require(not varying, f"expected extents that depend on no axis, found {varying}")
 
@@ -127,9 +143,15 @@ class PhaseOp(_Scope):
 
     @property
     def names(self) -> set[str]:
-        """Every index variable that is defined in it."""
-        folds = (op for op in self.walk() if isinstance(op, bodies.ReduceOp))
-        return {name for op in (self, *self.steps, *folds) for name in op.symbols_inside()}
+        """Every index variable and symbolic size that is defined or used in it."""
+        names: set[str] = set()
+        for op in self.walk():
+            if isinstance(op, PhaseOp | StepOp | bodies.ReduceOp):
+                names.update(op.symbols_inside(), program.symbols_used(op))
+            elif isinstance(op, GuardedOp):
+                shape = tensor_type(op.accessed).shape if isinstance(op, AccessOp) else ()
+                names.update(sym.symbols(*op.at, *op.conditions, *shape))
+        return names
 
     def granule(self, axis: Axis) -> int:
         """The points along one of its axes that its steps compute at once."""
@@ -166,7 +188,7 @@ class PhaseOp(_Scope):
         for local in self.locals:
             varying = sorted(sym.symbols(*tensor_type(local).shape).intersection(self.axes.names))
             require(not varying, f"expected locals whose shapes depend on no axis, found {varying}")
-        self._verify_order()
+        _require_written_first(self, [op for op in self.body.ops if isinstance(op, LocalOp)])
         if self.inner:
             require(self.inner_axis, f"expected one of its axes as inner, found {self.inner.data}")
         if self.sizes:
@@ -179,13 +201,6 @@ class PhaseOp(_Scope):
             require(
                 size % width == 0, f"expected the size of {inner.name} to be {whole}, found {size}"
             )
-
-    def _verify_order(self) -> None:
-        empty = {local for local in self.locals if 0 not in tensor_type(local).shape}
-        for step in self.steps if empty else ():
-            is_early = any(isinstance(op, ReadOp) and op.tensor in empty for op in step.walk())
-            require(not is_early, "expected a local to be written before it is read")
-            empty -= {op.accessed for op in step.stores}
 
 
 @irdl_op_definition
@@ -261,6 +276,17 @@ class StepOp(_Scope, ABC):
 
     def verify_axes(self) -> None:
         _require_fixed(self.axes, self.extents)
+        shadowed = sorted({*self.symbols_inside()} & {*self.phase.axes.names})
+        require(not shadowed, f"expected other axes than its phase's, found {shadowed}")
+        _verify_bounds(self.body.block, self.extents)
+
+
+def _verify_bounds(block: Block, extents: dict[str, Index]) -> None:
+    for op in block.ops:
+        if isinstance(op, bodies.ReduceOp):
+            _verify_bounds(op.body.block, extents | dict(op.axes.data))
+        elif isinstance(op, ReadOp | StoringOp):
+            op.verify_bounds(extents)
 
 
 def step_of(op: Operation) -> StepOp:

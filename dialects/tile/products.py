@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
 
 from xdsl.ir import Block, Region
@@ -15,6 +16,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import program, scalar
 from fusewright.dialects.attributes import AxesAttr, IndexAttr, IndicesAttr, TensorType, tensor_type
 from fusewright.dialects.base import require
+from fusewright.dialects.loop import COLUMN, ROW
 from fusewright.dialects.tile.bodies import Reader, Write, Writer
 from fusewright.dialects.tile.kernels import PhaseOp, StepOp
 from fusewright.dialects.tile.tensors import AccessOp, StoringOp, is_local
@@ -29,8 +31,8 @@ _FACTORS = {
     "i32": ("i32 x i32", "i16 x i16", "i16 x i8", "i8 x i8"),
     "i64": ("i64 x i64",),
 }
-# Rows. No register file holds more, and each is spelt out in the code.
-_MOST_ROWS = 64
+# Four times what any register file holds. The code spells out each vector of them.
+_MOST_SUMS = 2048
 
 
 @irdl_op_definition
@@ -212,6 +214,8 @@ class ProductOp(StepOp):
     def register_obstacle(self) -> str | None:
         """Why register tiles cannot read its operands as they lie in memory."""
         (a, b, _), phase, group = self.factors(), self.phase, self.group
+        if taken := sorted({ROW, COLUMN} & phase.names):
+            return f"the name {taken[0]!r} is kept for the place in a register tile"
         steps = [self.steps_along_depth(operand) for operand in (a, b)]
         for name, found in zip(("first", "second"), steps):
             if found is None:
@@ -268,6 +272,9 @@ class ProductOp(StepOp):
         at = [axis.at for axis in own]
         is_plain = T.point(own) == last.at or at == list(last.at)
         require(is_plain and not last.guard, f"expected to sum at {at}, found {list(last.at)}")
+        earlier = takewhile(lambda step: step is not self, self.phase.steps)
+        is_first = all(op.accessed is not last.sums for step in earlier for op in step.stores)
+        require(is_first, "expected sums that no earlier step writes")
         needed = [axis.extent for axis in own]
         if not self.phase.inner:
             needed[-1] = sym.ceil_div(needed[-1], self.width) * self.width
@@ -279,7 +286,8 @@ class ProductOp(StepOp):
     def _verify_register_tile(self, rows: int) -> None:
         has_target = program.has_target(program.module_of(self))
         lanes = program.target_of(self).lanes if has_target else 1
-        require(0 < rows <= _MOST_ROWS, f"expected 1 to {_MOST_ROWS} rows, found {rows}")
+        most = max(_MOST_SUMS // self.width, 1)
+        require(0 < rows <= most, f"expected 1 to {most} rows of this width, found {rows}")
         is_whole = self.width % lanes == 0
         require(is_whole, f"expected columns that fill vectors of {lanes}, found {self.width}")
         tails = list(self.tails.numbers if self.tails else ())

@@ -23,8 +23,9 @@ from fusewright.terms.term import Axis, Term
 class StageOp(StepOp):
     """Scalar ops, and then one or more `tile.write`. With several, it reads none of their tensors.
 
-    `block` and `winograd` are those of a `fusion.stage`, and wait for the passes that carry them
-    out. The rest say how guards are taken out of its loops. The loops in `cut` are cut where a
+    `block` and `winograd` are those of a `fusion.stage`. They wait for `expand-winograd` and for
+    `form-products`, without which there is no register tile to have a block.
+    The rest say how guards are taken out of its loops. The loops in `cut` are cut where a
     guard changes, and those in `peel` where windows begin and cease to overlap the padding. The
     reductions' axes in `clamp` skip the taps that lie in the padding. With `lines`, the phase's
     last outer axis runs through an image of that width, and gets a loop for each line.
@@ -61,7 +62,7 @@ class StageOp(StepOp):
 
     @property
     def names_loops(self) -> bool:
-        return bool(self.lines or self.cut or self.peel or self.clamp)
+        return bool(self.winograd or self.lines or self.cut or self.peel or self.clamp)
 
     @property
     def reductions(self) -> list[ReduceOp]:
@@ -124,6 +125,7 @@ class StageOp(StepOp):
                 )
             require(not why, f"a stage cannot have `block {self.block.data}`: {why}")
         if self.winograd:
+            require(not phase.sizes, "expected no sizes with `winograd`: patches get their own")
             first, *others = steps = phase.steps
             is_alone = self is first and not any(step.axes.data for step in steps)
             is_alone &= all(isinstance(step, StageOp) and not step.reductions for step in others)

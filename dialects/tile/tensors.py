@@ -125,6 +125,19 @@ class AccessOp(scalar.GuardedOp, ABC):
         start = tensor.placement.offset if tensor.placement else 0
         return ranges.simplify(T.address_at(tensor, self.at, extents) - start, extents)
 
+    def verify_bounds(self, extents: Extents) -> None:
+        """Refuses an access that surely leaves its tensor. Only the plainest indices show that."""
+        if self.guard or not all(isinstance(n, int) and n > 0 for n in extents.values()):
+            return
+        tensor = placed(self.accessed)
+        for index, size in zip(self.at, (flat(tensor) if self.is_flat else tensor).shape):
+            if sym.depth(index) or any(len(part) > 1 for part in sym.terms(index)):
+                continue
+            low, high = (ranges.bound(index, extents, upper) for upper in (False, True))
+            if isinstance(low, int) and isinstance(high, int) and isinstance(size, int):
+                found = f"{index}, which runs from {low} to {high}"
+                require(low >= 0 and high < size, f"expected an index below {size}, found {found}")
+
     def verify_access(self, value: SSAValue | None = None) -> None:
         dtype, shape = tensor_type(self.accessed).data
         self.verify_index(1 if len(self.at) == 1 else len(shape))

@@ -110,7 +110,8 @@ def _property_syntax(op: type[Op], name: str, definition: Any) -> str:
 def _syntax(op: type[Op]) -> str:
     definition = op.get_irdl_definition()
     words = [op.name, _operand_syntax(op)]
-    words += [_property_syntax(op, *x) for x in definition.properties.items() if op.is_listed(x[0])]
+    names = filter(op.is_listed, dict.fromkeys([*op.UNLABELLED, *definition.properties]))
+    words += [_property_syntax(op, name, definition.properties[name]) for name in names]
     words += [f"{{{name}}}" for name, _ in definition.regions]
     if results := definition.results:
         names = ", ".join(_counted(f"%{name}", found) for name, found in results)

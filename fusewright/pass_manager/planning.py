@@ -138,11 +138,13 @@ class _Planner:
         return found
 
     def _due(self, name: str, reached: str) -> list[_Step]:
-        """A level's pipeline has the passes of other levels only for IR that still needs them."""
+        """A level's pipeline has what leads to its level only for IR that still needs that."""
         *above, own = span = self.named[name]
         if name == _pipeline_of(own):
             span = [*(level for level in above if level in levels.between(reached, own)), own]
-        return [step for step in self.default if step.level in span]
+        done = reached if name == _pipeline_of(reached) else ""
+        due = (step for step in self.default if step.level in span)
+        return [step for step in due if _conversions().get(step.name) != done]
 
     def inserted(self, steps: list[_Step], insertion: Insertion, who: str) -> list[_Step]:
         side, anchor, text = insertion

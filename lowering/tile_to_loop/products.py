@@ -82,7 +82,9 @@ def _split_depth(
     if not op.split:
         return writer, op.over.data, None
     (first, *others), block = op.over.data, op.split.number
-    writer, part = writer.counter("serial", here.fresh("d"), sym.ceil_div(first.extent, block))
+    # Without any depth, one part still has to store the zeros.
+    parts = sym.maximum(sym.ceil_div(first.extent, block), 1)
+    writer, part = writer.counter("serial", here.fresh("d"), parts)
     at[first.name] = part * block + first.at
     length = writer.simplify(sym.minimum(block, first.extent - part * block))
     return writer, (Axis(first.name, length), *others), (part - 1,)

@@ -62,7 +62,7 @@ PLANTS = {
         vectorize._vectorize_reduction, "if widener.guard:", "if False:", 119
     ),
     "a kernel writes over what it reads last": Plant(
-        memory.PlanMemory.run, "other.last >= buffer.first", "other.last > buffer.last", 0
+        memory._find_neighbours, "other.last >= buffer.first", "other.last > buffer.last", 0
     ),
     "C loads a whole vector where the run broadcasts": Plant(
         values.ValuePrinter._load, " == 1) {name}", " <= 1) {name}", 9, "c"

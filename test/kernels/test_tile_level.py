@@ -187,3 +187,11 @@ def test_every_dump_is_a_model(tmp_path):
     assert "expand-winograd" in names
     for path in dumps[names.index("convert-fusion-to-tile") :]:
         assert_runs(winograd, path, ["interpreter"])
+
+
+@pytest.mark.parametrize("build", MODELS)
+def test_the_pipeline_finishes_any_tile_ir(build, tmp_path):
+    """Its axes are merged before its operands are packed, which the pipeline itself never does."""
+    first = "graph-pipeline,fusion-pipeline,convert-fusion-to-tile,merge-axes"
+    program.save(lowered(build, pipeline=first), path := tmp_path / "merged.mlir")
+    assert_runs(build, path, ["interpreter"], pipeline="tile-pipeline,loop-pipeline")

@@ -108,11 +108,11 @@ def _merge_depth(product: tile.ProductOp) -> None:
 
 
 def _merge_shared_axes(phase: tile.PhaseOp) -> None:
-    if len(phase.axes.data) > 1:
+    # Only the last axis of a run keeps its name, and the inner one has to.
+    if len(phase.axes.data) > 1 and phase.inner_axis in (None, phase.axes.data[-1]):
         axes, gone = spaces.merged(phase.axes.data, expressions(phase))
-        inner = phase.inner.data if phase.inner and phase.inner.data not in gone else None
         if gone:
-            phase.set(axes=axes, inner=inner)
+            phase.set(axes=axes)
             phase.reindex(gone)
 
 

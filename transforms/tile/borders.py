@@ -67,7 +67,7 @@ class _CutBorders(Pattern):
             f"the taps {', '.join(clamp)} skip the padding": clamp,
         }
         if not any(done.values()):
-            why = "its guards depend on data or on several loops at once"
+            why = "no guard changes at a fixed place along one of its loops"
             return self.remark(op.phase.origin, Refusal(why))
         op.set(lines=width, cut=cut or None, peel=peel or None, clamp=clamp or None)
         rewriter.notify_op_modified(op)

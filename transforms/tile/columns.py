@@ -61,6 +61,8 @@ class Work:
         fitting, shared = self.fitting_columns(target), self.shared_columns()
         if shared is not None and shared < fitting:
             return shared, "the rows are few, so threads share the columns"
+        if self.bytes_per_column * self.width > target.l2 // 4:
+            return fitting, "even one register tile's panel is over a quarter of L2"
         if self.bytes_per_column * _WIDEST > target.l2 // 4:
             return fitting, "their part of the second operand stays in L2"
         return fitting, "their sums stay in L1"
@@ -70,7 +72,7 @@ class _SinkColumns(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
         found = {s: p for s, p in candidates(op).items() if isinstance(p, Contraction)}
-        if not found or any(stage.winograd for stage in found):
+        if not found:
             return
         if not (roles := Roles.of(op, [*found.values()])).columns:
             return

@@ -13,6 +13,7 @@ from fusewright.core.dtypes import DType
 from fusewright.core.symbolic import Shape
 from fusewright.dialects import tile
 from fusewright.dialects.attributes import TensorType, source, tensor_type
+from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.dialects.tile.tensors import writers
 from fusewright.terms import term as T
@@ -54,7 +55,9 @@ def precomputed(
     """A tensor that is `value` over `axes`. A phase before this one fills it, new or not."""
     live, shape = tuple(a for a in axes if a.extent != 1), tuple(a.extent for a in axes)
     value, point = T.substitute(value, {}, dict(axes)), T.point(axes)
-    for other in takewhile(lambda other: other is not phase, phase.kernel.phases):
+    earlier = list(takewhile(lambda other: other is not phase, phase.kernel.phases))
+    # A copy is stale once a phase has written to what it was made from.
+    for other in takewhile(lambda other: not reads_any(value, other.written), reversed(earlier)):
         if other.axes.data == live and (tensor := _filled(other, point, value)):
             return tensor
     tensor = new_tensor(phase, value.dtype, shape, name, rewriter)

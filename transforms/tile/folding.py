@@ -8,6 +8,8 @@ from typing import ClassVar
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
 from fusewright.dialects import tile
 from fusewright.dialects.attributes import tensor_type
@@ -21,6 +23,11 @@ from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 _SUFFIX = ".packed"
+
+
+def _array_of(tensor: T.Source) -> Array:
+    """A read with one index sees a constant as one row."""
+    return folding.array_of(tensor).reshape([*map(sym.estimate, tensor.shape)])
 
 
 def _filled_axes(stage: tile.StageOp, place: T.Term) -> list[Axis] | None:
@@ -52,7 +59,7 @@ class _FoldPhase(Pattern):
         if (axes := _filled_axes(stage, place)) is None or not is_known(value, axes):
             return self.remark(op.origin, Refusal("its sizes are open, or it leaves gaps"))
         try:
-            array = evaluate(value, axes, folding.array_of).view(place.dtype)
+            array = evaluate(value, axes, _array_of).view(place.dtype)
         except RunError:
             return self.remark(op.origin, Refusal("a check in it fails, which the run will report"))
 

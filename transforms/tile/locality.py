@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from fusewright.core import symbolic as sym
 from fusewright.dialects import tile
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.tile.kernels import step_of
@@ -22,6 +23,8 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 def _overwritable(stage: tile.StageOp) -> Iterator[SSAValue]:
     """The locals that a stage reads only at the place that it then writes."""
     (store,), extents = stage.stores, stage.extents
+    if not sym.symbols(*store.at).issuperset(a.name for a in stage.axes.data if a.extent != 1):
+        return  # A second write to one place would start from the first one's result.
     reads = [op for op in accesses(stage) if op is not store and is_local(op.accessed)]
     dtype, place = tensor_type(store.accessed).dtype, store.distance(extents)
     for local in dict.fromkeys(op.accessed for op in reads):
@@ -91,9 +94,10 @@ class _StripMine(Pattern):
         for stage in stages:
             stage.detach()
             body.add_op(stage)
-        self.remark(
-            phase.origin, Choice(f"{rows} rows of {per_row} bytes stay in L1 from stage to stage")
-        )
+        why = f"a strip of {rows} x {per_row} bytes stays in L1 from stage to stage"
+        if per_row > self.target.l1 // 2:
+            why = f"a row's {per_row} bytes are over half of L1, so the stages take one at a time"
+        self.remark(phase.origin, Choice(why))
 
 
 @dataclass(frozen=True)

@@ -49,9 +49,9 @@ class _NextPanel(Pattern):
         else:
             strips, panels = sym.ceil_div(rows, height), -(-_NEAREST // panel)
         shares = max(share for share in (1, 2, 4, 8) if share <= max(sym.estimate(strips), 1))
-        op.set(ahead=sym.estimate(panels) * panel, shares=shares)
+        op.set(ahead=(ahead := sym.estimate(panels) * panel), shares=shares)
         rewriter.notify_op_modified(op)
-        why = f"{shares} strips share the fetching of a panel, {panels} ahead of the one at hand"
+        why = f"weights are fetched {ahead} elements ahead, and each strip takes 1/{shares} of them"
         self.remark(phase.origin, Choice(why))
 
 
@@ -136,7 +136,10 @@ class _Streams(Pattern):
             return self.remark(op.phase.origin, Refusal(why))
         hints = [tile.PrefetchOp.make([x.tensor], index=[x.start], length=x.length) for x in wanted]
         rewriter.insert(hints, InsertPoint.at_start(op.body.block))
-        self.remark(op.phase.origin, Choice(f"{len(wanted)} of its tensors are larger than L2"))
+        self.remark(
+            op.phase.origin,
+            Choice(f"it prefetches from tensors larger than L2, {len(wanted)} in all"),
+        )
 
     def _is_large(self, tensor: SSAValue) -> bool:
         whole = inside.whole.key if (inside := placed(tensor).placement) else tensor

@@ -63,7 +63,7 @@ class _FormProducts(Pattern):
         for stage, product in candidates(op).items():
             if isinstance(product, Refusal):
                 self.remark(op.origin, product)
-            elif not stage.winograd:
+            else:
                 found[stage] = product
         if not found:
             return

@@ -61,12 +61,12 @@ class _SplitDepth(Pattern):
         if not op.rows or op.split or (op.group > 1 and not others):
             return
         per_step = count(others) * op.width * scalar.dtype_of(op.accumulate.b.type).itemsize
-        panel, l2 = sym.estimate(first.extent) * per_step, self.target.l2
-        if panel <= blocking.resident_bytes(self.target):
+        panel, room = sym.estimate(first.extent) * per_step, blocking.resident_bytes(self.target)
+        if panel <= room:
             return self.remark(op.phase.origin, Refusal(f"a panel of {panel} bytes stays in L2"))
-        op.set(split=(part := blocking.even_block(first.extent, l2 // 4 // per_step)))
+        op.set(split=(part := blocking.even_block(first.extent, self.target.l2 // 4 // per_step)))
         rewriter.notify_op_modified(op)
-        why = f"a panel of {panel} bytes overflows L2, so it is summed {part} steps at a time"
+        why = f"L2 keeps {room} of a panel's {panel} bytes, so it is summed {part} steps at a time"
         self.remark(op.phase.origin, Choice(why))
 
 

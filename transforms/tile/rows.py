@@ -57,9 +57,9 @@ class _PackRows(Pattern):
             self.remark(
                 phase.origin, Refusal("register tiles can read the first operand where it is")
             )
-        elif is_own and phase.inner:
+        elif op.column.name in a.symbols or (is_own and phase.inner):
             return self.remark(
-                phase.origin, Refusal("the first operand is made anew for each column")
+                phase.origin, Refusal("the first operand differs from column to column")
             )
         elif is_own or not (phase.inner or windows(a, [*rows, *op.batch], depth)):
             a = self._in_tile(op, a, rewriter)

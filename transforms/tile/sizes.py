@@ -84,7 +84,8 @@ class _SizeForStages(Pattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
-        if op.sizes or not op.axes.data:
+        is_pending = any(isinstance(step, tile.StageOp) and step.winograd for step in op.steps)
+        if op.sizes or not op.axes.data or is_pending:
             return
         values = [(step, value) for step in op.steps for _, value in step.writes()]
         work = sum(count(step.axes.data) * self._longest_fold(value) for step, value in values)
@@ -167,7 +168,7 @@ class _BandRows(Pattern):
         op.set(axes=axes, sizes=[sizes[axis.name] for axis in axes])
         rewriter.notify_op_modified(op)
         rows, columns = sizes[row.name], sizes[column.name]
-        why = f"{rows} rows stay in L2 while all columns go by, {columns} at a time"
+        why = f"{rows} rows meet all columns, {columns} at a time, before the next are fetched"
         self.remark(op.origin, Choice(why))
 
 

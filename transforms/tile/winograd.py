@@ -240,7 +240,10 @@ class ExpandWinograd(PatternPass):
              tile.stage [u0 < 4, u1 < 4, n0 < 64] {...}         // the epilogue
            }
 
-    It changes rounding. To do without it, disable `choose-winograd`.
+    With few patches, one phase transforms them all, and the tiles of the next each take a few
+    columns. It sets the sizes of both. Each point's channels are padded by 16 elements, so that a
+    patch's points fall in different sets of the cache. It changes rounding. To do without it,
+    disable `choose-winograd`.
     """
 
     name = "expand-winograd"

@@ -119,7 +119,7 @@ func.func @cut(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
 
 // -----
 
-// CHECK: expected a local to be written before it is read
+// CHECK: expected a tensor to be written before it is read
 func.func @unwritten(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[8]
@@ -137,7 +137,7 @@ func.func @unwritten(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
 
 // -----
 
-// CHECK: expected a step that writes each tensor that it yields or reads
+// CHECK: expected a step that writes each tensor it yields
 func.func @unfilled(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[8]
@@ -151,6 +151,183 @@ func.func @unfilled(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
     tile.yield %out
   } : f32[8]
   func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
+// CHECK: expected a tensor to be written before it is read
+func.func @phases_swapped(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8]
+    %s = tile.tensor : f32[8]
+    tile.phase [i0 < 8] {
+      tile.stage [] {
+        %v = tile.read %s[i0] : f32
+        tile.write %v, %out[i0]
+      }
+    }
+    tile.phase [i0 < 8] {
+      tile.stage [] {
+        %v = tile.read %x[i0] : f32
+        tile.write %v, %s[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[8]
+  func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
+// CHECK: expected an index below 8, found i0, which runs from 0 to 8
+func.func @outside(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8]
+    tile.phase [i0 < 9] {
+      tile.stage [] {
+        %v = tile.read %x[i0] : f32
+        tile.write %v, %out[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[8]
+  func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
+// CHECK: expected an extent, found -1
+func.func @negative(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8]
+    tile.phase [i0 < -1] {
+      tile.stage [] {
+        %v = tile.read %x[i0] : f32
+        tile.write %v, %out[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[8]
+  func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
+// CHECK: expected another name than 'lane'
+func.func @lane(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8]
+    tile.phase [i0 < 8] {
+      tile.stage [lane < 2] {
+        %v = tile.read %x[i0] : f32
+        tile.write %v, %out[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[8]
+  func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
+// CHECK: expected other axes than its phase's, found ['m0']
+func.func @shadow(%x: !graph.tensor<f32[4, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[4, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[4, 8]
+    tile.phase [m0 < 4] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [m0 < 4] columns 8 {
+        %a = tile.read %x[m0, m0] : f32
+        %b = tile.read %w[m0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[4, 8]
+  func.return %y : !graph.tensor<f32[4, 8]>
+}
+
+// -----
+
+// CHECK: expected sums that no earlier step writes
+func.func @used_sums(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[6, 8]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f32[8]
+      tile.stage [] {
+        %v = tile.read %x[m0, 0] : f32
+        tile.write %v, %sums[7]
+      }
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[6, 8]
+  func.return %y : !graph.tensor<f32[6, 8]>
+}
+
+// -----
+
+// CHECK: expected 1 to 16 rows of this width, found 64
+func.func @huge(%x: !graph.tensor<f32[64, 4]>, %w: !graph.tensor<f32[4, 128]>) -> !graph.tensor<f32[64, 128]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[64, 128]
+    tile.phase [m0 < 64] {
+      %sums = tile.local : f32[128]
+      tile.product [n0 < 128] over [k0 < 4] columns 128 rows 64 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 128] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[64, 128]
+  func.return %y : !graph.tensor<f32[64, 128]>
+}
+
+// -----
+
+// CHECK: expected no sizes with `winograd`
+func.func @sized_patches(%x: !graph.tensor<f32[12, 4]>) -> !graph.tensor<f32[10, 8]> {
+  %w = graph.constant weight "w" : f32[8, 4, 3]
+  %y = tile.kernel {
+    %out = tile.tensor : f32[10, 8]
+    tile.phase [i0 < 10, i1 < 8] sizes [2, 8] inner i1 {
+      %t = tile.local : f32[]
+      tile.stage [] winograd 2 {
+        %sum = tile.reduce arith.addf [k0 < 4, k1 < 3] {
+          %p = tile.read %x[i0 + k1, k0] : f32
+          %q = tile.read %w[i1, k0, k1] : f32
+          %r = arith.mulf %p, %q : f32
+          scalar.yield %r
+        } : f32
+        tile.write %sum, %t[]
+      }
+      tile.stage [] {
+        %v = tile.read %t[] : f32
+        %v_1 = math.tanh %v : f32
+        tile.write %v_1, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[10, 8]
+  func.return %y : !graph.tensor<f32[10, 8]>
 }
 
 // -----

@@ -80,6 +80,56 @@ func.func @split(%x: !graph.tensor<f32[6, 100]>, %w: !graph.tensor<f32[100, 8]>)
 
 // -----
 
+// Even no depth at all is one part, which stores zeros.
+// CHECK-LABEL: @open_depth(
+// CHECK:       loop.for serial [d0 < max(div(count + 31, 32), 1)] {
+func.func @open_depth(%x: !graph.tensor<f32[6, count]>, %w: !graph.tensor<f32[count, 8]>) -> !graph.tensor<f32[6, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[6, 8]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < count] columns 8 rows 6 split 32 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[6, 8]
+  func.return %y : !graph.tensor<f32[6, 8]>
+}
+
+// -----
+
+// New loops keep clear of the sizes' names.
+// CHECK-LABEL: @taken_names(
+// CHECK:       loop.for threads [t1 < div(t0 + 5, 6)] {
+func.func @taken_names(%x: !graph.tensor<f32[t0, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[t0, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[t0, 8]
+    tile.phase [m0 < t0] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 rows 6 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[t0, 8]
+  func.return %y : !graph.tensor<f32[t0, 8]>
+}
+
+// -----
+
 // CHECK-LABEL: @prefetches(
 // CHECK:       loop.prefetch %x over [r0 < 6, l0 < 2] at
 // CHECK-NEXT:  loop.contract {{.*}} prefetch {{.*}} + 512

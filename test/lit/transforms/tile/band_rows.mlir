@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @many_rows(
 // CHECK:       tile.phase [m0 < 960, n0 < 1024] sizes [48, 128] inner n0 {
-// CHECK:       outcome applied reason "48 rows stay in L2 while all columns go by, 128 at a time
+// CHECK:       outcome applied reason "48 rows meet all columns, 128 at a time
 func.func @many_rows(%x: !graph.tensor<f32[960, 128]>, %w: !graph.tensor<f32[128, 1024]>) -> !graph.tensor<f32[960, 1024]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[960, 1024]

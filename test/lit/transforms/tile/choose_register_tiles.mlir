@@ -176,6 +176,31 @@ func.func @b_by_row(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[6, 4, 8]
 
 // -----
 
+// CHECK-LABEL: @kept_name(
+// CHECK-NOT:   columns {{[0-9]+}} rows
+// CHECK:       outcome declined reason "the name 'column' is kept
+func.func @kept_name(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[6, 8]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [column < 4] columns 8 {
+        %a = tile.read %x[m0, column] : f32
+        %b = tile.read %w[column, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[6, 8]
+  func.return %y : !graph.tensor<f32[6, 8]>
+}
+
+// -----
+
 // CHECK-LABEL: @no_groups(
 // CHECK-NOT:   columns {{[0-9]+}} rows
 // CHECK:       outcome declined reason "its last depth axis is no group of 2

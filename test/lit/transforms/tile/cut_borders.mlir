@@ -118,7 +118,7 @@ func.func @merged_rows(%x: !graph.tensor<f32[3, 8, 4]>) -> !graph.tensor<f32[24,
 
 // CHECK-LABEL: @triangle(
 // CHECK:       tile.stage [] {
-// CHECK:       outcome declined reason "its guards depend on data or on several loops at once
+// CHECK:       outcome declined reason "no guard changes at a fixed place
 func.func @triangle(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[8, 8]

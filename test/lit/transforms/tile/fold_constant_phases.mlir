@@ -31,6 +31,32 @@ func.func @transposed() -> !graph.tensor<f32[3, 2]> {
 
 // -----
 
+// CHECK-LABEL: @one_index(
+// CHECK:       graph.constant values [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]
+func.func @one_index() -> !graph.tensor<f32[3, 2]> {
+  %w = graph.constant values [1.0, 2.0, 3.0, 4.0, 5.0, 6.0] : f32[2, 3]
+  %y = tile.kernel {
+    %out = tile.tensor : f32[3, 2]
+    %t = tile.tensor : f32[3, 2]
+    tile.phase [i0 < 3, i1 < 2] inner i1 {
+      tile.stage [] {
+        %v = tile.read %w[i1 * 3 + i0] : f32
+        tile.write %v, %t[i0, i1]
+      }
+    }
+    tile.phase [i0 < 3, i1 < 2] inner i1 {
+      tile.stage [] {
+        %v = tile.read %t[i0, i1] : f32
+        tile.write %v, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[3, 2]
+  func.return %y : !graph.tensor<f32[3, 2]>
+}
+
+// -----
+
 // CHECK-LABEL: @fed(
 // CHECK-COUNT-2:tile.phase
 // CHECK-NOT:   graph.remark

@@ -59,6 +59,25 @@ func.func @guarded(%x: !graph.tensor<f32[7, 9]>) -> !graph.tensor<f32[7, 9]> {
 
 // -----
 
+// The inner axis would lose its place.
+// CHECK-LABEL: @inner_first(
+// CHECK:       tile.phase [i0 < 7, i1 < 9] inner i0 {
+func.func @inner_first(%x: !graph.tensor<f32[7, 9]>) -> !graph.tensor<f32[7, 9]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[7, 9]
+    tile.phase [i0 < 7, i1 < 9] inner i0 {
+      tile.stage [] {
+        %v = tile.read %x[i0, i1] : f32
+        tile.write %v, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[7, 9]
+  func.return %y : !graph.tensor<f32[7, 9]>
+}
+
+// -----
+
 // Its axes are put in the order of memory first.
 // CHECK-LABEL: @reduction(
 // CHECK:       tile.reduce arith.addf [k0 < 12] {

@@ -82,6 +82,96 @@ func.func @by_tiles(%x: !graph.tensor<f32[30, 3, 4]>, %w: !graph.tensor<f32[3, 4
 
 // -----
 
+// Two products share one copy.
+// CHECK-LABEL: @twice(
+// CHECK:       tile.tensor : f32[1, 4, 8]
+// CHECK-NOT:   tile.tensor
+func.func @twice(%x: !graph.tensor<f32[30, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[30, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[30, 8]
+    tile.phase [m0 < 30] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.phase [m0 < 30] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[30, 8]
+  func.return %y : !graph.tensor<f32[30, 8]>
+}
+
+// -----
+
+// The second product's operand has changed since the first copy.
+// CHECK-LABEL: @stale(
+// CHECK-COUNT-2:tile.tensor : f32[1, 4, 8]
+func.func @stale(%x: !graph.tensor<f32[30, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[30, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[30, 8]
+    %s = tile.tensor : f32[4, 8]
+    tile.phase [i0 < 4, i1 < 8] {
+      tile.stage [] {
+        %v = tile.read %w[i0, i1] : f32
+        %v_1 = math.exp %v : f32
+        tile.write %v_1, %s[i0, i1]
+      }
+    }
+    tile.phase [m0 < 30] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %s[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.phase [i0 < 4, i1 < 8] {
+      tile.stage [] {
+        %v = tile.read %w[i0, i1] : f32
+        %v_1 = math.tanh %v : f32
+        tile.write %v_1, %s[i0, i1]
+      }
+    }
+    tile.phase [m0 < 30] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %s[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[30, 8]
+  func.return %y : !graph.tensor<f32[30, 8]>
+}
+
+// -----
+
 // CHECK-LABEL: @one_strip(
 // CHECK-NOT:   %panels
 // CHECK:       outcome declined reason "only one strip of rows reads the second operand

@@ -187,9 +187,35 @@ func.func @in_place(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) 
 
 // -----
 
+// CHECK-LABEL: @by_column(
+// CHECK-NOT:   %rows
+// CHECK:       outcome declined reason "the first operand differs from column to column
+func.func @by_column(%x: !graph.tensor<f32[8, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[6, 8]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 4] columns 8 {
+        %a = tile.read %x[n0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        %p = math.tanh %a : f32
+        tile.accumulate %p, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[6, 8]
+  func.return %y : !graph.tensor<f32[6, 8]>
+}
+
+// -----
+
 // CHECK-LABEL: @from_each_column(
 // CHECK-NOT:   %rows
-// CHECK:       outcome declined reason "the first operand is made anew for each column
+// CHECK:       outcome declined reason "the first operand differs from column to column
 func.func @from_each_column(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]

@@ -5,7 +5,7 @@
 // CHECK:       tile.product
 // CHECK-NEXT:  tile.prefetch %x[m0 * 64 + div(n0, 8) * 16 + 384] length 16
 // CHECK-NEXT:  tile.prefetch %out[m0 * 32 + div(n0, 8) * 8] length 8
-// CHECK:       outcome applied reason "2 of its tensors are larger than L2
+// CHECK:       outcome applied reason "it prefetches from tensors larger than L2, 2 in all
 func.func @whole_rows(%x: !graph.tensor<f32[6000, 64]>, %w: !graph.tensor<f32[64, 32]>) -> !graph.tensor<f32[6000, 32]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6000, 32]

@@ -3,7 +3,7 @@
 // The tile's own strips go by each panel.
 // CHECK-LABEL: @tall_tile(
 // CHECK:       rows 6 ahead 2048 shares 4 {
-// CHECK:       outcome applied reason "4 strips share the fetching of a panel, 2 ahead
+// CHECK:       outcome applied reason "weights are fetched 2048 elements ahead, and each strip takes 1/4
 func.func @tall_tile(%x: !graph.tensor<f32[96, 128]>) -> !graph.tensor<f32[96, 64]> {
   %w = graph.constant weight "w" : f32[128, 64]
   %y = tile.kernel {

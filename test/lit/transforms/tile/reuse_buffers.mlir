@@ -98,6 +98,37 @@ func.func @needed_later(%x: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[4, 8]
 
 // -----
 
+// The second write would start from the first one's result.
+// CHECK-LABEL: @repeated(
+// CHECK:       %b = tile.local
+// CHECK-NOT:   graph.remark
+func.func @repeated(%x: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[4, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[4, 8]
+    tile.phase [i0 < 4] {
+      %a = tile.local : f32[8]
+      %b = tile.local : f32[8]
+      tile.stage [i1 < 8] {
+        %v = tile.read %x[i0, i1] : f32
+        tile.write %v, %a[i1]
+      }
+      tile.stage [i2 < 2, i1 < 8] {
+        %v = tile.read %a[i1] : f32
+        %v_1 = math.exp %v : f32
+        tile.write %v_1, %b[i1]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %b[i1] : f32
+        tile.write %v, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[4, 8]
+  func.return %y : !graph.tensor<f32[4, 8]>
+}
+
+// -----
+
 // It would overwrite elements that it has not read yet.
 // CHECK-LABEL: @reversed(
 // CHECK:       %b = tile.local

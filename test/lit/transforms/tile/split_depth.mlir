@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @deep(
 // CHECK:       rows 6 split 4000 {
-// CHECK:       outcome applied reason "a panel of 640000 bytes overflows L2
+// CHECK:       outcome applied reason "L2 keeps 327680 of a panel's 640000 bytes
 func.func @deep(%x: !graph.tensor<f32[6, 20000]>, %w: !graph.tensor<f32[20000, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[6, 8]

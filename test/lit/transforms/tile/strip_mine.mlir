@@ -4,7 +4,7 @@
 // CHECK:       tile.product
 // CHECK:       tile.strips 4 {
 // CHECK-COUNT-2:tile.stage
-// CHECK:       outcome applied reason "4 rows of 4096 bytes stay in L1
+// CHECK:       outcome applied reason "a strip of 4 x 4096 bytes stays in L1
 func.func @wide_rows(%x: !graph.tensor<f32[96, 4]>, %w: !graph.tensor<f32[4, 1024]>) -> !graph.tensor<f32[96, 1024]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[96, 1024]
