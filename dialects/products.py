@@ -55,12 +55,19 @@ def for_registers(product: Contraction, nearby: Container[Hashable]) -> Contract
 
 
 def in_groups(axes: Sequence[Axis], body: Term) -> tuple[Sequence[Axis], Term]:
-    """The same with each divided axis split, so that a convolution's groups are a batch axis."""
+    """A stage as `split-axes` will leave it, so that a convolution's groups are a batch axis."""
     taken = {*body.symbols, *dict(axes), *dict(T.reduced_axes(body))}
-    while found := spaces.split(axes, [*spaces.expressions(body)], taken):
-        axes, at = found
-        body = T.substitute(body, at, dict(axes))
-        taken.update(dict(axes))
+
+    def split(axes: Sequence[Axis], body: Term) -> tuple[Sequence[Axis], Term]:
+        while found := spaces.split(axes, [*spaces.expressions(body)], taken):
+            axes, at = found
+            body = T.substitute(body, at, dict(axes))
+            taken.update(dict(axes))
+        return axes, body
+
+    axes, body = split(axes, body)
+    if isinstance(body, T.Reduce):
+        body = T.reduction(body.combiner, *split(body.axes, body.body))
     return axes, body
 
 

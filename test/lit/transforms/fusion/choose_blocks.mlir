@@ -50,3 +50,22 @@ func.func @chosen_before(%x: !graph.tensor<f32[96, 4]>) -> !graph.tensor<f32[96,
   } : f32[96, 24]
   func.return %y : !graph.tensor<f32[96, 24]>
 }
+
+// -----
+
+// Once the depth is split, the first operand does not vary along all of it.
+// CHECK-LABEL: @repeated
+// CHECK-NOT:     block
+// CHECK:         outcome declined reason "it runs as a plain reduction: it is no matrix product"
+func.func @repeated(%x: !graph.tensor<f32[96, 4]>, %w: !graph.tensor<f32[12, 24]>) -> !graph.tensor<f32[96, 24]> {
+  %y = fusion.kernel tile [i0, i1] {
+    %product = fusion.stage [i0 < 96, i1 < 24] reduce arith.addf over [k0 < 12] {
+      %a = fusion.read %x[i0, mod(k0, 4)] : f32
+      %b = fusion.read %w[k0, i1] : f32
+      %c = arith.mulf %a, %b : f32
+      scalar.yield %c
+    } : f32[96, 24]
+    fusion.yield %product
+  } : f32[96, 24]
+  func.return %y : !graph.tensor<f32[96, 24]>
+}
