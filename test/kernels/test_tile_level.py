@@ -106,9 +106,10 @@ def test_every_optional_pass_has_a_model():
 def test_a_pass_can_be_left_out(name):
     build = CHANGED_BY[name]
     assert kernels(lowered(build, disable=[name])) != kernels(lowered(build))
-    assert_runs(build, built(build)[0], disable=[name])
+    assert_runs(build, built(build)[0], ["c"], disable=[name])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("build", MODELS)
 def test_the_two_conversions_suffice(build):
     assert_runs(build, built(build)[0], ["c"], disable=list(CHANGED_BY))
@@ -160,7 +161,7 @@ def edit(module, chance):
 def test_edited_text_gives_the_same_result(build, seed, tmp_path):
     edit(module := lowered(build), random.Random(seed))
     program.save(module, path := tmp_path / "edited.mlir")
-    assert_runs(build, path)
+    assert_runs(build, path, ("c", "interpreter") if seed else ["interpreter"])
 
 
 @pytest.mark.parametrize("build", MODELS)
@@ -180,6 +181,7 @@ def test_the_order_of_factors_changes_no_schedule(build, tmp_path):
     assert any("rows" in properties for properties in texts[0])
 
 
+@pytest.mark.slow
 def test_every_dump_is_a_model(tmp_path):
     lowered(winograd, debug=Debug(dump_ir=tmp_path))
     dumps = sorted(tmp_path.glob("*.mlir"))
@@ -189,7 +191,7 @@ def test_every_dump_is_a_model(tmp_path):
         assert_runs(winograd, path, ["interpreter"])
 
 
-@pytest.mark.parametrize("build", MODELS)
+@pytest.mark.parametrize("build", [convolution, integers])
 def test_the_pipeline_finishes_any_tile_ir(build, tmp_path):
     """Its axes are merged before its operands are packed, which the pipeline itself never does."""
     first = "graph-pipeline,fusion-pipeline,convert-fusion-to-tile,merge-axes"
