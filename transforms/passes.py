@@ -56,7 +56,10 @@ def remark(function: FuncOp, by: str, origin: Origin, outcome: Outcome = None) -
 
 @dataclass(frozen=True)
 class FunctionPass(ModulePass, ABC):
-    """A pass that works on each function by itself."""
+    """A pass that works on each function by itself.
+
+    Only a subclass that adds options needs `@dataclass(frozen=True)`, which is slow to apply.
+    """
 
     # The level of the IR that it takes; None for any.
     takes: ClassVar[Level | None] = None
@@ -128,7 +131,6 @@ def apply_in_order(ops: Iterable[Operation], *patterns: RewritePattern) -> None:
                 break
 
 
-@dataclass(frozen=True)
 class PatternPass(FunctionPass):
     """A pass that is one walk of `patterns` over each function."""
 

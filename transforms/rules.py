@@ -247,7 +247,6 @@ def absorb(b: Builder, *ops: Operation) -> None:
     b.origin = origins.merge([b.origin, *map(origin_of, ops)])
 
 
-@dataclass(frozen=True)
 class RulePass(FunctionPass):
     """Applies `rules` until none fires. A pass with a report name leaves remarks."""
 

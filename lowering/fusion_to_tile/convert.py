@@ -101,7 +101,6 @@ def _converted_read(read: fusion.ReadOp, home: _Home | None) -> Operation:
     return tile.ReadOp.make(operands, read.result_types, index=index, guard=guard)
 
 
-@dataclass(frozen=True)
 class ConvertFusionToTile(PatternPass):
     """Makes each kernel one phase, with a tensor or a local for the result of each stage.
 

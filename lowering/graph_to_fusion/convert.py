@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
@@ -34,7 +33,6 @@ class WriteKernel(Pattern):
         rewriter.replace(op, KernelOp.of(stages, [stages[-1].result], tile))
 
 
-@dataclass(frozen=True)
 class ConvertGraphToFusion(PatternPass):
     """Writes each op's definition out as a kernel. Other ops stay as they are.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.context import Context
@@ -14,7 +13,6 @@ from xdsl.rewriter import Rewriter
 from fusewright.dialects import program
 
 
-@dataclass(frozen=True)
 class ConvertLoopsToMlir(ModulePass):
     """Writes the loop level in MLIR's own func, scf, cf, arith, math, memref and vector.
 

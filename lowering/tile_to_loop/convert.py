@@ -6,7 +6,6 @@ give. It returns the buffers of the outputs whose size only the run finds.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -48,7 +47,6 @@ PATTERNS = (
 )
 
 
-@dataclass(frozen=True)
 class ConvertTileToLoops(FunctionPass):
     """Gives tensors buffers, and writes out the loops that phases and steps describe.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -34,7 +34,6 @@ class DivideAfterProduct(Pattern):
             rewriter.replace(op, KernelOp.of(stages, [*map(source, op.results)], kernel.tile))
 
 
-@dataclass(frozen=True)
 class DivideLate(PatternPass):
     """Moves a softmax's division past the matrix product that follows it in its kernel.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -39,7 +37,6 @@ class ConcatenationToJoin(Pattern):
         rewriter.replace(op, join)
 
 
-@dataclass(frozen=True)
 class JoinInPlace(PatternPass):
     """Has the kernels that make the parts of a concatenation write straight into its result.
 

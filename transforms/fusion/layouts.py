@@ -7,7 +7,6 @@ the indices that read it. No transposes are inserted.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from xdsl.dialects.func import FuncOp
@@ -78,7 +77,6 @@ class TransposeConstants(Pattern):
             _permute_read(read, order, rewriter)
 
 
-@dataclass(frozen=True)
 class ChooseLayouts(FunctionPass):
     """Gives convolutions a channels-last result, and carries it through their neighbours.
 

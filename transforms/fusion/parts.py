@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects.func import FuncOp
@@ -19,7 +18,6 @@ from fusewright.transforms.graph.concats import GroupSplitConvs
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 
-@dataclass(frozen=True)
 class FusePart(FunctionPass, FusionPolicy):
     """One kind of edge. `fuse` includes it; run by itself, it fuses these edges and no others.
 
@@ -62,7 +60,6 @@ def _starts(edges: Iterable[Edge]) -> list[Edge]:
     return [edge for edge in chosen if edge.producer not in inner]
 
 
-@dataclass(frozen=True)
 class FuseEpilogues(FusePart):
     """Applies bias, activation, residual and cast to a convolution's or matmul's accumulators.
 
@@ -86,7 +83,6 @@ class FuseEpilogues(FusePart):
         return edges.of_epilogues(integer=False)
 
 
-@dataclass(frozen=True)
 class FuseRequantisation(FusePart):
     """Applies dequantise, activation and quantise to integer accumulators in one step.
 
@@ -110,7 +106,6 @@ class FuseRequantisation(FusePart):
         return edges.of_epilogues(integer=True)
 
 
-@dataclass(frozen=True)
 class FuseLayoutCasts(FusePart):
     """Merges a layout change with a cast next to it.
 

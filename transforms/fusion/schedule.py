@@ -107,7 +107,6 @@ class _CheapestPatch(_Schedule):
         self.remark(origin, Choice(f"patches of {side} results a side take {cost}"))
 
 
-@dataclass(frozen=True)
 class ChooseWinograd(PatternPass):
     """Has convolutions use Winograd's algorithm, where the cost model says that it pays.
 
@@ -140,7 +139,6 @@ class _CheapestBlock(_Schedule):
         self.remark(stage.origin, Choice(why))
 
 
-@dataclass(frozen=True)
 class ChooseBlocks(PatternPass):
     """Chooses the channel block, the columns of a register tile, from the type and the target.
 

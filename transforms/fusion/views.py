@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects.base import set_origin
@@ -25,7 +23,6 @@ class CopyToView(Pattern):
             rewriter.replace(op, view)
 
 
-@dataclass(frozen=True)
 class MakeViews(PatternPass):
     """Turns a kernel that copies all of a tensor in order into a view of that tensor.
 

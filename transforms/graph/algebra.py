@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import SSAValue
@@ -53,7 +51,6 @@ def merged_batch(x: Tensor, y: Tensor, op: MatMulOp) -> Tensor | None:
     return (x @ y.reshape(x.shape[:-2] + y.shape[-2:])).reshape(op.result.type.shape)
 
 
-@dataclass(frozen=True)
 class Simplify(RulePass):
     """Composes transposes and reshapes, and drops arithmetic that changes no bit.
 
@@ -112,7 +109,6 @@ def reciprocal(
     return x * b.constant(inverse) if is_normal.all() else None
 
 
-@dataclass(frozen=True)
 class MultiplyByReciprocals(RulePass):
     """Multiplies where a model divides by a constant.
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -60,7 +58,6 @@ class EraseMetExpectation(Pattern):
             rewriter.erase(op)
 
 
-@dataclass(frozen=True)
 class ConstantsToAttributes(RulePass):
     """Turns constant operands (axes, shapes, pads, bounds) into attributes.
 

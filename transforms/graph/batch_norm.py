@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from fusewright.core import dtypes
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.elementwise import BatchNormOp
@@ -37,7 +35,6 @@ def conv_then_norm(b: Builder, conv: FilterOp, norm: BatchNormOp) -> Tensor | Re
     return folding_refusal(conv) or _refusal(norm) or rescaled(b, conv, *_line(b, norm))
 
 
-@dataclass(frozen=True)
 class FoldConvNorm(RulePass):
     """Folds BatchNorm into the convolution before it: grouped, depthwise and transposed too.
 
@@ -71,7 +68,6 @@ def conv_add_norm(b: Builder, conv: FilterOp, c: Tensor, norm: BatchNormOp) -> T
     return folding_refusal(conv) or _refusal(norm) or rescaled(b, conv, *_line(b, norm, offset))
 
 
-@dataclass(frozen=True)
 class FoldConvAddNorm(RulePass):
     """Folds BatchNorm into a convolution across an Add of a constant for each channel.
 
@@ -98,7 +94,6 @@ def norm_as_line(b: Builder, x: Tensor, norm: BatchNormOp) -> Tensor | None:
     return (x.widened() * factor + shift).to(x.dtype)
 
 
-@dataclass(frozen=True)
 class ExpandNorm(RulePass):
     """Turns a BatchNorm with constant statistics into one multiplication and one addition.
 

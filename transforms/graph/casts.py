@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from fusewright.core import dtypes
 from fusewright.core.dtypes import DType
 from fusewright.dialects.graph.builder import Tensor
@@ -32,7 +30,6 @@ def idle_cast(x: Tensor, cast: CastOp) -> Tensor | Refusal:
     return x
 
 
-@dataclass(frozen=True)
 class RemoveIdleCasts(RulePass):
     """Removes a cast to the type that a value already has.
 
@@ -64,7 +61,6 @@ def cast_of_cast(x: Tensor, inner: CastOp, outer: CastOp) -> Tensor | Refusal:
     return x.to(last)
 
 
-@dataclass(frozen=True)
 class CollapseCasts(RulePass):
     """Collapses a chain of casts where no value can change.
 

@@ -65,7 +65,6 @@ class FoldIndexedOp(Pattern):
         rewriter.replace(op, constant)
 
 
-@dataclass(frozen=True)
 class FoldConstants(PatternPass):
     """Computes ops on constants at compile time, unless the result is much larger than they are.
 
@@ -135,7 +134,6 @@ class MergeChecks(_Merge):
             rewriter.erase(op)
 
 
-@dataclass(frozen=True)
 class MergeDuplicates(PatternPass):
     """Common subexpression elimination. Unlike xDSL's, it merges the ops' source nodes.
 
@@ -172,7 +170,6 @@ def remove_dead_ops(function: FuncOp) -> None:
     apply_in_order(reversed(list(outline(function))[1:]), EraseDeadOp())
 
 
-@dataclass(frozen=True)
 class RemoveDeadCode(FunctionPass):
     """Removes ops whose results nothing uses, and frees their weights.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -76,7 +75,6 @@ def narrow_weight(b: Builder, weight: ConstantOp, analysis: _Readers) -> Tensor 
     return b.tensor(b.insert(CastOp.of(stored.value, to=dtypes.F32)).result)
 
 
-@dataclass(frozen=True)
 class CompressWeights(RulePass):
     """Stores the weights of convolutions and matrix products as i8, u8, f16 or bf16.
 

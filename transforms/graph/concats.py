@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -66,7 +65,6 @@ def many_operands(b: Builder, op: ConcatOp) -> Tensor | None:
     )
 
 
-@dataclass(frozen=True)
 class TidyConcats(RulePass):
     """Flattens nested Concats, drops empty operands, and bounds the operands of one Concat.
 
@@ -150,7 +148,6 @@ def split_convs(b: Builder, op: ConcatOp) -> Tensor | Refusal | None:
     return _refusal(branches) or _grouped(b, branches)
 
 
-@dataclass(frozen=True)
 class GroupSplitConvs(RulePass):
     """Runs Split, Convs, Concat with no copies: as one grouped convolution, where the Convs agree.
 

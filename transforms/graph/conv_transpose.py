@@ -10,7 +10,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +120,6 @@ def by_phases(b: Builder, op: ConvTransposeOp) -> Tensor | Refusal | None:
     return as_convolutions(b, op) if op.groups.number == 1 else None
 
 
-@dataclass(frozen=True)
 class ConvTransposeToConv(RulePass):
     """Turns a ConvTranspose into plain convolutions, one for each phase of its strides.
 

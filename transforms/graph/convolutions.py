@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fusewright.core import dtypes, ranges
@@ -89,7 +87,6 @@ def pad_then_conv(b: Builder, conv: ConvOp, pad: PadOp, x: Tensor, value: Tensor
     return b.emit(ConvOp, x, *map(b.tensor, conv.operands[1:]), **properties)
 
 
-@dataclass(frozen=True)
 class FoldIntoConv(RulePass):
     """Folds a zero Pad before a convolution, and constants for each channel after it, into it.
 
@@ -132,7 +129,6 @@ def whole_window(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
     return y.to(x.dtype).reshape(conv.result.type.shape)
 
 
-@dataclass(frozen=True)
 class ConvToMatMul(RulePass):
     """Turns a convolution whose window is its whole input into a matrix product.
 

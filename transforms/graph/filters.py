@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from fusewright.core import dtypes
@@ -46,7 +44,6 @@ def block_diagonal(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | R
     return b.emit(ConvOp, x, dense, *map(b.tensor, conv.operands[2:]), **properties)
 
 
-@dataclass(frozen=True)
 class UngroupFilters(RulePass):
     """Takes filters from grouped packing back to a plain convolution's.
 
@@ -91,7 +88,6 @@ def kernel_order(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
     return b.tensor(b.insert(new).result)
 
 
-@dataclass(frozen=True)
 class GroupFilters(RulePass):
     """Stores the constant filter of a grouped convolution in the order that its kernel reads.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -119,7 +118,6 @@ def integer_conv(b: Builder, op: ConvOp) -> Tensor | Refusal | None:
     return result + b.tensor(op.bias).unsqueeze(*range(1, result.rank - 1))
 
 
-@dataclass(frozen=True)
 class UseIntegerProducts(RulePass):
     """Turns matmuls and convolutions of dequantised operands into integer ones, scaled after.
 

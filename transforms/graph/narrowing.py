@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
@@ -78,7 +76,6 @@ def narrow_operands(
     return result.to(op.result.type.dtype)
 
 
-@dataclass(frozen=True)
 class NarrowIndices(RulePass):
     """Narrows int64 tensors inside the graph to int32, where their range is proven to fit.
 

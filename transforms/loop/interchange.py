@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -31,7 +29,6 @@ class ReorderLoops(NestPattern):
         return [by_name[next(order)] if each.name in self.names else each for each in nest.loops]
 
 
-@dataclass(frozen=True)
 class Interchange(LoopPass):
     """Puts `loops` in the order given, outermost first, in the places that they had.
 

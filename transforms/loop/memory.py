@@ -52,7 +52,6 @@ class PlaceInArena(RewritePattern):
             rewriter.replace(op, loop.ViewOp.make([self.arena], op.result_types, offset=offset))
 
 
-@dataclass(frozen=True)
 class PlanMemory(FunctionPass):
     """Turns each buffer whose size the inputs give into a view of one arena.
 

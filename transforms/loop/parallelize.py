@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -58,7 +56,6 @@ def _take_from_threads(op: loop.ForOp, rewriter: PatternRewriter) -> None:
         rewriter.erase(op)
 
 
-@dataclass(frozen=True)
 class Parallelize(LoopPass):
     """Has the threads share out `loops`, in the place of any loop around or inside them.
 

@@ -88,7 +88,6 @@ class NameOuterSizes(_NamingPattern):
                 _shorten(op, shortened, rewriter)
 
 
-@dataclass(frozen=True)
 class NameSizes(FunctionPass):
     """Works out, before a `threads` loop, each div, mod, min and max that no loop in it changes.
 
@@ -143,7 +142,6 @@ def _is_slow(call: sym.Call) -> bool:
     return call.function in ("div", "mod") and not isinstance(call.args[1], int)
 
 
-@dataclass(frozen=True)
 class HoistDivisions(FunctionPass):
     """Works out each div and mod by a symbolic size once, in the outermost loop that it can be.
 

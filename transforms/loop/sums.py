@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -31,7 +29,6 @@ class NestLongSum(RewritePattern):
             rewriter.notify_op_modified(op)
 
 
-@dataclass(frozen=True)
 class BlockSums(FunctionPass):
     """Turns a long sum of floats into the sum of its blocks' sums.
 

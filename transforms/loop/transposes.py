@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import islice
 
 from xdsl.dialects import vector
@@ -39,7 +38,6 @@ class TransposeGathers(RewritePattern):
             jam_loop(op, lanes, rewriter, _transposed)
 
 
-@dataclass(frozen=True)
 class TransposeLoads(KernelPass):
     """Turns a gather whose lanes are dense along a loop around it into dense loads and shuffles.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.ir import Operation
@@ -56,7 +55,6 @@ class _SplitDividedAxes(Pattern):
         return False
 
 
-@dataclass(frozen=True)
 class SplitAxes(PatternPass):
     """Splits each axis that an index divides by one of its factors. Exact.
 
@@ -151,7 +149,6 @@ class _MergeAxes(Pattern):
         rewriter.notify_op_modified(op)
 
 
-@dataclass(frozen=True)
 class MergeAxes(PatternPass):
     """Gives each access one index, and merges the axes that then run together. Exact.
 

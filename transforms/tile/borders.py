@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -74,7 +73,6 @@ class _CutBorders(Pattern):
         self.remark(op.phase.origin, Choice("; ".join(text for text in done if done[text])))
 
 
-@dataclass(frozen=True)
 class CutBorders(PatternPass):
     """Has a stage's loops cut where its guards change, so that each part runs without them.
 

@@ -94,7 +94,6 @@ class _SinkColumns(Pattern):
         return Work(roles.batch, rows, size(roles.columns), height, width, per_column)
 
 
-@dataclass(frozen=True)
 class KeepColumnsWhole(PatternPass):
     """Moves a product's column axes into the stages, where one tile would cover them all. Exact.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -77,7 +76,6 @@ class _FoldPhase(Pattern):
                 rewriter.erase(constant)
 
 
-@dataclass(frozen=True)
 class FoldConstantPhases(PatternPass):
     """Runs each phase that fills scratch from constants alone, and keeps what it gives.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar
 
@@ -58,7 +57,6 @@ class _OverwriteOperand(Pattern):
         self.remark(origin, Choice("a stage overwrites an operand that nothing needs afterwards"))
 
 
-@dataclass(frozen=True)
 class ReuseBuffers(PatternPass):
     """Has a pointwise stage overwrite a local that no later step needs. Exact.
 
@@ -100,7 +98,6 @@ class _StripMine(Pattern):
         self.remark(phase.origin, Choice(why))
 
 
-@dataclass(frozen=True)
 class StripMine(PatternPass):
     """Has the stages between products take a few rows through all of them, then the next. Exact.
 

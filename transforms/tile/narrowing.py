@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -160,7 +159,6 @@ class _NarrowOperands(Pattern):
             rewriter.replace(step, step.mapped(lambda term: T.replace_reads(term, corrected)))
 
 
-@dataclass(frozen=True)
 class NarrowOperands(PatternPass):
     """Multiplies in the narrowest types that hold a product's operands. Exact.
 

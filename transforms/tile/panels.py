@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -111,7 +110,6 @@ class _PackPanels(Pattern):
         return T.read(tensor, (index.get(axis, axis.at) for axis in axes))
 
 
-@dataclass(frozen=True)
 class PackPanels(PatternPass):
     """Copies a product's second operand into panels, each as wide as a register tile. Exact.
 

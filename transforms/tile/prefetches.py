@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from typing import ClassVar, NamedTuple
 
@@ -55,7 +54,6 @@ class _NextPanel(Pattern):
         self.remark(phase.origin, Choice(why))
 
 
-@dataclass(frozen=True)
 class PrefetchWeights(PatternPass):
     """Has the strips of rows that go by one panel of weights fetch a later one. Exact.
 
@@ -150,7 +148,6 @@ class _Streams(Pattern):
         return 0 < stream.length * tensor_type(stream.tensor).dtype.itemsize <= _LONGEST_STREAM
 
 
-@dataclass(frozen=True)
 class PrefetchRows(PatternPass):
     """Has each register tile ask for lines of the next rows and of its epilogue's tensors. Exact.
 

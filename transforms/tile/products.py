@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -122,7 +121,6 @@ class _FormProducts(Pattern):
         _forward(copy, rewriter)
 
 
-@dataclass(frozen=True)
 class FormProducts(PatternPass):
     """Turns each stage that register tiles could compute into a product. Exact.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -39,7 +38,6 @@ class _TallestTile(Pattern):
         self.remark(origin, Choice(f"the sums of {height} rows and {op.width} columns take {used}"))
 
 
-@dataclass(frozen=True)
 class ChooseRegisterTiles(PatternPass):
     """Gives each product the tallest register tile that fits, and lower ones for the last rows.
 
@@ -70,7 +68,6 @@ class _SplitDepth(Pattern):
         self.remark(op.phase.origin, Choice(why))
 
 
-@dataclass(frozen=True)
 class SplitDepth(PatternPass):
     """Sums a part of the depth at a time, where one panel would overflow L2. Exact.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -103,7 +102,6 @@ class _PackRows(Pattern):
         return place
 
 
-@dataclass(frozen=True)
 class PackRows(PatternPass):
     """Copies a product's first operand where register tiles cannot read it, or not quickly.
 

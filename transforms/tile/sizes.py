@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -131,7 +130,6 @@ class _SizeForStages(Pattern):
         return [sizes[axis] for axis in phase.axes.data]
 
 
-@dataclass(frozen=True)
 class ChooseTiles(PatternPass):
     """Gives each phase that has no sizes those of a tile that stays in the caches. Exact.
 
@@ -172,7 +170,6 @@ class _BandRows(Pattern):
         self.remark(op.origin, Choice(why))
 
 
-@dataclass(frozen=True)
 class BandRows(PatternPass):
     """Has a band of rows meet all columns before the next band starts, where rows are many. Exact.
 

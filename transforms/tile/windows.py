@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -63,7 +62,6 @@ class _InlineWindows(Pattern):
             rewriter.erase(local)  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True)
 class InlineWindows(PatternPass):
     """Moves a sliding window into the one pointwise stage that reads it. Exact.
 

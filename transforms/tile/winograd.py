@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import product as grid
 from typing import ClassVar
@@ -227,7 +226,6 @@ class _ExpandWinograd(Pattern):
         self.remark(origin, Choice(f"its {expansion.cut.row.extent} patches are {how}"))
 
 
-@dataclass(frozen=True)
 class ExpandWinograd(PatternPass):
     """Rewrites each stage that has `winograd` into transforms around a batch of products.
 
