@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import arith, math, vector
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -14,25 +15,25 @@ from xdsl.utils.exceptions import VerifyException
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
-from fusewright.dialects import scalar
+from fusewright.dialects import DIALECTS, scalar
 from fusewright.dialects.index_syntax import placeholder
 from fusewright.dialects.scalar import GuardedOp, dtype_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms import term as T
 from fusewright.terms.term import Term
 
-_UNIFORM: dict[str, type[Operation]] = {
-    op.name: op
-    for dialect in (arith.Arith, math.Math, scalar.Scalar)
-    for op in dialect.operations
-    if op.name in primitives.UNIFORM
-}
 _COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp)
+
+
+@cache
+def _uniform_class(name: str) -> type[Operation]:
+    dialect = DIALECTS[name.partition(".")[0]]()
+    return next(op for op in dialect.operations if op.name == name)
 
 
 def uniform_op(name: str, operands: Sequence[SSAValue]) -> Operation:
     """An op of `primitives.UNIFORM`, on scalars or vectors."""
-    op_class: Any = _UNIFORM[name]
+    op_class: Any = _uniform_class(name)
     properties = {
         key: definition.default_value
         for key, definition in op_class.get_irdl_definition().properties.items()
@@ -42,30 +43,6 @@ def uniform_op(name: str, operands: Sequence[SSAValue]) -> Operation:
         operands=operands, result_types=[operands[0].type], properties=properties
     )
     return op
-
-
-def _combining_kind(combiner: str) -> str:
-    name = combiner.removeprefix("arith.")
-    return name[:-1] if name[:-1] in ("add", "mul", "and", "or") else name
-
-
-def lane_reduction(combiner: str, value: SSAValue) -> Operation:
-    """Folds a vector's lanes with a key of `primitives.COMBINERS`."""
-    kind = vector.CombiningKindAttr(vector.CombiningKindFlag(_combining_kind(combiner)))
-    return vector.ReductionOp.create(
-        operands=[value],
-        result_types=[value_type(dtype_of(value.type))],
-        properties={"kind": kind, "fastmath": arith.FastMathFlagsAttr("none")},
-    )
-
-
-def lane_combiner(op: vector.ReductionOp) -> str:
-    """The inverse of `lane_reduction`."""
-    is_float = dtypes.is_float(dtype_of(op.dest.type))
-    for combiner in primitives.COMBINERS:
-        if _combining_kind(combiner) == op.kind.data.value and combiner.endswith("f") == is_float:
-            return combiner
-    raise VerifyException(f"expected a reduction that kernels support, found {op.kind}")
 
 
 def constant_op(value: Array) -> Operation:

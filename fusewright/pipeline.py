@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from fusewright.core import extensions
-from fusewright.core import target as targets
 from fusewright.core.errors import OptionError, nearest
-from fusewright.dialects import program
 from fusewright.lowering.fusion_to_tile.convert import ConvertFusionToTile
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
@@ -49,6 +44,7 @@ from fusewright.transforms.loop.transposes import TransposeLoads
 from fusewright.transforms.loop.unroll import Unroll
 from fusewright.transforms.loop.vectorize import Vectorize
 from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.target import SetTarget
 from fusewright.transforms.tile.axes import MergeAxes, SplitAxes
 from fusewright.transforms.tile.borders import CutBorders
 from fusewright.transforms.tile.columns import KeepColumnsWhole
@@ -160,17 +156,6 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
 # Such a name is a pipeline: the list above, from the first conversion on the way to the last. The
 # pipeline of the level that it gives starts with it, and skips the levels that the IR has reached.
 LONG_CONVERSIONS = {"convert-fusion-to-loops": ("fusion", "loop")}
-
-
-@dataclass(frozen=True)
-class SetTarget(ModulePass):
-    """Puts a target in the module's header, for the passes after it."""
-
-    name: ClassVar[str] = "set-target"
-    target: str = "native"
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program.set_target(op, targets.resolve(self.target))
 
 
 # The passes that run only where an option, or a pipeline's text, asks for them.

@@ -23,6 +23,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.dialects import bodies, buffers, loop, program, scalar
+from fusewright.dialects.lanes import lane_combiner
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_in, lanes_of
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
@@ -158,7 +159,7 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
             return both[..., list(op.mask.get_values())]
         case vector.ReductionOp():
             shape = np.broadcast_shapes(args[0].shape, (lanes_of(op.vector.type),))
-            return primitives.fold(bodies.lane_combiner(op), np.broadcast_to(args[0], shape), (-1,))
+            return primitives.fold(lane_combiner(op), np.broadcast_to(args[0], shape), (-1,))
         case loop.ForOp():
             for inner in _iterations(op, op.axes.data, scope):
                 _run_block(op.block, inner)

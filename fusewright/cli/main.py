@@ -10,11 +10,11 @@ import pkgutil
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
 
 import fusewright
-from fusewright.cli import commands
+from fusewright.cli import commands, process
 from fusewright.extending import loading
 
 # Shells add this to the number of the signal that ended a program.
@@ -46,7 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(words, argparse.Namespace(words=words))
         return _with_plugins(args.command, args)
 
-    return _exit_status(parse_and_run)
+    with process.tuned() if arguments is None else nullcontext():
+        return _exit_status(parse_and_run)
 
 
 def execute(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import fusewright
+from fusewright.cli import process
 from fusewright.cli.main import execute
-from fusewright.core.collector import YOUNG_OBJECTS
 from fusewright.options import LEVELS
 
 _HELP = """\
@@ -58,12 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("fusewright-opt", add_help=False, allow_abbrev=False)
     parser.add_argument("--load", action="append", default=[], metavar="FILE.py")
     args, words = parser.parse_known_args(arguments)
-    if is_alone := arguments is None:
-        gc.set_threshold(YOUNG_OBJECTS)
-    status = execute(_run, argparse.Namespace(load=args.load, words=words))
-    if is_alone:
-        gc.freeze()  # Or else Python collects once more as it exits.
-    return status
+    with process.tuned() if arguments is None else nullcontext():
+        return execute(_run, argparse.Namespace(load=args.load, words=words))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from typing import IO, BinaryIO
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.transforms import get_all_passes
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
@@ -26,6 +27,7 @@ from fusewright.dialects.locations import LocatingParser
 from fusewright.dialects.portability import GenericPrinter
 from fusewright.frontends import ir_text
 from fusewright.options import Options
+from fusewright.pass_manager import catalog
 from fusewright.pass_manager.runner import Runner
 
 
@@ -43,6 +45,11 @@ class OptMain(xDSLOptMain):
         for name, factory in (get_all_dialects() | program.dialects()).items():
             self.ctx.register_dialect(name, factory)
 
+    def register_all_passes(self) -> None:
+        """xDSL would search the installed packages for others, which `-p` does not take."""
+        for name, factory in get_all_passes().items():
+            self.register_pass(name, factory)
+
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         pass_flags.add(arg_parser)
@@ -56,7 +63,9 @@ class OptMain(xDSLOptMain):
         """Mistakes in the pipeline come before those in the input."""
         self._passes, self.args.passes = self.args.passes, ""
         super().setup_pipeline()
-        if self._passes or self.args.insertions:
+        needs_text = self.args.insertions or self.args.print_pipeline
+        self._listed = None if needs_text else catalog.listed(self._passes)
+        if self._listed is None and (self._passes or self.args.insertions):
             from fusewright.pass_manager import planning
 
             self.args.passes = planning.expand(self._passes, self._options())
@@ -67,7 +76,7 @@ class OptMain(xDSLOptMain):
     def _steps_for(self, module: ModuleOp) -> list[ModulePass]:
         """What a named pipeline stands for depends on the level of the IR that it is given."""
         if not self.args.passes:
-            return []
+            return self._listed or []
         from fusewright.pass_manager import levels, planning
 
         level = levels.level_of(module)
@@ -129,9 +138,9 @@ class OptMain(xDSLOptMain):
         steps = self._steps_for(prog)
         program.adopt(prog, Path(self.args.input_file or "").parent)
         self._runner.run(prog, steps, self.ctx, show)
-        self._keep_weights(prog)
+        self._keep_weights(prog, bool(steps))
 
-    def _keep_weights(self, module: ModuleOp) -> None:
+    def _keep_weights(self, module: ModuleOp, has_run: bool) -> None:
         """Make the header name a file that has the weights, from where the text will be read."""
         if not program.weight_names(module):
             return
@@ -148,7 +157,7 @@ class OptMain(xDSLOptMain):
             path = old.resolve().with_suffix(f".{digest}.weights")
             program.save_weights(module, path, str(path))
             print(f"fusewright-opt: wrote the new weights to {path}", file=sys.stderr)
-        elif weights.file and self.args.passes and weights.folder != Path():
+        elif weights.file and has_run and weights.folder != Path():
             weights.file = str(old.resolve())
 
 

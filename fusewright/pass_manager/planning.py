@@ -25,6 +25,7 @@ from fusewright.pass_manager.syntax import Call, Span
 from fusewright.transforms.fusion.fuse import Fuse, all_policies
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
+from fusewright.transforms.target import SetTarget
 
 
 class _Step(NamedTuple):
@@ -202,9 +203,9 @@ def _check(steps: Sequence[_Step], reached: str, level: str, options: Options) -
                     else f"the IR is at the {reached} level here, past {name}"
                 )
             reached = conversions[step.name]
-        if step.name == pipeline.SetTarget.name and step.place and options.target != "native":
+        if step.name == SetTarget.name and step.place and options.target != "native":
             (own,) = parse(step.text)
-            if own != pipeline.SetTarget(options.target):
+            if own != SetTarget(options.target):
                 raise step.place.error(f"this contradicts the target {options.target}; drop one")
     if missing := levels.between(reached, level):
         covered = {
@@ -244,7 +245,7 @@ def _plan(module: ModuleOp, options: Options, level: str) -> list[_Step]:
     is_converted = is_idle and ConvertGraphToFusion.name not in names
     _check(steps, "fusion" if is_converted else reached, level, options)
     needs_target = not has_target or (options.target != "native" and reached != "loop")
-    if needs_target and names[:1] != [name := pipeline.SetTarget.name]:
+    if needs_target and names[:1] != [name := SetTarget.name]:
         steps.insert(0, _Step(name, f'{name}{{target="{options.target}"}}', reached))
     return steps
 

@@ -70,8 +70,8 @@ class Runner:
         self._watch(module, None, digits)
         if not steps:
             return
-        # It imports every pass, which text that is only parsed and printed has no use for.
-        from fusewright.pass_manager.levels import LevelCheck
+        # It imports the graph dialect, which text that is only parsed and printed has no use for.
+        from fusewright.pass_manager.level_check import LevelCheck
 
         check_level = LevelCheck()
         for number, step in enumerate(steps):

@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects import bodies, loop, scalar
+from fusewright.dialects.lanes import lane_combiner, lane_reduction
 from fusewright.dialects.scalar import dtype_of, lanes_in, value_type
 from fusewright.lowering.loop_to_mlir import indices
 from fusewright.lowering.loop_to_mlir.arithmetic import cast, upstream_name
@@ -130,8 +131,8 @@ class ConvertLaneReduction(ConversionPattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: vector.ReductionOp, rewriter: PatternRewriter) -> None:
-        combiner = upstream_name(bodies.lane_combiner(op), dtype_of(op.dest.type))
-        rewriter.replace(op, [], self.build.add(bodies.lane_reduction(combiner, op.vector)))
+        combiner = upstream_name(lane_combiner(op), dtype_of(op.dest.type))
+        rewriter.replace(op, [], self.build.add(lane_reduction(combiner, op.vector)))
 
 
 class ConvertLet(ConversionPattern):
@@ -172,7 +173,7 @@ class ConvertChecked(ConversionPattern):
         idle = build.negated(indices.holds(build, op.conditions, self.conversion.symbols_in(op)))
         fine = build.apply("arith.ori", ok, idle)
         if lanes_in(op) > 1:
-            (fine,) = build.add(bodies.lane_reduction("arith.andi", fine))
+            (fine,) = build.add(lane_reduction("arith.andi", fine))
         build.require(fine, op.message.data)
         rewriter.replace(op, [], [build.select(ok, value, stand_in)])
 

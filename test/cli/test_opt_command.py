@@ -8,6 +8,7 @@ import pytest
 
 from fusewright import pipeline
 from fusewright.cli import opt
+from fusewright.pass_manager import catalog, planning
 
 
 def test_help_and_version_load_no_compiler():
@@ -33,3 +34,16 @@ def test_it_lists_every_pass(capsys):
     assert opt.main(["--list-passes"]) == 0
     listed = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
     assert listed >= {step.name for step in pipeline.all_passes()}
+
+
+def test_the_catalog_finds_each_pass_that_the_pipeline_has():
+    known = {step.name: step for step in pipeline.by_name().values()}
+    found = {name: catalog._named(name) for name in catalog._HOMES}
+    assert found == known, "list each pass in pass_manager/catalog.py"
+
+
+def test_the_catalog_reads_a_list_as_the_planner_does_and_leaves_it_the_rest():
+    text = 'set-target{target="generic"}, cse,fuse{without="fuse-epilogues"},unroll{factor=2}'
+    assert catalog.listed(text) == planning.parse(text)
+    for other in ("graph-pipeline", "conv_bn_fuse", "no-such-pass"):
+        assert catalog.listed(f"cse,{other}") is None

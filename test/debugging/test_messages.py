@@ -68,12 +68,13 @@ def test_a_plug_ins_bug_keeps_its_traceback_and_spoils_no_file(tool, command):
 
 
 def test_the_opt_tool_imports_only_what_it_needs(tmp_path):
-    """ml_dtypes alone takes longer to import than xdsl-opt takes to run."""
+    """Importing everything takes twice as long as xdsl-opt takes to run."""
     (path := tmp_path / "a.mlir").write_text(GRAPH)
     code = f"""
 import sys
 from fusewright.cli import opt
 assert opt.main([{str(path)!r}]) == 0
+assert opt.main([{str(path)!r}, "-p", "merge-duplicates,cse"]) == 0
 assert not {{"fusewright.pipeline", "xdsl.dialects.arith"}} & set(sys.modules)
 assert opt.main([{str(path)!r}, "-p", "compile"]) == 0
 assert not (slow := {{"ml_dtypes", "onnx", "cffi", "tqdm"}} & set(sys.modules)), slow

@@ -11,7 +11,7 @@ from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import planning
-from fusewright.pass_manager.levels import LevelCheck
+from fusewright.pass_manager.level_check import LevelCheck
 from fusewright.transforms.passes import FunctionPass
 from support.graphs import Net
 

@@ -17,6 +17,7 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import bodies, loop, program, scalar
 from fusewright.dialects.attributes import Bare
+from fusewright.dialects.lanes import lane_reduction
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
@@ -236,7 +237,7 @@ def _vectorize_reduction(op: loop.ReduceOp, lanes: int, rewriter: PatternRewrite
         new.append(loop.ReduceOp.make([], [kind], [Region(body)], combiner=combiner, axes=axes))
     if len(new) == 2:
         new.append(bodies.uniform_op(combiner, [part.results[0] for part in new]))
-    new.append(bodies.lane_reduction(combiner, new[-1].results[0]))
+    new.append(lane_reduction(combiner, new[-1].results[0]))
     rewriter.replace(op, new)
 
 

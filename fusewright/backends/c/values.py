@@ -15,6 +15,7 @@ from fusewright.core.dtypes import BOOL, F32, DType
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.ranges import Guard
 from fusewright.dialects import bodies, loop, scalar
+from fusewright.dialects.lanes import lane_combiner
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of
 
 # fw_lanes_where takes steps below this.
@@ -112,7 +113,7 @@ class ValuePrinter:
             self._each_lane("1", f"{name}[lane] = {one};")
 
     def _fold_lanes(self, op: vector.ReductionOp) -> None:
-        combiner, dtype = bodies.lane_combiner(op), dtype_of(op.dest.type)
+        combiner, dtype = lane_combiner(op), dtype_of(op.dest.type)
         lanes, whole = lanes_of(op.vector.type), self.names[op.vector]
         if dtype == F32:
             part = f"part_{next(self.numbers)}"

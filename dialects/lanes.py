@@ -1,0 +1,35 @@
+"""Folding a vector's lanes, which is an op of xDSL's vector dialect."""
+
+from __future__ import annotations
+
+from xdsl.dialects import arith, vector
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from fusewright.core import dtypes
+from fusewright.dialects.scalar import dtype_of, value_type
+from fusewright.terms import primitives
+
+
+def _combining_kind(combiner: str) -> str:
+    name = combiner.removeprefix("arith.")
+    return name[:-1] if name[:-1] in ("add", "mul", "and", "or") else name
+
+
+def lane_reduction(combiner: str, value: SSAValue) -> Operation:
+    """Folds a vector's lanes with a key of `primitives.COMBINERS`."""
+    kind = vector.CombiningKindAttr(vector.CombiningKindFlag(_combining_kind(combiner)))
+    return vector.ReductionOp.create(
+        operands=[value],
+        result_types=[value_type(dtype_of(value.type))],
+        properties={"kind": kind, "fastmath": arith.FastMathFlagsAttr("none")},
+    )
+
+
+def lane_combiner(op: vector.ReductionOp) -> str:
+    """The inverse of `lane_reduction`."""
+    is_float = dtypes.is_float(dtype_of(op.dest.type))
+    for combiner in primitives.COMBINERS:
+        if _combining_kind(combiner) == op.kind.data.value and combiner.endswith("f") == is_float:
+            return combiner
+    raise VerifyException(f"expected a reduction that kernels support, found {op.kind}")
