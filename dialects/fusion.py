@@ -25,7 +25,7 @@ from xdsl.traits import IsTerminator, Pure
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
 from fusewright.core.origin import Origin
-from fusewright.dialects import products, scalar
+from fusewright.dialects import calls, products, scalar
 from fusewright.dialects.attributes import (
     AxesAttr,
     IndexAttr,
@@ -277,6 +277,16 @@ class KernelOp(AnyKernel):
                 require(False, f"a stage cannot have `{hint} {value.data}`: {why}")
 
 
+@irdl_op_definition
+class CallOp(calls.CallOp):
+    """Gives the results of a kernel function's kernel, at this level or the next."""
+
+    name = "fusion.call"
+    KERNELS: ClassVar = ("fusion.kernel", "tile.kernel")
+    CONSTANT: ClassVar = "graph.constant"
+    outputs = var_result_def(TensorType)
+
+
 def nodes_of(op: Operation) -> Origin:
     """The source nodes of any op. A kernel's are those of its stages."""
     return op.origin if isinstance(op, KernelOp) else origin_of(op)
@@ -338,4 +348,4 @@ class JoinOp(Op):
             require(is_free, "expected parts that kernels make, and that only kernels read")
 
 
-Fusion = Dialect("fusion", [KernelOp, StageOp, ReadOp, YieldOp, ViewOp, JoinOp], [])
+Fusion = Dialect("fusion", [KernelOp, StageOp, ReadOp, YieldOp, CallOp, ViewOp, JoinOp], [])

@@ -23,6 +23,7 @@ from xdsl.traits import NoTerminator, Pure
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
+from fusewright.dialects import calls
 from fusewright.dialects.attributes import (
     AxesAttr,
     GuardAttr,
@@ -154,6 +155,25 @@ class KernelOp(BlockOp):
 
     name = "loop.kernel"
     schedule = opt_prop_def(TextsAttr)
+
+
+@irdl_op_definition
+class CallOp(calls.CallOp):
+    """Runs a kernel function, on the buffers of its operands, its results and its scratch."""
+
+    name = "loop.call"
+    KERNELS: ClassVar = ("loop.kernel",)
+    CONSTANT: ClassVar = "loop.constant"
+
+    def verify_(self) -> None:
+        super().verify_()
+        _require_serial(self)
+
+
+def kernels_in(root: Operation) -> list[tuple[Operation, Operation]]:
+    """Each kernel that it runs, in the order of their numbers: its op or its call, and its op."""
+    found = (op for op in root.walk() if isinstance(op, KernelOp | CallOp))
+    return [(op, op.kernel if isinstance(op, CallOp) else op) for op in found]
 
 
 @irdl_op_definition
@@ -409,7 +429,7 @@ Loop = Dialect(
     "loop",
     [
         *(AllocOp, GrowOp, ViewOp, ChooseOp, ConstantOp, KernelOp, ForOp, BreakOp, IfOp, ReduceOp),
-        *(LoadOp, StoreOp, PrefetchOp, LetOp, CheckOp, ContractOp),
+        *(LoadOp, StoreOp, PrefetchOp, LetOp, CheckOp, ContractOp, CallOp),
     ],
     [],
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -30,13 +30,15 @@ from fusewright.dialects.attributes import (
     TextAttr,
     TextsAttr,
     WeightsAttr,
+    WordsAttr,
     tensor_type,
 )
 from fusewright.dialects.base import Op, outline
 
-# Version 2 adds to version 1: the tile dialect, and lists as operands of graph ops.
+# Version 2 adds to version 1: the tile dialect, calls, and lists as operands of graph ops.
 FORMAT_VERSION = 2
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
+_SIZES = "sizes"
 # The class of each attribute that a module may have.
 HEADER: dict[str, type[Attribute]] = {
     _VERSION: IntegerAttr,
@@ -90,7 +92,8 @@ def weights_of(op: Operation) -> Weights:
 
 def weight_names(module: ModuleOp) -> list[str]:
     """The weights that ops refer to, in order of first use."""
-    names = (op.properties.get("weight") for op in outline(module))
+    parts = (op.body.ops if is_kernel(op) else outline(op) for op in functions(module))
+    names = (op.properties.get("weight") for part in parts for op in part)
     return list(dict.fromkeys(name.data for name in names if isinstance(name, TextAttr)))
 
 
@@ -99,16 +102,44 @@ def free_unused_weights(module: ModuleOp) -> None:
         weights_of(module).keep_only(weight_names(module))
 
 
+def is_kernel(function: FuncOp) -> bool:
+    """Whether it is a kernel function, as `calls.py` describes those."""
+    return isinstance(function.attributes.get(_SIZES), WordsAttr) and bool(function.body.blocks)
+
+
+def set_sizes(function: FuncOp, names: Iterable[str]) -> None:
+    """Make it a kernel function, which has these symbols from its callers."""
+    function.attributes[_SIZES] = WordsAttr(tuple(names))
+
+
+def given_symbols(function: FuncOp) -> tuple[str, ...]:
+    """Those that have their values when it starts."""
+    sizes = function.attributes.get(_SIZES)
+    return sizes.data if isinstance(sizes, WordsAttr) else signature_of(function).given
+
+
 def functions(module: ModuleOp) -> list[FuncOp]:
-    return [op for op in module.ops if isinstance(op, FuncOp) and op.body.blocks]
+    """Kernel functions come first, so that each comes before its callers."""
+    found = [op for op in module.ops if isinstance(op, FuncOp) and op.body.blocks]
+    return sorted(found, key=is_kernel, reverse=True)
+
+
+def entries(module: ModuleOp) -> list[FuncOp]:
+    """The functions that are no kernel functions."""
+    return [function for function in functions(module) if not is_kernel(function)]
 
 
 def main_function(module: ModuleOp) -> FuncOp:
-    found = functions(module)
+    found = entries(module)
     named = [function for function in found if function.sym_name.data == "main"]
     if not named and len(found) != 1:
         raise ModelError(f"expected one function or one named @main, found {len(found)}")
     return (named or found)[0]
+
+
+def model_functions(module: ModuleOp) -> list[FuncOp]:
+    """What a backend needs: the kernel functions, then the main function."""
+    return [*filter(is_kernel, functions(module)), main_function(module)]
 
 
 def returned(function: FuncOp) -> tuple[SSAValue, ...]:
@@ -219,8 +250,10 @@ def verify(module: ModuleOp) -> None:
     for function in functions(module):
         types = [arg.type for arg in function.args if isinstance(arg.type, Bare)]
         given = set(sym.symbols(*(size for kind in types for size in kind.indices())))
-        if "inputs" in function.attributes:
-            given.update(signature_of(function).given)
+        if is_kernel(function):
+            given.clear()
+        if is_kernel(function) or "inputs" in function.attributes:
+            given.update(given_symbols(function))
         for op, problem in _scope_errors(function.body.block, set(), given):
             op.emit_error(problem, VerifyException(problem))
 

@@ -36,14 +36,15 @@ from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
+    from xdsl.dialects.func import FuncOp
 
     from fusewright.core.progress import Progress
     from fusewright.extending.loading import PluginSource
     from fusewright.frontends.reading import ModelSource, Shapes
     from fusewright.pass_manager.runner import Runner
 
-# About how much of a compile's time goes to the passes, and not to the C compiler.
-_PASSES_SHARE = 0.5
+# About how much of a compile's time has gone when the passes end, and the C compiler has not.
+_PASSES_SHARE = 0.8
 
 
 def compile(
@@ -143,13 +144,17 @@ def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image
     from fusewright.pass_manager.reporting import report_of
     from fusewright.pass_manager.runner import Runner
 
-    with Runner(options.debug) as runner, Progress() as progress:
+    with (
+        Runner(options.debug) as runner,
+        Progress() as progress,
+        images.NativeImage(targets.resolve(options.target)) as native,
+    ):
         metadata = reading.metadata_of(source)
         module = _read(source, options, fed, runner, progress)
-        _run_passes(module, options, "loop", runner, progress)
-        with runner.timing("Writing and compiling C"):
+        _run_passes(module, options, "loop", runner, progress, native.add)
+        with runner.timing("Waiting for the C compiler"):
             show = partial(_show_files, progress)
-            image = images.with_native_code(module, report_of(module), metadata, show)
+            image = native.finish(module, report_of(module), metadata, show)
         runner.check_code(image, thread_count(options.threads))
     return image
 
@@ -222,16 +227,21 @@ def _read(
 
 @_within_memory()
 def _run_passes(
-    module: ModuleOp, options: Options, level: str, runner: Runner, progress: Progress
+    module: ModuleOp,
+    options: Options,
+    level: str,
+    runner: Runner,
+    progress: Progress,
+    finished: Callable[[FuncOp], None] | None = None,
 ) -> None:
     from fusewright.dialects import program
     from fusewright.pass_manager import planning
 
-    def show(number: int) -> None:
-        progress.show(steps[number].name, _PASSES_SHARE * number / len(steps))
+    def show(what: str, share: float) -> None:
+        progress.show(what, _PASSES_SHARE * share)
 
     steps = planning.parse(planning.text_for(module, options, level))
-    runner.run(module, steps, program.new_context(), show)
+    runner.run(module, steps, program.new_context(), show, finished)
 
 
 def _show_files(progress: Progress, done: int, count: int) -> None:
@@ -296,13 +306,17 @@ def _rebuilt(image: Image, target: str) -> Image:
     def build() -> Image:
         from fusewright.backends import images
         from fusewright.core.progress import Progress
+        from fusewright.dialects import program
         from fusewright.frontends.saved import module_of
 
         if image_files.checksum(image.weights) != image.checksum:
             raise ModelError("its weights do not match their checksum. Copy the file again.")
-        with Progress() as progress:
-            module, show = module_of(image, target), partial(_show_files, progress)
-            return images.with_native_code(module, image.report, image.metadata, show)
+        module = module_of(image, target)
+        with Progress() as progress, images.NativeImage(program.target_of(module)) as native:
+            for function in program.functions(module):
+                native.add(function)
+            show = partial(_show_files, progress)
+            return native.finish(module, image.report, image.metadata, show)
 
     content = image.ir, image.checksum, image.metadata
     return cached(partial(keys.build_key, content, Options(target=target)), build)

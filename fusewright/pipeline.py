@@ -13,6 +13,8 @@ from fusewright.lowering.fusion_to_tile.convert import ConvertFusionToTile
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
 from fusewright.lowering.tile_to_loop.convert import ConvertTileToLoops
+from fusewright.transforms.calls.inline import InlineKernels
+from fusewright.transforms.calls.outline import OutlineKernels
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -61,7 +63,7 @@ from fusewright.transforms.tile.windows import InlineWindows
 from fusewright.transforms.tile.winograd import ExpandWinograd
 
 # The levels from the top down, as `options.LEVELS` names them, with the passes that end at each.
-# A level has the name of its dialect, and its list starts with the conversion that `gives` it.
+# A level has the name of its dialect, and its list has the conversion that `gives` it.
 LEVELS: dict[str, list[type[FunctionPass]]] = {
     "graph": [
         # Rewrites ask whether a value has other users, so dead ones go first.
@@ -109,6 +111,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         ChooseBlocks,
     ],
     "tile": [
+        # From here on, equal kernels are one function, which each pass sees once.
+        OutlineKernels,
         ConvertFusionToTile,
         # First what is computed: the algorithms, and the copies that they need.
         ExpandWinograd,
@@ -153,7 +157,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
 }
 
 # Conversions across several levels, by name, with the level that each takes and the one it gives.
-# Such a name is a pipeline: the list above, from the first conversion on the way to the last. The
+# Such a name is a pipeline: the list above, from the next level to the last conversion. The
 # pipeline of the level that it gives starts with it, and skips the levels that the IR has reached.
 LONG_CONVERSIONS = {"convert-fusion-to-loops": ("fusion", "loop")}
 
@@ -164,6 +168,7 @@ ON_REQUEST: list[type[ModulePass]] = [
     SetSchedule,
     FuseAsListed,
     CheckGroups,
+    InlineKernels,
     Tile,
     Interchange,
     Parallelize,

@@ -50,7 +50,10 @@ def remark(function: FuncOp, by: str, origin: Origin, outcome: Outcome = None) -
         outcome="declined" if isinstance(outcome, Refusal) else "applied",
         reason=outcome.reason if outcome else None,
     )
-    set_origin(op, origin)
+    if program.is_kernel(function):
+        op.set(within=function.sym_name.data)
+    else:
+        set_origin(op, origin)
     program.module_of(function).body.block.add_op(op)
 
 

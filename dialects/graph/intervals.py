@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
@@ -9,7 +10,7 @@ from fusewright.core import dtypes
 from fusewright.core.ranges import Extents
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.values import constant_array
+from fusewright.dialects.graph.values import possible_arrays
 from fusewright.terms.intervals import Interval, interval_of
 from fusewright.terms.term import Source, Term
 
@@ -38,6 +39,6 @@ class Intervals:
         return self._stored(source.key) or Interval.of_type(source.dtype)
 
     def _stored(self, value: SSAValue) -> Interval | None:
-        if value not in self.known and (array := constant_array(value)) is not None and array.size:
-            self.known[value] = Interval.around(array.min(), array.max())
+        if value not in self.known and (arrays := [x for x in possible_arrays(value) if x.size]):
+            self.known[value] = Interval.around(*(f(x) for x in arrays for f in (np.min, np.max)))
         return self.known.get(value)

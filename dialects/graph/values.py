@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
@@ -22,7 +23,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import ModelError
 from fusewright.core.symbolic import Shape
-from fusewright.dialects import program
+from fusewright.dialects import calls, program
 from fusewright.dialects.attributes import (
     DTypeAttr,
     GuardAttr,
@@ -44,7 +45,7 @@ from fusewright.terms.term import Term
 INLINE_LIMIT = 32
 
 
-class Stored(Op):
+class Stored(Op, ABC):
     """An op that holds an array: inline as `values`, or by name as a `weight`."""
 
     values = opt_prop_def(NumbersAttr)
@@ -56,6 +57,9 @@ class Stored(Op):
         if array.size <= INLINE_LIMIT:
             return cls.make(results=[result], values=NumbersAttr.of(array))
         return cls.make(results=[result], weight=program.weights_of(anchor).add(array, hint))
+
+    @abstractmethod
+    def array(self) -> Array: ...
 
     def stored(self, dtype: DType, size: int) -> Array:
         """The array, which must have this type and number of elements."""
@@ -108,7 +112,15 @@ def constant_array(value: Any) -> Array | None:
 
 
 def is_constant(value: Any) -> bool:
-    return isinstance(value, SSAValue) and isinstance(value.owner, ConstantOp)
+    """Whether a `graph.constant` gives it, or does so in each call of its function."""
+    if not isinstance(value, SSAValue):
+        return False
+    return isinstance(value.owner, ConstantOp) or calls.is_constant_argument(value)
+
+
+def possible_arrays(value: SSAValue) -> list[Array]:
+    """A constant's array, or those that calls give for a constant argument; else nothing."""
+    return [x.owner.array() for x in calls.actuals(value) if isinstance(x.owner, Stored)]
 
 
 @irdl_op_definition
@@ -178,13 +190,17 @@ class CheckOp(Op):
 
 @irdl_op_definition
 class RemarkOp(Op):
-    """Records that a pass matched at some nodes, and why it `declined` or what it chose."""
+    """Records that a pass matched at some nodes, and why it `declined` or what it chose.
+
+    A match `within` a kernel function counts once for each call, at the nodes of that call.
+    """
 
     name = "graph.remark"
     UNLABELLED: ClassVar = ("by",)
     by = prop_def(TextAttr)
     outcome = prop_def(WordAttr)
     reason = opt_prop_def(TextAttr)
+    within = opt_prop_def(WordAttr)
 
     def verify_(self) -> None:
         outcome = self.outcome.data

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
-from fusewright.backends.c import printer, toolchain
+from fusewright.backends.c.library import Build
+from fusewright.backends.c.printer import ModulePrinter
 from fusewright.core import weights
 from fusewright.core.dtypes import U8, Array, DType
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
+from fusewright.core.target import Target
 from fusewright.dialects import loop, program
 from fusewright.runtime.image import Image, checksum
 
@@ -35,17 +39,47 @@ def for_interpreter(module: ModuleOp, report: Report, metadata: ModelMetadata) -
     )
 
 
-def with_native_code(
-    module: ModuleOp,
-    report: Report,
-    metadata: ModelMetadata,
-    on_progress: Callable[[int, int], None],
-) -> Image:
-    """`on_progress` gets how many C files are compiled, and of how many."""
-    image = for_interpreter(module, report, metadata)
-    source = printer.print_module(module)
-    library = toolchain.build(source, image.target, on_progress)
-    return replace(image, backend="c", library=library, messages=tuple(source.messages))
+class NativeImage:
+    """Makes the image of a module whose functions are given to it as the passes finish them."""
+
+    def __init__(self, target: Target) -> None:
+        """The runtime is built for `target` meanwhile. A module that has another one prevails."""
+        self._stack = ExitStack()
+        self._start(target)
+
+    def __enter__(self) -> NativeImage:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def _start(self, target: Target) -> None:
+        self._stack.close()
+        self._target, self._printer = target, ModulePrinter(target.lanes)
+        self._build = self._stack.enter_context(Build(target))
+
+    def add(self, function: FuncOp) -> None:
+        if (target := program.target_of(function)) != self._target:
+            self._start(target)
+        if program.is_kernel(function):
+            self._printer.add(function)
+            self._build.update(self._printer.source)
+        elif function is program.main_function(program.module_of(function)):
+            self._printer.add(function)
+            self._build.flush(self._printer.source)
+
+    def finish(
+        self,
+        module: ModuleOp,
+        report: Report,
+        metadata: ModelMetadata,
+        on_progress: Callable[[int, int], None],
+    ) -> Image:
+        """`on_progress` gets how many C files are compiled, and of how many."""
+        messages = tuple(self._printer.source.messages)
+        self._printer.source.arrays.clear()  # They move into the image's block.
+        image = for_interpreter(module, report, metadata)
+        return replace(image, backend="c", library=self._build.link(on_progress), messages=messages)
 
 
 def _gather_weights(
@@ -56,9 +90,8 @@ def _gather_weights(
     The module's weights become views of the block one by one, so they are never held twice.
     """
     program.free_unused_weights(module)
-    constants = [
-        op for op in program.main_function(module).walk() if isinstance(op, loop.ConstantOp)
-    ]
+    ops = (op for function in program.model_functions(module) for op in function.walk())
+    constants = [op for op in ops if isinstance(op, loop.ConstantOp)]
     offsets = weights.layout(op.array() for op in constants)
     block, named, places = weights.aligned_empty((offsets[-1],), U8), program.weights_of(module), {}
     for op, start, end in zip(constants, offsets, offsets[1:]):

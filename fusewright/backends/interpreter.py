@@ -176,6 +176,8 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
             for inner_op in op.body.walk():
                 for value in inner_op.results:
                     scope.values.pop(value, None)
+        case loop.CallOp():
+            _call(op, args, scope)
         case loop.AllocOp():
             size, copies = max(scope.room(op.size.data), 1), math.prod(scope.shape)
             starts = np.arange(copies).reshape(scope.shape) * size
@@ -202,6 +204,13 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
         case _:
             raise UnsupportedError(f"{op.name} cannot be interpreted; lower it to loops first")
     return None
+
+
+def _call(op: loop.CallOp, args: list[Any], scope: _Scope) -> None:
+    function, outer = op.function, scope.watcher
+    values = dict[SSAValue, Any](zip(function.args, args))
+    watcher: Watcher | None = outer and (lambda _, stored: outer(op, stored))
+    _run_block(function.body.block, replace(scope, values=values, watcher=watcher))
 
 
 def _run_kernel(op: loop.KernelOp, scope: _Scope) -> None:

@@ -66,7 +66,7 @@ def _summary(path: Path) -> Any:
                 locations = set(_locations(data))
     summary = digest, sorted(locations)
     if is_kept:
-        cache.remember(name, json.dumps(summary).encode())
+        cache.remember({name: json.dumps(summary).encode()})
     return summary
 
 

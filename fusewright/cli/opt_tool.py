@@ -131,9 +131,12 @@ class OptMain(xDSLOptMain):
         return BytesIO(text.encode()), "mlir"
 
     def apply_passes(self, prog: ModuleOp) -> None:
-        def show(number: int) -> None:
-            if number and self.args.print_between_passes:
-                print(f"IR after {steps[number - 1].name}:\n{program.to_text(prog)}\n\n\n")
+        done: list[str] = []
+
+        def show(name: str, share: float) -> None:
+            if done and self.args.print_between_passes:
+                print(f"IR after {done[-1]}:\n{program.to_text(prog)}\n\n\n")
+            done.append(name)
 
         steps = self._steps_for(prog)
         program.adopt(prog, Path(self.args.input_file or "").parent)

@@ -11,8 +11,9 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -83,11 +84,14 @@ def find(name: str) -> Path | None:
 
 def store(name: str, write: Callable[[BinaryIO], object], size: int) -> None:
     """`size` is about how many bytes `write` writes."""
-    if size > limit() or obstacle():
-        return
+    if size <= limit() and not obstacle():
+        _write(name, write)
+        _trim()
+
+
+def _write(name: str, write: Callable[[BinaryIO], object]) -> None:
     with suppress(Error), files.replacing(folder() / name, mode=0o600) as file:
         write(file)
-    _trim()
 
 
 def recall(name: str) -> bytes | None:
@@ -100,8 +104,13 @@ def recall(name: str) -> bytes | None:
     return None
 
 
-def remember(name: str, content: bytes) -> None:
-    store(name, lambda file: file.write(hashlib.sha256(content).digest() + content), len(content))
+def remember(contents: Mapping[str, bytes]) -> None:
+    """Store small entries, by name, each with a checksum."""
+    if not obstacle():
+        for name, content in contents.items():
+            if len(content) <= limit():
+                _write(name, methodcaller("write", hashlib.sha256(content).digest() + content))
+        _trim()
 
 
 def entries() -> list[Entry]:

@@ -109,6 +109,8 @@ class _TensorRun:
                 return self.block(op.body.block)
             case tile.KernelOp():
                 return evaluation.run(op, self.values.__getitem__, self.sizes)
+            case fusion.CallOp():
+                return _TensorRun(self.sizes, {}).block(op.function.body.block, operands)
             case fusion.ViewOp():
                 return [operands[0].reshape(self.shape(op.result))]
             case fusion.JoinOp():

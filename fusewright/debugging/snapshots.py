@@ -29,7 +29,9 @@ class Snapshot:
             with suppress(ModelError):  # Text needs no weights file until a pass reads a weight.
                 held = program.weights_of(op).arrays
                 arrays = {name: held[name] for name in names if name in held}
-        return Snapshot(program.to_text(op), {n: _stamp(x) for n, x in arrays.items()}, arrays)
+        kernels = filter(program.is_kernel, program.functions(program.module_of(op)))
+        text = "".join(map(program.to_text, dict.fromkeys((*kernels, op))))
+        return Snapshot(text, {n: _stamp(x) for n, x in arrays.items()}, arrays)
 
 
 def _stamp(array: Array) -> tuple[object, ...]:

@@ -74,7 +74,7 @@ class Verifier:
         changed = False
         if step is None:
             self._subjects, self._tolerance = {}, Tolerance()
-        for function in program.functions(module):
+        for function in program.entries(module):
             subject = self._subjects.setdefault(function.sym_name.data, _Subject(_names(function)))
             if (now := Snapshot.of(function)) == subject.snapshot:
                 continue
@@ -135,7 +135,7 @@ class Verifier:
         model = execution.model_of(function, trace, subject.names)
         is_main = (
             function.sym_name.data == "main"
-            or len(program.functions(program.module_of(function))) == 1
+            or len(program.entries(program.module_of(function))) == 1
         )
         read = self._debug.inputs if is_main else None
         given = read(program.signature_of(function)) if read else {}
@@ -232,7 +232,7 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
 
 
 def _describe(op: Operation) -> str:
-    kind = "kernel" if op.name.endswith(".kernel") else op.name
+    kind = "kernel" if op.name.endswith((".kernel", ".call")) else op.name
     if nodes := nodes_of(op):
         listed = ", ".join(f"{node.label} ({node.op_type})" for node in nodes)
         return f"the kernel of {listed}" if kind == "kernel" else listed

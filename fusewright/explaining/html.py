@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import asdict
+from functools import cache
 from importlib.resources import files
 from string import Template
 
 from fusewright.backends.c import printer
+from fusewright.backends.c.source import Source
 from fusewright.dialects import loop, program
 from fusewright.explaining import prose
 from fusewright.explaining.analysis import Analysis
@@ -18,11 +20,11 @@ _KERNEL = re.compile(r"^ *(/\* Kernel (\d+):.*?^ *fw_mark\(run, \2\);\n *\})", r
 _FUNCTION = re.compile(r"\bfw_\w+")
 
 
-def _c_of_kernels(source: printer.Source, count: int) -> tuple[list[str], list[list[int]]]:
+def _c_of_kernels(source: Source, count: int) -> tuple[list[str], list[list[int]]]:
     """Pieces of C, and for each kernel the numbers of its own. Kernels share equal functions."""
     *functions, main = source.functions
     pieces = [function.definition for function in functions]
-    numbers = {_FUNCTION.findall(f.prototype)[0]: n for n, f in enumerate(functions)}
+    numbers = {f.name: n for n, f in enumerate(functions)}
     calls = [
         [numbers[name] for name in _FUNCTION.findall(text) if name in numbers] for text in pieces
     ]
@@ -39,12 +41,12 @@ def _c_of_kernels(source: printer.Source, count: int) -> tuple[list[str], list[l
 def page(analysis: Analysis) -> str:
     found, module = analysis.explanation, analysis.module
     pieces, c = _c_of_kernels(printer.print_module(module), len(found.kernels))
-    homes = found.homes()
+    homes, text_of = found.homes(), cache(program.to_text)
     data = asdict(found) | {
         "headline": prose.headline(found),
         "homes": [homes.get(node.id) for node in found.nodes],
         "fusion": analysis.fusion_texts,
-        "loop": [program.to_text(op) for op in module.walk() if isinstance(op, loop.KernelOp)],
+        "loop": [text_of(op) for _, op in loop.kernels_in(program.main_function(module))],
         "c": c,
         "pieces": pieces,
     }

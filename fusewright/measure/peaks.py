@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusewright.backends.c import printer, toolchain
+from fusewright.backends.c import library
+from fusewright.backends.c.source import MAIN, Function, Source
 from fusewright.core.dtypes import F32, U8
 from fusewright.core.signature import Signature
 from fusewright.core.target import Target
@@ -61,10 +62,9 @@ class Probe:
     """Does a given amount of one kind of work and nothing else, shared among the threads."""
 
     def __init__(self, target: Target, threads: int) -> None:
-        text = _PROBE.replace("MAIN", printer.MAIN).replace("CHAINS", str(_CHAINS))
-        source = printer.Source(target.lanes, [printer.Function(printer.MAIN, text)])
-        library = toolchain.build(source, target, lambda done, count: None)
-        code = NativeCode(library, np.empty(0, U8), ())
+        text = _PROBE.replace("MAIN", MAIN).replace("CHAINS", str(_CHAINS))
+        source = Source(target.lanes, [Function(MAIN, text)])
+        code = NativeCode(library.build(source, target), np.empty(0, U8), ())
         self._engine = NativeEngine(code, Signature((), ()), threads)
         self._target, self._threads = target, threads
 

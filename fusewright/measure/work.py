@@ -16,7 +16,7 @@ from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.symbolic import Index
-from fusewright.dialects import loop
+from fusewright.dialects import loop, program
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of
 from fusewright.terms.term import Axis
 
@@ -66,7 +66,7 @@ def _axes(op: Operation) -> Iterable[Axis]:
 
 
 class _Count:
-    def __init__(self, kernel: loop.KernelOp, sizes: Mapping[str, int]) -> None:
+    def __init__(self, kernel: Operation, sizes: Mapping[str, int]) -> None:
         inside = list(kernel.walk())
         self.sizes = sizes = dict(sizes)
         for let in (op for op in inside if isinstance(op, loop.LetOp) and not op.operands):
@@ -132,12 +132,14 @@ _ARITHMETIC = ("arith", "math")
 def work_of(module: ModuleOp, sizes: Mapping[str, int]) -> list[Work | None]:
     """For each kernel, in the report's order. None where the data decides how much it does."""
 
-    def counted(kernel: loop.KernelOp) -> Work | None:
-        if kernel.parent_op() not in module.ops:
+    main = program.main_function(module)
+
+    def counted(place: Operation, kernel: Operation) -> Work | None:
+        if place.parent_op() is not main:
             return None
         try:
             return _Count(kernel, sizes).work()
         except KeyError:  # A symbol that only the run gives a value.
             return None
 
-    return [counted(op) for op in module.walk() if isinstance(op, loop.KernelOp)]
+    return [counted(*pair) for pair in loop.kernels_in(main)]

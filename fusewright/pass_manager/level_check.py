@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
@@ -14,13 +13,13 @@ from fusewright.options import LEVELS
 from fusewright.transforms.passes import FunctionPass
 
 
-def _witness(module: ModuleOp) -> Operation | None:
+def _witness(root: Operation) -> Operation | None:
     """The first kernel or loop, or else the first graph op that computes.
 
     Constants, views and control flow stand at several levels, so they show none.
     """
     computing = None
-    for op in outline(module):
+    for op in outline(root):
         if op.regions and op.dialect_name() in LEVELS[1:]:
             return op
         if computing is None and isinstance(op, IndexedOp):
@@ -34,9 +33,9 @@ class LevelCheck:
     def __init__(self) -> None:
         self._has_warned = False
 
-    def __call__(self, step: ModulePass, module: ModuleOp) -> None:
+    def __call__(self, step: ModulePass, root: Operation) -> None:
         taken = step.takes if isinstance(step, FunctionPass) else None
-        if taken is None or (op := _witness(module)) is None:
+        if taken is None or (op := _witness(root)) is None:
             return
         level = "graph" if isinstance(op, IndexedOp) else op.dialect_name()
         if level != taken:

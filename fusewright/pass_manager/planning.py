@@ -58,7 +58,7 @@ def _named_pipelines() -> dict[str, list[str]]:
 def _ends_of(long_conversion: str) -> tuple[str, str]:
     """The names of its first pass and its last."""
     way = levels.between(*pipeline.LONG_CONVERSIONS[long_conversion])
-    return levels.conversion_to(way[0]).name, levels.conversion_to(way[-1]).name
+    return pipeline.LEVELS[way[0]][0].name, levels.conversion_to(way[-1]).name
 
 
 def _conversions() -> dict[str, str]:

@@ -7,29 +7,29 @@ from collections import defaultdict
 from xdsl.dialects.builtin import ModuleOp
 
 from fusewright import pipeline
+from fusewright.core.origin import Origin
 from fusewright.core.report import Group, Match, PassRecord, Report
-from fusewright.dialects import loop
+from fusewright.dialects import loop, program
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.values import RemarkOp
+from fusewright.transforms.calls.inline import remarks
 
 
-def _match(op: RemarkOp) -> Match:
+def _match(op: RemarkOp, origin: Origin) -> Match:
     words = op.reason.data if op.reason else ""
     if op.outcome.data == "declined":
-        return Match(origin_of(op), reason=words)
-    return Match(origin_of(op), choice=words or None)
+        return Match(origin, reason=words)
+    return Match(origin, choice=words or None)
 
 
 def report_of(module: ModuleOp) -> Report:
     """The kernels are those of the loop level. Every pass with a report name has a record."""
     matches: dict[str, list[Match]] = defaultdict(list)
     matches.update({step.report_name: [] for step in pipeline.all_passes() if step.report_name})
-    groups = []
-    for op in module.walk():
-        if isinstance(op, loop.KernelOp):
-            groups.append(Group(origin_of(op)))
-        elif isinstance(op, RemarkOp):
-            matches[op.by.data].append(_match(op))
+    for op, origin in remarks(module):
+        matches[op.by.data].append(_match(op, origin))
+    ops = (op for function in program.entries(module) for op in function.walk())
+    groups = [Group(origin_of(op)) for op in ops if isinstance(op, loop.KernelOp | loop.CallOp)]
     return Report(
         tuple(groups), {name: PassRecord(tuple(found)) for name, found in matches.items()}
     )

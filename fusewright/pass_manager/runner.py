@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -17,6 +18,7 @@ from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 from fusewright.debugging.dumps import Dump
 from fusewright.dialects import locations, program
+from fusewright.pass_manager import nesting
 from fusewright.pass_manager.timing import Timer
 
 if TYPE_CHECKING:
@@ -59,27 +61,46 @@ class Runner:
         module: ModuleOp,
         steps: Sequence[ModulePass],
         context: Context,
-        before: Callable[[int], None] = lambda number: None,
+        show: Callable[[str, float], None] = lambda what, share: None,
+        finished: Callable[[FuncOp], None] | None = None,
     ) -> None:
-        """`before` gets each step's place in `steps`."""
+        """`show` gets the work at hand and the share that is done, and `finished` each function.
+
+        With `finished`, the last passes take one function after another, as MLIR's nested pass
+        managers do, so that the C compiler can start on the first. Watching them prevents that.
+        """
         if self._debug.verify_each and self._verifier is None:
             from fusewright.debugging.verifying import Verifier
 
             self._verifier = Verifier(self._debug)
         digits = max(len(str(self._count + len(steps))), 2)
         self._watch(module, None, digits)
-        if not steps:
+        if not steps and not finished:
             return
         # It imports the graph dialect, which text that is only parsed and printed has no use for.
         from fusewright.pass_manager.level_check import LevelCheck
 
         check_level = LevelCheck()
-        for number, step in enumerate(steps):
-            before(number)
+        tail = nesting.local_tail(steps) if finished and not self._debug else []
+        for number, step in enumerate(steps[: len(steps) - len(tail)]):
+            show(step.name, number / len(steps))
             check_level(step, module)
-            with self._timer.timing(step.name):
-                _apply(step, context, module)
+            with self._timer.timing(step.name), _blaming(step, module):
+                nesting.prepare(module, step)
+                step.apply(context, module)
             self._watch(module, step, digits)
+        if not finished:
+            return
+        for number, function in enumerate(functions := program.functions(module)):
+            left = len(tail) * (1 - number / len(functions))
+            show(f"lowering @{function.sym_name.data}", 1 - left / (len(steps) or 1))
+            for step in tail:
+                check_level(step, function)
+                with _blaming(step, module):
+                    step.run(function)
+            program.free_unused_weights(module)
+            with self._timer.timing("Printing C", is_watching=True):
+                finished(function)
 
     def check_code(self, image: Image, threads: int) -> None:
         """What the C compiler made of the last IR."""
@@ -113,10 +134,11 @@ def _verify(module: ModuleOp, step: ModulePass | None) -> None:
         ) from error
 
 
-def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
+@contextmanager
+def _blaming(step: ModulePass, module: ModuleOp) -> Iterator[None]:
     """What a pass of ours or of xDSL's finds is a mistake in the IR. The rest are bugs."""
     try:
-        step.apply(context, module)
+        yield
     except (Error, MemoryError):
         raise
     except Exception as error:

@@ -15,7 +15,7 @@ from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import source
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.values import ConstantOp
-from fusewright.lowering.tile_to_loop import kernels
+from fusewright.lowering.tile_to_loop import calls, kernels
 from fusewright.lowering.tile_to_loop.buffers import Temporary, storage_of
 from fusewright.lowering.tile_to_loop.context import Lowering
 from fusewright.lowering.tile_to_loop.ops import (
@@ -33,6 +33,7 @@ from fusewright.transforms.passes import FunctionPass
 PATTERNS = (
     values.ConvertOnUse(),
     kernels.ConvertKernel(),
+    calls.ConvertCall(),
     values.ConvertCheck(),
     values.ConvertBind(),
     expect.ConvertExpect(),
@@ -65,6 +66,8 @@ class ConvertTileToLoops(FunctionPass):
     optional: ClassVar[bool] = False
 
     def run(self, function: FuncOp) -> None:
+        if program.is_kernel(function):
+            return calls.convert_kernel_function(function, PATTERNS)
         old, signature = function.body.block, program.signature_of(function)
         results = program.returned(function)
         given = [port for port in signature.outputs if not signature.is_sized_by_run(port)]

@@ -142,13 +142,13 @@ def test_layouts_joins_and_the_c_code(tool, monkeypatch):
     done = tool("run", model, *QUICK, "--insert-after", 'plan-memory=add-to-sub{node="last"}')
     assert "last (Add)" in done.err
 
-    def print_wrongly(module, print_module=printer.print_module):
-        for op in module.walk():
+    def print_wrongly(self, function, add=printer.ModulePrinter.add):
+        for op in function.walk():
             if op.name == "math.absf":
                 op.results[0].replace_all_uses_with(op.operands[0])
-        return print_module(module)
+        add(self, function)
 
-    monkeypatch.setattr(printer, "print_module", print_wrongly)
+    monkeypatch.setattr(printer.ModulePrinter, "add", print_wrongly)
     assert "the C code does not do what the IR" in tool("run", model, "--verify-each").err
 
 

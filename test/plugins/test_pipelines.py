@@ -90,7 +90,7 @@ def test_a_disabled_pass_and_a_named_pipeline_are_places_too():
     insertions = tuple(Insertion(*row) for row in rows)
     text = planning.expand("compile", Options(disable=["fuse"], insertions=insertions))
     assert ",convert-graph-to-fusion,dce,cse," in text
-    assert ",cse,convert-fusion-to-tile," in text
+    assert ",cse,outline-kernels,convert-fusion-to-tile," in text
 
 
 @pytest.mark.parametrize(

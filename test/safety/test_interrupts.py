@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright.backends.c import toolchain
+from fusewright.backends.c import library, toolchain
 from fusewright.cli.main import main
 from fusewright.core import cache
 from support.children import exit_code
@@ -33,7 +33,7 @@ def compile_with(tmp_path, monkeypatch, capfd):
     onnx.save(scaler()[0], model := tmp_path / "model.onnx")
     os.mkfifo(pipe := tmp_path / "pipe")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
-    monkeypatch.setattr(toolchain, "_runtimes", {})
+    monkeypatch.setattr(library, "_runtimes", {})
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("FUSEWRIGHT_CACHE_SIZE", "10")
     monkeypatch.setenv("CC", f"sh {tmp_path / 'cc'}")

@@ -139,11 +139,11 @@ def test_the_least_recently_used_go_first(monkeypatch):
     monkeypatch.setenv("FUSEWRIGHT_CACHE_SIZE", "0.0035")
     a, b, c, d, large = (f"{cache.key(number)}.o" for number in range(5))
     for age, name in enumerate((c, b, a)):
-        cache.remember(name, bytes(1000))
+        cache.remember({name: bytes(1000)})
         os.utime(cache.folder() / name, (1000 - age, 1000 - age))
     assert cache.recall(a)
-    cache.remember(d, bytes(1000))
-    cache.remember(large, bytes(4000))
+    cache.remember({d: bytes(1000)})
+    cache.remember({large: bytes(4000)})
     assert {entry.path.name for entry in cache.entries()} == {a, c, d}
 
 
@@ -160,7 +160,7 @@ def test_a_killed_writer_leaves_no_entry_and_its_litter_goes():
     assert cache.find(name) is None
     (litter,) = cache.entries()
     os.utime(litter.path, (0, time.time() - 3600))
-    cache.remember(name, b"whole")
+    cache.remember({name: b"whole"})
     assert [entry.path.name for entry in cache.entries()] == [name]
 
 

@@ -82,14 +82,15 @@ def lowered(source, disable=(), **options):
 
 def build(module, expose=True):
     """To expose its buffers, a module is lowered without plan-memory."""
-    from fusewright.backends.c import printer, toolchain
+    from fusewright.backends.c import library as libraries
+    from fusewright.backends.c import printer
     from fusewright.core import weights
     from fusewright.dialects import program
 
     function = program.main_function(module)
     signature, buffers = program.signature_of(function), _expose(function) if expose else []
     source = printer.print_module(module)
-    library = toolchain.build(source, program.target_of(module), lambda done, count: None)
+    library = libraries.build(source, program.target_of(module))
     offsets = weights.layout(source.arrays)
     block = np.zeros(offsets[-1], "B")
     for array, offset in zip(source.arrays, offsets):

@@ -126,7 +126,7 @@ def _place_largest_first(buffers: list[_Buffer]) -> None:
 
 
 def _buffers(function: FuncOp) -> Iterator[_Buffer]:
-    given = set(program.signature_of(function).given)
+    given = set(program.given_symbols(function))
     first = {op: step for step, op in enumerate(function.walk())}
     last: dict[Operation, int] = {}
     for op in reversed(first):

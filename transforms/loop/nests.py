@@ -22,7 +22,7 @@ from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Refusal
 
 # What only the thread that leads a run can do.
-_LEADER_ONLY = (loop.CheckOp, loop.ConstantOp, loop.KernelOp)
+_LEADER_ONLY = (loop.CheckOp, loop.ConstantOp, loop.KernelOp, loop.CallOp)
 
 
 class Loop(NamedTuple):

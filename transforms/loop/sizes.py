@@ -39,7 +39,7 @@ class _NamingPattern(Pattern, ABC):
 
     @cached_property
     def _taken(self) -> set[str]:
-        return {*program.signature_of(self.function).given, *defined_in(self.function.walk())}
+        return {*program.given_symbols(self.function), *defined_in(self.function.walk())}
 
     def let(self, value: Index, place: InsertPoint, rewriter: PatternRewriter) -> Index:
         """A new symbol, which has this value from `place` on."""

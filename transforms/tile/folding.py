@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import ClassVar
 
+from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
-from fusewright.dialects import tile
+from fusewright.dialects import calls, tile
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.graph import folding
 from fusewright.dialects.graph.values import ConstantOp, is_constant
 from fusewright.dialects.products import is_known
 from fusewright.dialects.tile.tensors import accesses, writers
@@ -24,9 +25,16 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 _SUFFIX = ".packed"
 
 
-def _array_of(tensor: T.Source) -> Array:
+def _constant_for(tensor: SSAValue, user: Operation) -> ConstantOp:
+    """The op that gives a constant to a kernel, or to one call of a kernel function."""
+    op = (user.operands[tensor.index] if isinstance(tensor, BlockArgument) else tensor).owner
+    assert isinstance(op, ConstantOp)
+    return op
+
+
+def _array_for(user: Operation, tensor: T.Source) -> Array:
     """A read with one index sees a constant as one row."""
-    return folding.array_of(tensor).reshape([*map(sym.estimate, tensor.shape)])
+    return _constant_for(tensor.key, user).array().reshape([*map(sym.estimate, tensor.shape)])
 
 
 def _filled_axes(stage: tile.StageOp, place: T.Term) -> list[Axis] | None:
@@ -57,23 +65,35 @@ class _FoldPhase(Pattern):
         ((place, value),) = writes
         if (axes := _filled_axes(stage, place)) is None or not is_known(value, axes):
             return self.remark(op.origin, Refusal("its sizes are open, or it leaves gaps"))
+        # A kernel function's phase is run for each call, on the constants of that call.
+        arguments = [x for x in sources if isinstance(x, BlockArgument)]
+        callers = calls.calls_to(self.function) if arguments else []
+        if not (users := callers if arguments else [kernel]):
+            return
         try:
-            array = evaluate(value, axes, _array_of).view(place.dtype)
+            arrays = [evaluate(value, axes, partial(_array_for, user)) for user in users]
         except RunError:
             return self.remark(op.origin, Refusal("a check in it fails, which the run will report"))
+        why = f"{arrays[0].nbytes} bytes are laid out once, and not in each run"
+        self.remark(op.origin, Choice(why))
 
-        constants = [x.owner for x in sources if isinstance(x.owner, ConstantOp)]
-        name = next((x.weight.data for x in constants if x.weight), "constant")
-        folded = ConstantOp.holding(array, tensor.type, op, name.removesuffix(_SUFFIX) + _SUFFIX)
-        rewriter.insert(folded, InsertPoint.before(kernel))
-        self.remark(
-            op.origin, Choice(f"{array.nbytes} bytes are laid out once, and not in each run")
-        )
+        used: dict[Operation, None] = {}
+        for user, array in zip(users, arrays):
+            constants = [_constant_for(x, user) for x in sources]
+            used |= dict.fromkeys(constants)
+            name = next((x.weight.data for x in constants if x.weight), "constant")
+            name = name.removesuffix(_SUFFIX) + _SUFFIX
+            folded = ConstantOp.holding(array.view(place.dtype), tensor.type, op, name)
+            rewriter.insert(folded, InsertPoint.before(user))
+            if arguments:
+                user.operands = [*user.operands, folded.result]
+        result = calls.add_constant(self.function, tensor.type) if arguments else folded.result
         rewriter.erase(op)
-        rewriter.replace(tensor.owner, [], folded.results)  # type: ignore[arg-type]
-        for constant in constants:
-            if not constant.results[0].uses:
-                rewriter.erase(constant)
+        rewriter.replace(tensor.owner, [], [result])  # type: ignore[arg-type]
+        for argument in (x for x in arguments if not x.uses):
+            calls.erase_argument(self.function, argument, callers)
+        for constant in (x for x in used if not x.results[0].uses):
+            rewriter.erase(constant)
 
 
 class FoldConstantPhases(PatternPass):

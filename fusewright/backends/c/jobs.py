@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -35,6 +35,7 @@ class Jobs:
         self._pool = ThreadPoolExecutor(usable_cores())
         self._lock = threading.Lock()
         self._started: list[Popen[str]] = []
+        self._futures: list[Future[None]] = []
         self._ended = False
 
     def __enter__(self) -> Jobs:
@@ -48,11 +49,13 @@ class Jobs:
                     _kill_group(process)
         self._pool.shutdown(cancel_futures=True)
 
-    def run(
-        self, commands: Sequence[Command], on_progress: Callable[[int, int], None] | None = None
-    ) -> None:
-        """`on_progress` gets the commands done, and how many there are."""
-        futures = [self._pool.submit(self._run, command) for command in commands]
+    def start(self, command: Command) -> None:
+        """It runs once a core is free."""
+        self._futures.append(self._pool.submit(self._run, command))
+
+    def wait(self, on_progress: Callable[[int, int], None] | None = None) -> None:
+        """Until all have ended. `on_progress` gets the commands done, and how many there are."""
+        futures, self._futures = self._futures, []
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
             if on_progress:
@@ -62,7 +65,7 @@ class Jobs:
         with self._lock:
             if self._ended:
                 return
-            self._started.append(process := self._start(command))
+            self._started.append(process := self._spawn(command))
         _, messages = process.communicate()
         if process.returncode:
             _kill_group(process)
@@ -73,7 +76,7 @@ class Jobs:
                 'or clang (12 or later) in CC, or use backend="interpreter".'
             )
 
-    def _start(self, command: Command) -> Popen[str]:
+    def _spawn(self, command: Command) -> Popen[str]:
         try:
             return Popen(
                 command,

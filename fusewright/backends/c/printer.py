@@ -1,7 +1,8 @@
 """Printing a function of the loop dialect as C.
 
-The function becomes `fw_main`. Each `threads` loop and each register tile becomes a C function
-of its own, and those that print the same are kept once.
+The function becomes `fw_main`. Each `threads` loop (`fw_kernel_`), each register tile (`fw_tile_`)
+and each kernel function (`fw_launch_`) becomes a C function of its own, and those that print the
+same are kept once.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import reduce
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -18,6 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.backends.c import syntax
 from fusewright.backends.c.register_tiles import tile_call
+from fusewright.backends.c.source import MAIN, Function, Source
 from fusewright.backends.c.syntax import Lines
 from fusewright.backends.c.values import ValuePrinter, splat
 from fusewright.core import symbolic as sym
@@ -30,7 +31,6 @@ from fusewright.dialects.base import Op, origin_of
 from fusewright.dialects.scalar import dtype_of, lanes_of
 from fusewright.terms import primitives
 
-MAIN = "int fw_main(fw_run *run, const char *weights, void **ports, int64_t *sizes)"
 _TILES = ["const fw_task *task", "int64_t begin", "int64_t end", "char *scratch"]
 # The definition of a constant, whose value never has a side effect that matters without a use.
 _CONSTANT = re.compile(r" *(?:const \w+|\w+ \*const) (\w+) = .*;$")
@@ -40,48 +40,29 @@ _MOST_BYTES = 1 << 48
 _UNROLLED_STEPS = 9
 
 
-@dataclass(frozen=True)
-class Function:
-    prototype: str
-    definition: str
+class ModulePrinter:
+    """Prints functions into `source`, each after those that it calls."""
 
-
-@dataclass
-class Source:
-    """A model in C. `fw_main` expects `arrays` in one block, laid out by `weights.layout`."""
-
-    lanes: int
-    functions: list[Function] = field(default_factory=list)
-    arrays: list[Array] = field(default_factory=list)
-    messages: list[str] = field(default_factory=list)
-    # The bytes of each buffer that the run reserves; None for one that grows.
-    reserved: list[Index | None] = field(default_factory=list)
-    # The bytes that one thread needs in each loop.
-    scratch: list[Index] = field(default_factory=list)
-    # The kernels that call each function, by its prototype.
-    callers: dict[str, list[str]] = field(default_factory=dict)
-
-    def text(self, functions: Iterable[Function] | None = None) -> str:
-        """A translation unit with some of the functions, or with all."""
-        header = "fw_scalar.h" if self.lanes == 1 else "fw_vector.h"
-        head = f'#define FW_LANES {self.lanes}\n#include "fw_runtime.h"\n#include "{header}"\n'
-        prototypes = "".join(f"FW_API {function.prototype};\n" for function in self.functions)
-        chosen = self.functions if functions is None else functions
-        return "\n".join([head, prototypes, *map(self._commented, chosen)])
-
-    def _commented(self, function: Function) -> str:
-        callers = dict.fromkeys(self.callers.get(function.prototype, ()))
-        return "".join(f"{comment}\n" for comment in callers) + function.definition
-
-
-class _Module:
     def __init__(self, lanes: int) -> None:
         self.source = Source(lanes)
+        # For each kernel function, its name in C and those of its `threads` loops.
+        self.launchers: dict[str, tuple[str, list[str]]] = {}
         self.weight_bytes = 0
-        self.kernels, self.kernel_comment = 0, ""
+        self.kernels = 0
         self.slots: dict[SSAValue, int] = {}
         self._names: dict[str, str] = {}
         self._statuses: dict[str, int] = {}
+
+    def add(self, function: FuncOp) -> None:
+        """The main function comes last."""
+        printer = _MainPrinter(self, out := Lines(1))
+        if program.is_kernel(function):
+            parameters = printer.launcher(function)
+            name = self.function("launch", parameters, out.text(), result="int")
+            self.launchers[function.sym_name.data] = name, printer.loops
+        else:
+            printer.function(function)
+            self.source.functions.append(Function(MAIN, _definition(MAIN, out.text())))
 
     def status_of(self, message: str) -> int:
         if message not in self._statuses:
@@ -94,19 +75,21 @@ class _Module:
         self.weight_bytes += weights.align(array.nbytes)
         return self.weight_bytes - weights.align(array.nbytes)
 
-    def function(self, stem: str, parameters: list[str], body: str, before: str = "") -> str:
+    def function(
+        self, stem: str, parameters: list[str], body: str, before: str = "", result: str = "void"
+    ) -> str:
         """The name of a function with this text, in which `@` stands for that name."""
         key = f"{parameters}{before}{body}"
         if key not in self._names:
             name = self._names[key] = f"fw_{stem}_{len(self._names)}"
-            prototype = _prototype(name, parameters)
+            prototype = _prototype(name, parameters, result)
             text = f"{before}{_definition(prototype, body)}".replace("@", name)
             self.source.functions.append(Function(prototype, text))
         return self._names[key]
 
 
-def _prototype(name: str, parameters: Iterable[str]) -> str:
-    return f"void {name}({', '.join(parameters)})"
+def _prototype(name: str, parameters: Iterable[str], result: str = "void") -> str:
+    return f"{result} {name}({', '.join(parameters)})"
 
 
 def _definition(prototype: str, body: str) -> str:
@@ -147,7 +130,7 @@ def _roughly(index: Index) -> str:
 class _BlockPrinter:
     """Prints the ops of one C function."""
 
-    def __init__(self, module: _Module, out: Lines) -> None:
+    def __init__(self, module: ModulePrinter, out: Lines) -> None:
         self.module, self.out = module, out
         self.values = ValuePrinter(out, module.status_of)
         self.names = self.values.names
@@ -228,6 +211,21 @@ class _BlockPrinter:
 class _MainPrinter(_BlockPrinter):
     """Also prints what only the calling thread does: memory, checks and handing out loops."""
 
+    def __init__(self, module: ModulePrinter, out: Lines) -> None:
+        super().__init__(module, out)
+        # The functions of the `threads` loops that the kernel at hand has run so far.
+        self.loops: list[str] = []
+
+    def launcher(self, function: FuncOp) -> list[str]:
+        """Print a kernel function's body, which returns a status, and give its parameters."""
+        parameters = ["fw_run *run", "const char *weights"]
+        parameters += [f"int64_t {syntax.symbol(x)}" for x in program.given_symbols(function)]
+        parameters += [_pointer_type(x) + self.values.name(x, "buffer") for x in function.args]
+        for op in list(function.body.ops)[:-1]:
+            self.block(op.block) if isinstance(op, loop.KernelOp) else self.op(op)
+        self.out.add("return FW_OK;")
+        return parameters
+
     def function(self, function: FuncOp) -> None:
         self.signature = program.signature_of(function)
         self.ports = len(function.args)
@@ -249,14 +247,8 @@ class _MainPrinter(_BlockPrinter):
     def op(self, op: Operation) -> None:
         out, module = self.out, self.module
         match op:
-            case loop.KernelOp():
-                number, module.kernels = module.kernels, module.kernels + 1
-                nodes = ", ".join(f"{node.label} ({node.op_type})" for node in origin_of(op))
-                module.kernel_comment = syntax.comment(f"Kernel {number}: {nodes}")
-                out.add(module.kernel_comment)
-                with out.braces():
-                    self.block(op.block)
-                    out.add(f"fw_mark(run, {number});")
+            case loop.KernelOp() | loop.CallOp():
+                self._kernel(op)
             case loop.ForOp() if op.kind.data == "threads":
                 self._threads(op)
             case loop.AllocOp():
@@ -289,6 +281,24 @@ class _MainPrinter(_BlockPrinter):
             case _:
                 super().op(op)
 
+    def _kernel(self, op: loop.KernelOp | loop.CallOp) -> None:
+        module, self.loops = self.module, []
+        number, module.kernels = module.kernels, module.kernels + 1
+        nodes = ", ".join(f"{node.label} ({node.op_type})" for node in origin_of(op))
+        self.out.add(comment := syntax.comment(f"Kernel {number}: {nodes}"))
+        with self.out.braces():
+            if isinstance(op, loop.KernelOp):
+                self.block(op.block)
+            else:
+                name, loops = module.launchers[op.callee.data]
+                self.loops += loops
+                sizes = map(syntax.index, op.sizes.data if op.sizes else ())
+                arguments = ["run", "weights", *sizes, *(self.names[x] for x in op.operands)]
+                self.out.add(f"if ({name}({', '.join(arguments)})) return fw_end(run);")
+            self.out.add(f"fw_mark(run, {number});")
+        for name in self.loops:
+            module.source.callers.setdefault(name, []).append(comment)
+
     def _require_room(self, op: Operation, size: Index) -> int:
         """Gives the status for no room. A size that wraps round could pass for a small one."""
         status = self.module.status_of(buffers.out_of_memory(op))
@@ -316,9 +326,8 @@ class _MainPrinter(_BlockPrinter):
                 offsets[-1] + sym.ceil_div(_bytes(alloc), weights.ALIGNMENT) * weights.ALIGNMENT
             )
         name = _tiles_function(self.module, op, outer, symbols, dict(zip(private, offsets)))
-        source = self.module.source
-        source.scratch.append(offsets[-1])
-        source.callers.setdefault(_prototype(name, _TILES), []).append(self.module.kernel_comment)
+        self.module.source.scratch.append(offsets[-1])
+        self.loops.append(name)
 
         no_room = self._require_room(op, offsets[-1]) if private else "FW_NO_MEMORY"
         pointers = (
@@ -334,7 +343,7 @@ class _MainPrinter(_BlockPrinter):
 
 
 def _tiles_function(
-    module: _Module,
+    module: ModulePrinter,
     op: loop.ForOp,
     outer: list[SSAValue],
     symbols: list[str],
@@ -368,7 +377,7 @@ def _tiles_function(
 
 
 def print_module(module: ModuleOp) -> Source:
-    state, out = _Module(program.target_of(module).lanes), Lines(1)
-    _MainPrinter(state, out).function(program.main_function(module))
-    state.source.functions.append(Function(MAIN, _definition(MAIN, out.text())))
-    return state.source
+    printer = ModulePrinter(program.target_of(module).lanes)
+    for function in program.model_functions(module):
+        printer.add(function)
+    return printer.source

@@ -14,7 +14,8 @@ from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
-from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, ConstantOp, ContractOp
+from fusewright.dialects.graph.values import possible_arrays
+from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, ContractOp
 from fusewright.dialects.scalar import dtype_of
 
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
@@ -140,10 +141,10 @@ class _Tile:
         if op.group == 1:
             return "{0} += {1} * b_{2};"
         macro = "FW_DOT_BF16" if dtype_of(op.a.type) == dtypes.BF16 else f"FW_DOT{op.group}"
-        if op.group == 4 and isinstance(op.b.owner, ConstantOp):
-            weights = op.b.owner.array()
-            if weights.min(initial=0) >= -SMALL_WEIGHT and weights.max(initial=0) <= SMALL_WEIGHT:
-                macro += "_SMALL"
+        arrays = [x.view(dtypes.I8) for x in possible_arrays(op.b)] if op.group == 4 else []
+        ends = [int(end) for x in arrays for end in (x.min(initial=0), x.max(initial=0))]
+        if ends and max(map(abs, ends)) <= SMALL_WEIGHT:
+            macro += "_SMALL"
         return macro + "({0}, &{1}, b_{2});"
 
     def _prefetch(self, out: Lines, offset: Index, innermost: list[sym.Expr]) -> None:

@@ -1,0 +1,1 @@
+"""Passes that move kernels into functions of their own, and back."""
