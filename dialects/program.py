@@ -39,6 +39,8 @@ from fusewright.dialects.base import Op, outline
 FORMAT_VERSION = 2
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
 _SIZES = "sizes"
+# Bytes of new weights after which it pays to walk the module for the old ones.
+_HELD_TWICE = 1 << 24
 # The class of each attribute that a module may have.
 HEADER: dict[str, type[Attribute]] = {
     _VERSION: IntegerAttr,
@@ -64,7 +66,7 @@ def new_module(function: FuncOp) -> ModuleOp:
     return ModuleOp([function], {_VERSION: IntegerAttr(FORMAT_VERSION, i64)})
 
 
-def module_of(op: Operation) -> ModuleOp:
+def module_of(op: Operation | Block) -> ModuleOp:
     module = op.get_toplevel_object()
     assert isinstance(module, ModuleOp), "the op is not inside a module"
     return module
@@ -116,6 +118,13 @@ def given_symbols(function: FuncOp) -> tuple[str, ...]:
     """Those that have their values when it starts."""
     sizes = function.attributes.get(_SIZES)
     return sizes.data if isinstance(sizes, WordsAttr) else signature_of(function).given
+
+
+def free_replaced_weights(anchor: Operation | Block) -> None:
+    """For a pass to call between rewrites, so that it never holds both forms of all weights."""
+    module = module_of(anchor)
+    if _WEIGHTS in module.attributes and weights_of(module).added > _HELD_TWICE:
+        free_unused_weights(module)
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:

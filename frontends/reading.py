@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import TypeAlias
 
@@ -23,10 +24,13 @@ from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
 from fusewright.frontends.onnx import loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
+from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
+
+_Opened: TypeAlias = onnx.ModelProto | TbeModel | GeModel | bytes
 
 _FORMATS = "Give binary ONNX, TBE JSON, a GE text graph or IR text."
 
@@ -42,17 +46,42 @@ def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
     return hub.locate(source)
 
 
-def _opened(
-    source: ModelSource,
-) -> tuple[onnx.ModelProto | TbeModel | GeModel | bytes, Path | None]:
-    """A model in the form of its frontend, which is bytes for IR text, and its file."""
+@contextmanager
+def _opened(source: ModelSource) -> Iterator[tuple[_Opened, Storage]]:
+    """A model in the form of its frontend, which is bytes for IR text, and its storage."""
     found = locate(source)
     if isinstance(found, onnx.ModelProto):
-        return admitted(found), None
-    data, path = (found, None) if isinstance(found, bytes) else (contents(found), found)
+        yield admitted(found), Storage()
+    elif _is_onnx(found):
+        with _skeleton(found) as (model, storage):
+            yield admitted(model), storage
+    else:
+        data, path = (found, None) if isinstance(found, bytes) else (contents(found), found)
+        yield _by_content(data, path), Storage(path)
+
+
+def _is_onnx(source: Path | bytes) -> bool:
+    return texts.is_onnx(files.start_of(source) if isinstance(source, Path) else source)
+
+
+@contextmanager
+def _skeleton(source: Path | bytes) -> Iterator[tuple[onnx.ModelProto, Storage]]:
+    """An ONNX model whose large tensors stay where they are."""
+    path = source if isinstance(source, Path) else None
+    with ExitStack() as stack:
+        try:
+            file = BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+            storage = Storage(path, stack.enter_context(file))
+            model = loading.parse(storage.skeleton(), str(path or "the model"))
+        except OSError as error:
+            raise ModelError(f"cannot read {path}: {error.strerror}.") from error
+        yield model, storage
+
+
+def _by_content(data: bytes, path: Path | None) -> _Opened:
     name = str(path or "the model")
     if ir_text.looks_like_ir(data):
-        return data, path
+        return data
     match texts.format_of(data):
         case None if data.startswith(b"version https://git-lfs"):
             raise ModelError(f"{name} is a Git LFS pointer, not a model. Run `git lfs pull`.")
@@ -63,11 +92,11 @@ def _opened(
                 f"{_FORMATS}"
             )
         case None:
-            return admitted(loading.parse(data, name)), path
+            return admitted(loading.parse(data, name))
         case "tbe":
-            return TbeModel(texts.decode(data), name), path
+            return TbeModel(texts.decode(data), name)
         case "ge":
-            return GeModel(texts.decode(data), name), path
+            return GeModel(texts.decode(data), name)
         case kind:
             description = texts.FORMATS[kind].description
             raise ModelError(f"{name} is {description}, which holds no model. {_FORMATS}")
@@ -77,9 +106,10 @@ def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = 
     """`shapes` fixes the inputs' sizes. The optional inputs in `fed` become real ones."""
     if isinstance(source, ModuleOp):
         return source
-    model, path = _opened(source)
-    if isinstance(model, onnx.ModelProto):
-        return import_model(model, path, shapes, fed)
+    with _opened(source) as (model, storage):
+        if isinstance(model, onnx.ModelProto):
+            return import_model(model, storage, shapes, fed)
+    path = storage.path
     if fed:
         raise InputError(
             f"the optional input {min(fed)!r} is a constant in {path}; to feed it, compile "
@@ -92,24 +122,23 @@ def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = 
 
 def metadata_of(source: ModelSource) -> ModelMetadata:
     """What a model says about itself. Only ONNX has a place for that."""
-    if isinstance(source, Path) and texts.is_onnx(files.start_of(source)):
-        source = contents(source)
-    if isinstance(source, bytes):
-        with suppress(ModelError):  # `read` reports it.
-            source = loading.parse(source, "")
+    if isinstance(source, bytes) or (isinstance(source, Path) and _is_onnx(source)):
+        # `read` reports what is wrong with it.
+        with suppress(ModelError), _skeleton(source) as (model, _):
+            return metadata.metadata_of(model)
     return metadata.metadata_of(source) if isinstance(source, onnx.ModelProto) else ModelMetadata()
 
 
 def optional_inputs(source: ModelSource) -> dict[str, Array]:
     """The default value of each optional input."""
-    model, path = _opened(source)
-    tensors = defaults_of(model) if isinstance(model, onnx.ModelProto) else []
-    return {tensor.name: loading.tensor_array(tensor, path) for tensor in tensors}
+    with _opened(source) as (model, storage):
+        tensors = defaults_of(model) if isinstance(model, onnx.ModelProto) else []
+        return {tensor.name: loading.tensor_array(tensor, storage) for tensor in tensors}
 
 
 def outline_of(source: ModelSource) -> Outline:
     """The model's nodes as its file has them. IR text has none but the origins of its ops."""
-    model, _ = _opened(source)
-    if isinstance(model, onnx.ModelProto):
-        return outline.of_onnx(model)
+    with _opened(source) as (model, _):
+        if isinstance(model, onnx.ModelProto):
+            return outline.of_onnx(model)
     return Outline() if isinstance(model, bytes) else model.outline

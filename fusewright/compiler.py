@@ -170,8 +170,9 @@ def _interpreted(source: ModelSource, options: Options, fed: Collection[str]) ->
     with Progress() as progress:
         metadata = reading.metadata_of(source)
         module = lower(source, options, "loop", progress, fed)
+    gathered = images.gather_weights(module)  # The module could not run meanwhile.
     engine, report = Interpreter(module), report_of(module)
-    image = cache(partial(images.for_interpreter, module, report, metadata))
+    image = cache(partial(images.for_interpreter, module, report, metadata, gathered))
     again = _with_optional(source, options, fed, engine.signature)
     return Model(engine.signature, engine, report, again, Recipe(image, options.threads, _restore))
 

@@ -198,6 +198,8 @@ class Rule(RewritePattern):
                     run.generations[new] = run.generations.get(op, 0) + 1
                     rewriter.handle_operation_insertion(new)
                 rewriter.replace(op, [], [result.value])
+                if run.options:
+                    program.free_replaced_weights(b.point.block)
                 return
             for new in reversed(b.inserted):
                 Rewriter.erase_op(new)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,6 +13,7 @@ from fusewright.core.dtypes import I64, Array
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends.onnx import loading, schemas
+from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.onnx.values import Encoded, Value, encoded
 
 # Ops that only move elements, and so give the right result in any encoding.
@@ -43,12 +43,12 @@ class Vocabulary:
 
 
 def constant(
-    b: Builder, tensor: TensorProto, name: str, path: Path | None, vocabulary: Vocabulary
+    b: Builder, tensor: TensorProto, name: str, storage: Storage, vocabulary: Vocabulary
 ) -> Tensor:
     if (wide := loading.WIDENED.get(tensor.data_type)) is not None:
-        array = loading.stored_array(tensor, path).astype(wide)
+        array = loading.stored_array(tensor, storage).astype(wide)
         return encoded(b.constant(array, name=name), tensor.data_type)
-    array = loading.tensor_array(tensor, path)
+    array = loading.tensor_array(tensor, storage)
     if tensor.data_type == TensorProto.STRING:
         return vocabulary.constant(b, array, name)
     return b.constant(array, name=name)

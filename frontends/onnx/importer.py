@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
@@ -20,6 +19,7 @@ from fusewright.frontends import sizes
 from fusewright.frontends.onnx import census, loading, schemas, values
 from fusewright.frontends.onnx.ports import InputReader, Size, port_type
 from fusewright.frontends.onnx.scope import Scope, functions_of
+from fusewright.frontends.onnx.storage import Storage
 
 # From this IR version on, an initializer that is also an input is a default for that input.
 _DEFAULTS_SINCE = 4
@@ -41,14 +41,14 @@ def defaults_of(model: onnx.ModelProto) -> list[onnx.TensorProto]:
 
 def import_model(
     model: onnx.ModelProto,
-    path: Path | None,
+    storage: Storage,
     shapes: Mapping[str, Sequence[Size]],
     fed: Collection[str] = (),
 ) -> ModuleOp:
     """The model in the graph dialect. Optional inputs are constants, but for those in `fed`."""
     _require_opset(model)
     graph, block = model.graph, Block()
-    scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), path)
+    scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), storage)
     scope.require_supported(graph.node)
     if not graph.output:
         raise ModelError("the model has no outputs. Export it again.")

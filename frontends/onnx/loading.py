@@ -18,13 +18,18 @@ from onnx import external_data_helper, helper, numpy_helper
 from fusewright.core import dtypes, limits
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import ModelError, UnsupportedError
+from fusewright.core.weights import aligned_empty
 from fusewright.frontends import sizes
+from fusewright.frontends.onnx.storage import Storage
 
 # Integers of less than a byte, and the types that hold them.
 WIDENED: dict[int, DType] = {
     **dict.fromkeys((onnx.TensorProto.INT4, onnx.TensorProto.INT2), dtypes.I8),
     **dict.fromkeys((onnx.TensorProto.UINT4, onnx.TensorProto.UINT2), dtypes.U8),
 }
+_PLAIN = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.NAME}
+# Bytes of external data that are read at a time.
+_PIECE = 1 << 23
 
 
 def parse(data: bytes, name: str) -> onnx.ModelProto:
@@ -98,22 +103,57 @@ def element_type(code: int) -> DType:
     return dtype
 
 
-def tensor_array(tensor: onnx.TensorProto, path: Path | None) -> Array:
+def tensor_array(tensor: onnx.TensorProto, storage: Storage) -> Array:
     """The value of a tensor of strings, or of a type that the dialect has."""
     if tensor.data_type != onnx.TensorProto.STRING:
         element_type(tensor.data_type)
-    return stored_array(tensor, path)
+    return stored_array(tensor, storage)
 
 
-def stored_array(tensor: onnx.TensorProto, path: Path | None) -> Array:
-    """`path` is the model's file."""
+def stored_array(tensor: onnx.TensorProto, storage: Storage) -> Array:
     name, external = tensor.name, external_data_helper.uses_external_data(tensor)
     _require_sizes(tensor.dims, name)
     try:
-        return numpy_helper.to_array(*_located(tensor, path) if external else [tensor])
+        if external:
+            return _external_array(*_located(tensor, storage.path))
+        if (data := storage.bytes_of(tensor)) is None:
+            return numpy_helper.to_array(tensor)
+        if _plain_size(tensor) == len(data):
+            return data.view(element_type(tensor.data_type)).reshape(tensor.dims)
+        whole = copy.deepcopy(tensor)
+        whole.raw_data = data.tobytes()
+        return numpy_helper.to_array(whole)
     except (ValueError, TypeError, OSError, onnx.checker.ValidationError) as error:
         cure = "Keep its data file, whole, in the model's folder" if external else "Export it again"
         raise ModelError(f"cannot read the tensor {name!r}: {error}. {cure}.") from error
+
+
+def _plain_size(tensor: onnx.TensorProto) -> int | None:
+    """The bytes of a tensor whose raw data is its array as it is."""
+    if tensor.data_type not in _PLAIN or tensor.HasField("segment"):
+        return None
+    return math.prod(tensor.dims) * element_type(tensor.data_type).itemsize
+
+
+def _external_array(tensor: onnx.TensorProto, folder: str) -> Array:
+    """The onnx package opens the file and checks it. A large tensor is fetched in pieces."""
+    info, size = external_data_helper.ExternalDataInfo(tensor), _plain_size(tensor)
+    start = info.offset or 0
+    if size is None or size <= _PIECE:
+        return numpy_helper.to_array(tensor, folder)
+    rest = os.path.getsize(os.path.join(folder, info.location)) - start
+    if size > rest or size != (rest if info.length is None else info.length):
+        return numpy_helper.to_array(tensor, folder)  # It says what is wrong.
+    data = aligned_empty((size,), dtypes.U8)
+    for place in range(0, size, _PIECE):
+        part = data[place : place + _PIECE]
+        piece = onnx.TensorProto(name=tensor.name, data_type=tensor.UINT8, dims=part.shape)
+        piece.data_location = piece.EXTERNAL
+        entries = {"location": info.location, "offset": start + place, "length": len(part)}
+        for key, value in entries.items():
+            piece.external_data.add(key=key, value=str(value))
+        part[:] = numpy_helper.to_array(piece, folder)
+    return data.view(element_type(tensor.data_type)).reshape(tensor.dims)
 
 
 def _require_sizes(dims: Sequence[int], name: str) -> None:
@@ -147,9 +187,9 @@ def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorPr
     return plain, str(real.parent)
 
 
-def sparse_array(sparse: onnx.SparseTensorProto, path: Path | None) -> Array:
+def sparse_array(sparse: onnx.SparseTensorProto, storage: Storage) -> Array:
     """Its indices are offsets, or one row of coordinates for each value."""
-    values, indices = tensor_array(sparse.values, path), tensor_array(sparse.indices, path)
+    values, indices = tensor_array(sparse.values, storage), tensor_array(sparse.indices, storage)
     name = sparse.values.name
     _require_sizes(sparse.dims, name)
     limits.SPARSE_BYTES.require(math.prod(sparse.dims) * values.itemsize, f"the tensor {name!r}")

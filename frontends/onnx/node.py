@@ -100,9 +100,9 @@ class OnnxNode:
         if isinstance(value, list):
             return [self._plain(element) for element in value]
         if isinstance(value, onnx.TensorProto):
-            return loading.tensor_array(value, self.scope.path)
+            return loading.tensor_array(value, self.scope.storage)
         if isinstance(value, onnx.SparseTensorProto):
-            return loading.sparse_array(value, self.scope.path)
+            return loading.sparse_array(value, self.scope.storage)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
     def indices(self, name: str, place: int, default: Any = _REQUIRED) -> Shape:

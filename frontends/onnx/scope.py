@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import onnx
 from xdsl.utils.exceptions import VerifyException
@@ -22,6 +21,7 @@ from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: 
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
 from fusewright.frontends.onnx.ordering import in_order
 from fusewright.frontends.onnx.schemas import FunctionKey
+from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of, typed_like
 
 Values = Sequence[Value | None]
@@ -52,8 +52,7 @@ class Scope:
     """The values that nodes may read by name, and the opsets that give the nodes their meaning."""
 
     b: Builder
-    # The model's file, beside which its external data lies.
-    path: Path | None
+    storage: Storage
     opsets: Mapping[str, int]
     functions: Mapping[FunctionKey, onnx.FunctionProto]
     values: ChainMap[str, Value] = field(default_factory=ChainMap)
@@ -73,8 +72,8 @@ class Scope:
     imports: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     @staticmethod
-    def of(model: onnx.ModelProto, b: Builder, path: Path | None) -> Scope:
-        return Scope(b, path, schemas.opsets_of(model), functions_of(model))
+    def of(model: onnx.ModelProto, b: Builder, storage: Storage) -> Scope:
+        return Scope(b, storage, schemas.opsets_of(model), functions_of(model))
 
     def require_supported(self, nodes: Iterable[onnx.NodeProto]) -> None:
         """One error for all the ops that we lack, in subgraphs and functions too."""
@@ -115,7 +114,7 @@ class Scope:
             if tensor.name not in given:
                 inner.values[tensor.name] = self._constant(tensor, tensor.name)
         for sparse in graph.sparse_initializer:
-            array = loading.sparse_array(sparse, self.path)
+            array = loading.sparse_array(sparse, self.storage)
             inner.values[sparse.values.name] = self.b.constant(array, name=sparse.values.name)
         origin = self.b.origin
         try:
@@ -193,7 +192,7 @@ class Scope:
         return encodings.pass_on(schema, inputs, results) if schema and is_encoded else results
 
     def _constant(self, tensor: onnx.TensorProto, name: str) -> Tensor:
-        return encodings.constant(self.b, tensor, name, self.path, self.vocabulary)
+        return encodings.constant(self.b, tensor, name, self.storage, self.vocabulary)
 
     def expand(self, node: onnx.NodeProto, inputs: Values) -> list[Value | None]:
         """Import a standard op as the function that the onnx package defines it by."""

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -14,16 +15,21 @@ from xdsl.dialects.func import FuncOp
 from fusewright.backends.c.library import Build
 from fusewright.backends.c.printer import ModulePrinter
 from fusewright.core import weights
-from fusewright.core.dtypes import U8, Array, DType
+from fusewright.core.dtypes import Array, DType
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.target import Target
 from fusewright.dialects import loop, program
 from fusewright.runtime.image import Image, checksum
 
+# A block of weights, and the type, shape and offset of each that has a name.
+Gathered: TypeAlias = tuple[Array, dict[str, tuple[DType, tuple[int, ...], int]]]
 
-def for_interpreter(module: ModuleOp, report: Report, metadata: ModelMetadata) -> Image:
-    block, places = _gather_weights(module)
+
+def for_interpreter(
+    module: ModuleOp, report: Report, metadata: ModelMetadata, gathered: Gathered | None = None
+) -> Image:
+    block, places = gathered or gather_weights(module)
     return Image(
         backend="interpreter",
         target=program.target_of(module),
@@ -82,23 +88,24 @@ class NativeImage:
         return replace(image, backend="c", library=self._build.link(on_progress), messages=messages)
 
 
-def _gather_weights(
-    module: ModuleOp,
-) -> tuple[Array, dict[str, tuple[DType, tuple[int, ...], int]]]:
+def gather_weights(module: ModuleOp) -> Gathered:
     """Move the constants into one block, in the order of their ops, as the C expects them.
 
-    The module's weights become views of the block one by one, so they are never held twice.
+    The module lets go of its weights meanwhile, and gets views of the block in their place.
     """
     program.free_unused_weights(module)
     ops = (op for function in program.model_functions(module) for op in function.walk())
     constants = [op for op in ops if isinstance(op, loop.ConstantOp)]
-    offsets = weights.layout(op.array() for op in constants)
-    block, named, places = weights.aligned_empty((offsets[-1],), U8), program.weights_of(module), {}
-    for op, start, end in zip(constants, offsets, offsets[1:]):
-        data = np.ascontiguousarray(op.array()).view(U8)
-        block[start : start + len(data)], block[start + len(data) : end] = data, 0
-        if op.weight is not None:
-            old = named[op.weight.data]
-            places[op.weight.data] = old.dtype, old.shape, start
-            named.arrays[op.weight.data] = np.ndarray(old.shape, old.dtype, block, start)
+    named = program.weights_of(module)
+    arrays = [op.array() for op in constants]
+    places = {
+        op.weight.data: (named[op.weight.data].dtype, named[op.weight.data].shape, start)
+        for op, start in zip(constants, weights.layout(arrays))
+        if op.weight is not None
+    }
+    for name in places:
+        del named.arrays[name]
+    block = weights.gather(arrays)
+    for name, (dtype, shape, start) in places.items():
+        named.arrays[name] = np.ndarray(shape, dtype, block, start)
     return block, places

@@ -19,6 +19,8 @@ from fusewright.core.text import is_onnx
 _LOCATION = b"\n\x08location\x12"
 # Bytes. A smaller file is hashed about as fast as its digest is looked up.
 _LARGE = 1 << 20
+# Bytes that are searched at a time.
+_WINDOW = 1 << 25
 # Seconds. Clocks of file systems tick coarsely, so a file this new may change within one tick.
 _SETTLED = 2
 
@@ -72,7 +74,14 @@ def _summary(path: Path) -> Any:
 
 def _locations(data: mmap.mmap) -> Iterator[str]:
     """Searching the bytes finds those of subgraphs and attributes too, and needs no onnx."""
-    while (found := data.find(_LOCATION)) >= 0:
+    for start in range(0, len(data), _WINDOW):
+        data.madvise(mmap.MADV_DONTNEED)  # Pages that stayed mapped would count as memory.
+        data.seek(start)
+        yield from _locations_until(data, start + _WINDOW + len(_LOCATION) - 1)
+
+
+def _locations_until(data: mmap.mmap, end: int) -> Iterator[str]:
+    while (found := data.find(_LOCATION, data.tell(), end)) >= 0:
         data.seek(found + len(_LOCATION))
         length = data.read_byte()
         if length >= 0x80:  # No path needs a third byte.

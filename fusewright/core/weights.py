@@ -6,10 +6,12 @@ arrays. The table maps each name to its type, shape and offset from the first ar
 
 from __future__ import annotations
 
+import ctypes
 import json
 import math
 import mmap
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -23,6 +25,10 @@ from fusewright.core.errors import ModelError
 MAGIC = b"fwweight"
 # Bytes. A cache line, and the widest vector.
 ALIGNMENT = 64
+# Bytes that `gather` holds twice.
+_PIECE = 1 << 25
+# Bytes of replaced weights after which their memory goes back to the system.
+_LEFT_TO_THE_HEAP = 1 << 26
 
 
 def align(size: int) -> int:
@@ -42,6 +48,49 @@ def layout(arrays: Iterable[Array]) -> list[int]:
     for array in arrays:
         offsets.append(offsets[-1] + align(array.nbytes))
     return offsets
+
+
+def gather(arrays: list[Array]) -> Array:
+    """One block with the arrays at the offsets that `layout` gives. It empties the list.
+
+    The memory of an array that nothing else holds is given back while it is being copied.
+    """
+    offsets = layout(arrays)
+    block, freed = aligned_empty((offsets[-1],), dtypes.U8), _PIECE
+    while arrays:
+        if freed >= _PIECE:
+            _trim_heap()
+            freed = 0
+        size = arrays[-1].nbytes
+        start, end = offsets[len(arrays) - 1 : len(arrays) + 1]
+        block[start + size : end] = 0
+        _move_last(arrays, block[start : start + size])
+        freed += size
+    return block
+
+
+def _move_last(arrays: list[Array], target: Array) -> None:
+    """A large array goes piece by piece from its end, and its memory shrinks behind it."""
+    data = np.ascontiguousarray(arrays.pop()).reshape(-1).view(np.uint8)
+    memory = data.base
+    is_own = isinstance(memory, np.ndarray) and memory.flags.owndata and memory.dtype == np.uint8
+    if len(data) <= _PIECE or not is_own or memory.ndim != 1:  # type: ignore[union-attr]
+        target[:] = data
+        return
+    assert isinstance(memory, np.ndarray)
+    first, end = data.ctypes.data - memory.ctypes.data, len(data)
+    del data
+    for start in reversed(range(0, end, _PIECE)):
+        target[start:end] = memory[first + start : first + end]
+        end = start
+        with suppress(ValueError):  # NumPy refuses if anything else refers to the memory.
+            memory.resize(first + end)
+
+
+def _trim_heap() -> None:
+    """glibc keeps freed memory for later, though a larger array cannot reuse it."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def write_arrays(file: BinaryIO, arrays: Iterable[Array]) -> None:
@@ -88,6 +137,8 @@ class Weights:
         self.file = file
         self.folder = folder
         self.changed = False
+        # Bytes that have been added since `keep_only` last ran, and before that.
+        self.added = self._replaced = 0
 
     @cached_property
     def arrays(self) -> dict[str, Array]:
@@ -106,9 +157,14 @@ class Weights:
             name, suffix = f"{hint}.{suffix}", suffix + 1
         self.arrays[name] = array
         self.changed = True
+        self.added += array.nbytes
         return name
 
     def keep_only(self, names: Iterable[str]) -> None:
         """Free the arrays that no op refers to any more."""
+        self._replaced, self.added = self._replaced + self.added, 0
         if self.changed:
             self.arrays = {name: self.arrays[name] for name in names if name in self.arrays}
+        if self._replaced > _LEFT_TO_THE_HEAP:
+            self._replaced = 0
+            _trim_heap()

@@ -19,6 +19,7 @@ from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.frontends.onnx import importer, loading
 from fusewright.frontends.onnx.ports import InputReader, port_type
+from fusewright.frontends.onnx.storage import Storage
 from fusewright.measure import feeds
 from fusewright.reducing import cutting, search
 from fusewright.reducing.cutting import Case
@@ -47,7 +48,9 @@ def case_of(
     """The model with its data and `shapes` written into it, and the inputs that `run` would use."""
     model = loading.decoded(loading.parse(reading.contents(path), str(path)))
     for tensor in filter(external_data_helper.uses_external_data, model.graph.initializer):
-        tensor.CopyFrom(numpy_helper.from_array(loading.stored_array(tensor, path), tensor.name))
+        tensor.CopyFrom(
+            numpy_helper.from_array(loading.stored_array(tensor, Storage(path)), tensor.name)
+        )
     try:  # That of attributes and subgraphs.
         onnx.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, onnx.checker.ValidationError) as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 from fusewright.core import limits
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
+from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import origin_of, outline, set_origin
 from fusewright.dialects.graph import folding
@@ -42,6 +43,14 @@ def _weight_name(op: IndexedOp) -> str:
     return next((o.weight.data for o in owners if isinstance(o, ConstantOp) and o.weight), "folded")
 
 
+def erase_unused_constants(ops: Iterable[Operation | Block], rewriter: PatternRewriter) -> None:
+    """For the operands of what has just been folded, whose weights can then be freed."""
+    for op in ops:
+        if isinstance(op, ConstantOp) and (block := op.parent) is not None and not op.result.uses:
+            rewriter.erase(op)
+            program.free_replaced_weights(block)
+
+
 class FoldIndexedOp(Pattern):
     """op(constants) -> constant. It evaluates the op's definition, so it is as exact as a run."""
 
@@ -62,7 +71,9 @@ class FoldIndexedOp(Pattern):
         kind = TensorType.of(array.dtype, array.shape)
         constant = ConstantOp.holding(array, kind, op, _weight_name(op))
         set_origin(constant, origin_of(op))
+        sources = [value.owner for value in op.operands]
         rewriter.replace(op, constant)
+        erase_unused_constants(sources, rewriter)
 
 
 class FoldConstants(PatternPass):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
 
@@ -20,6 +21,7 @@ from fusewright.dialects.tile.tensors import accesses, writers
 from fusewright.terms import term as T
 from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis
+from fusewright.transforms.graph.cleanup import erase_unused_constants
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 _SUFFIX = ".packed"
@@ -70,30 +72,35 @@ class _FoldPhase(Pattern):
         callers = calls.calls_to(self.function) if arguments else []
         if not (users := callers if arguments else [kernel]):
             return
+        # One array is made at a time, unless a later one could yet fail.
+        arrays: Iterable[Array] = (evaluate(value, axes, partial(_array_for, x)) for x in users)
         try:
-            arrays = [evaluate(value, axes, partial(_array_for, user)) for user in users]
+            arrays = (
+                list(arrays) if any(isinstance(t, T.Checked) for t in T.walk(value)) else arrays
+            )
         except RunError:
             return self.remark(op.origin, Refusal("a check in it fails, which the run will report"))
-        why = f"{arrays[0].nbytes} bytes are laid out once, and not in each run"
+        why = f"{tensor_type(tensor).typical_bytes} bytes are laid out once, and not in each run"
         self.remark(op.origin, Choice(why))
 
-        used: dict[Operation, None] = {}
+        spent = [x for x in arguments if all(op.is_ancestor(use.operation) for use in x.uses)]
         for user, array in zip(users, arrays):
             constants = [_constant_for(x, user) for x in sources]
-            used |= dict.fromkeys(constants)
             name = next((x.weight.data for x in constants if x.weight), "constant")
             name = name.removesuffix(_SUFFIX) + _SUFFIX
             folded = ConstantOp.holding(array.view(place.dtype), tensor.type, op, name)
             rewriter.insert(folded, InsertPoint.before(user))
             if arguments:
                 user.operands = [*user.operands, folded.result]
+            for argument in spent:  # Until the argument goes, so that its weight can go now.
+                user.operands[argument.index] = folded.result
+            erase_unused_constants(constants, rewriter)
         result = calls.add_constant(self.function, tensor.type) if arguments else folded.result
         rewriter.erase(op)
         rewriter.replace(tensor.owner, [], [result])  # type: ignore[arg-type]
-        for argument in (x for x in arguments if not x.uses):
+        for argument in spent:
             calls.erase_argument(self.function, argument, callers)
-        for constant in (x for x in used if not x.results[0].uses):
-            rewriter.erase(constant)
+        erase_unused_constants(constants, rewriter)
 
 
 class FoldConstantPhases(PatternPass):
