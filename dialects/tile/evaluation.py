@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import Array
+from fusewright.core.dtypes import Array, DType
 from fusewright.dialects.tile.kernels import KernelOp, StepOp
 from fusewright.dialects.tile.tensors import AllocationOp, accesses, placed
 from fusewright.terms import term as T
@@ -16,61 +18,97 @@ from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis, Source, Term
 
 
-def run(
-    kernel: KernelOp, array_of: Callable[[SSAValue], Array], sizes: Mapping[str, int]
-) -> list[Array]:
-    """The kernel's results. `sizes` has the values of the symbols."""
-    memory = _Memory(sizes)
-    for value in dict.fromkeys(op.accessed for op in accesses(kernel)):
-        if not isinstance(value.owner, AllocationOp):
-            memory.put(placed(value), array_of(value))
-    for phase in kernel.phases:
-        for step in phase.steps:
-            memory.run(step)
-    return [memory.get(placed(value)) for value in kernel.yielded]
+class Write(NamedTuple):
+    """One store of a step, at all its points. Its terms know each tensor as a numbered row."""
+
+    axes: tuple[Axis, ...]
+    place: T.Read
+    value: Term
+
+    def after(self, rows: Sequence[Array], sizes: Mapping[str, int]) -> Array:
+        """The row that it writes, as it is afterwards. It changes none of `rows`."""
+
+        def everywhere(term: Term) -> Array:
+            return evaluate(term, self.axes, lambda source: rows[source.key], sizes).reshape(-1)
+
+        place, values = self.place, everywhere(self.value).view(self.place.dtype)
+        row = rows[place.source.key]
+        in_order = sym.flatten(T.point(self.axes), tuple(axis.extent for axis in self.axes))
+        if not place.guard and place.indices[0] == in_order and len(values) == len(row):
+            return values
+        row, addresses = row.copy(), everywhere(T.position(place.indices[0]))
+        kept = everywhere(T.holds(place.guard)) if place.guard else slice(None)
+        row[addresses[kept]] = values[kept]
+        return row
 
 
-class _Memory:
-    """Each tensor as one row. That of a join's part has the gaps that the other parts fill."""
+class Meaning:
+    """A kernel as a list of writes. The row of a join's part has the gaps that others fill."""
 
-    def __init__(self, sizes: Mapping[str, int]) -> None:
-        self.sizes = sizes
-        self.rows: dict[Hashable, Array] = {}
+    def __init__(self, kernel: KernelOp) -> None:
+        used = dict.fromkeys(op.accessed for op in accesses(kernel))
+        self.operands = [placed(x) for x in used if not isinstance(x.owner, AllocationOp)]
+        self.writes = [x for phase in kernel.phases for step in phase.steps for x in _writes(step)]
+        self.results = [placed(value) for value in kernel.yielded]
 
-    def row(self, tensor: Source) -> Array:
-        if tensor.key not in self.rows:
-            size = sym.evaluate(_flat(tensor).shape[0], self.sizes)
-            self.rows[tensor.key] = np.zeros(max(size, 0), tensor.dtype)
-        return self.rows[tensor.key]
+    def run(
+        self,
+        array_of: Callable[[SSAValue], Array],
+        sizes: Mapping[str, int],
+        perform: Callable[[Write, Sequence[Array], Mapping[str, int]], Array] = Write.after,
+    ) -> list[Array]:
+        """The kernel's results. `sizes` has the values of the symbols."""
+        rows: dict[Hashable, Array] = {}
 
-    def put(self, tensor: Source, array: Array) -> None:
-        if tensor.placement:
-            self.row(tensor)[self._addresses(tensor)] = array
-        else:
-            self.rows[tensor.key] = array.reshape(-1)
+        def row(tensor: Source) -> Array:
+            if tensor.key in rows:
+                return rows[tensor.key]
+            size = sym.evaluate(_flat(tensor).shape[0], sizes)
+            return np.broadcast_to(_zero(tensor.dtype), max(size, 0))
 
-    def get(self, tensor: Source) -> Array:
-        return self.row(tensor)[self._addresses(tensor)][...]
+        def result(tensor: Source) -> Array:
+            if tensor.placement:
+                return row(tensor)[_addresses(tensor, sizes)][...]
+            return row(tensor).reshape([max(sym.evaluate(n, sizes), 0) for n in tensor.shape])
 
-    def run(self, step: StepOp) -> None:
-        phase, axes, extents = step.phase, step.loops, step.extents
+        for tensor in self.operands:
+            if tensor.placement:
+                rows[tensor.key] = row(tensor).copy()
+                rows[tensor.key][_addresses(tensor, sizes)] = array_of(tensor.key)
+            else:
+                rows[tensor.key] = array_of(tensor.key).reshape(-1)
+        for write, tensors in self.writes:
+            written = tensors[write.place.source.key]
+            rows[written.key] = perform(write, [*map(row, tensors)], sizes)
+        return [*map(result, self.results)]
 
-        def flatten(read: T.Read) -> Term:
-            return T.read(_flat(read.source), [T.address(read, extents)], read.guard)
 
-        for write in step.writes():
-            place, value = (T.replace_reads(phase.explicit(term), flatten) for term in write)
-            if isinstance(place, T.Read):
-                parts = (T.position(place.indices[0]), T.holds(place.guard), value)
-                addresses, is_kept, values = (self._evaluate(term, axes) for term in parts)
-                self.row(place.source)[addresses[is_kept]] = values[is_kept].view(place.dtype)
+def _writes(step: StepOp) -> Iterator[tuple[Write, list[Source]]]:
+    """Each with the tensors of its rows."""
+    phase, axes, extents = step.phase, tuple(step.loops), step.extents
+    numbers: dict[Source, int] = {}
 
-    def _evaluate(self, term: Term, axes: Sequence[Axis]) -> Array:
-        return evaluate(term, axes, self.row, self.sizes)
+    def flatten(read: T.Read) -> Term:
+        row = _flat(read.source)
+        row = row._replace(key=numbers.setdefault(row, len(numbers)))
+        return T.read(row, [T.address(read, extents)], read.guard)
 
-    def _addresses(self, tensor: Source) -> Array:
-        axes = [Axis(f"axis {number}", extent) for number, extent in enumerate(tensor.shape)]
-        return self._evaluate(T.position(T.address_at(tensor, T.point(axes), {})), axes)
+    for write in step.writes():
+        numbers.clear()
+        place, value = (T.replace_reads(phase.explicit(term), flatten) for term in write)
+        if isinstance(place, T.Read):
+            yield Write(axes, place, value), list(numbers)
+
+
+@cache
+def _zero(dtype: DType) -> Array:
+    return np.zeros((), dtype)
+
+
+def _addresses(tensor: Source, sizes: Mapping[str, int]) -> Array:
+    axes = [Axis(f"axis {number}", extent) for number, extent in enumerate(tensor.shape)]
+    address = T.position(T.address_at(tensor, T.point(axes), {}))
+    return evaluate(address, axes, {}.__getitem__, sizes)
 
 
 def _flat(tensor: Source) -> Source:

@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from fusewright.backends.accesses import Access
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
@@ -62,14 +63,18 @@ class _Scope:
     values: dict[SSAValue, Any] = field(default_factory=dict)
     exit: _Exit = field(default_factory=_Exit)
     watcher: Watcher | None = None
+    # The symbols that count along those axes.
+    counters: tuple[str, ...] = ()
 
     def only(self, condition: Any) -> _Scope:
-        return replace(self, symbols=dict(self.symbols), active=self.active & condition)
+        active = self.active if condition.all() else self.active & condition
+        return replace(self, symbols=dict(self.symbols), active=active)
 
     def across(self, name: str, numbers: Array) -> _Scope:
         """The scope of some iterations of a loop, all at once."""
         symbols = self.symbols | {name: numbers.reshape(-1, *(1,) * len(self.shape))}
-        return replace(self, symbols=symbols, shape=(len(numbers), *self.shape))
+        shape, counters = (len(numbers), *self.shape), (name, *self.counters)
+        return replace(self, symbols=symbols, shape=shape, counters=counters)
 
     def index(self, index: sym.Index) -> Any:
         return sym.evaluate(index, self.symbols)
@@ -101,7 +106,7 @@ class Interpreter:
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
         scope = _Scope(dict(zip(self.signature.given, sizes)), watcher=self.watcher)
         for arg, array in zip(self.function.args, arrays):
-            scope.values[arg] = _Buffer(primitives.signless(array).reshape(-1))
+            scope.values[arg] = _Buffer(np.ravel(primitives.signless(array)))
         try:
             with np.errstate(all="ignore"):
                 _run_block(self.function.body.block, scope)
@@ -195,7 +200,7 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
             dtype = dtype_of(op.result.type)
             return _Buffer(memory[: len(memory) // dtype.itemsize * dtype.itemsize].view(dtype))
         case loop.ConstantOp():
-            return _Buffer(op.array())
+            return _Buffer(np.ravel(op.array()))
         case loop.CheckOp():
             if np.any(scope.active & ~scope.holds(op.guard.data)):
                 raise RunError(op.message.data)
@@ -238,12 +243,11 @@ def _results_of(kernel: loop.KernelOp) -> Iterator[SSAValue]:
 def _run_guarded(op: GuardedOp, args: list[Any], scope: _Scope) -> Any:
     lanes = lanes_in(op)
     symbols = scope.symbols | dict(zip(op.lookups, args[op.FIXED :])) | {LANE: np.arange(lanes)}
-    here = replace(scope, symbols=symbols)
+    here = _Scope(symbols, counters=(*scope.counters, LANE))
     holds = here.holds(op.conditions)
-    at = here.index(op.at[0]) if op.at else None
     match op:
         case scalar.PositionOp():
-            return np.asarray(at, np.int64)
+            return np.asarray(here.index(op.at[0]), np.int64)
         case scalar.HoldsOp():
             return np.asarray(holds)
         case scalar.CheckedOp():
@@ -251,28 +255,30 @@ def _run_guarded(op: GuardedOp, args: list[Any], scope: _Scope) -> Any:
                 raise RunError(op.message.data)
             return np.where(*args[:3])
         case loop.LoadOp():
-            return _gather(args[0], at, scope.active & holds)
+            wanted = scope.active if holds.all() else scope.active & holds
+            values = _load(args[0], op.at[0], here, wanted)
+            return values.copy() if wanted.all() else _or_zero(values, wanted)
         case loop.StoreOp():
-            _scatter(args[1], at, args[0], scope.active & holds)
+            _store(args[1], op.at[0], here, args[0], scope.active & holds)
         case loop.LetOp():
-            scope.symbols[op.be.data] = at
+            scope.symbols[op.be.data] = here.index(op.at[0])
     return None
 
 
-def _gather(buffer: _Buffer, at: Any, wanted: Any) -> Array:
-    if wanted.all():
-        return np.asarray(buffer.memory[buffer.start + at])
-    zero = np.zeros((), buffer.memory.dtype)
-    if not wanted.any():
-        return zero
-    return np.where(wanted, buffer.memory[np.where(wanted, buffer.start + at, 0)], zero)
+def _load(buffer: _Buffer, index: sym.Index, scope: _Scope, wanted: Any) -> Array:
+    """It may be a view, and has any value where it is not wanted."""
+    return Access(index, buffer.start, scope.symbols, scope.counters).read(buffer.memory, wanted)
 
 
-def _scatter(buffer: _Buffer, at: Any, value: Any, wanted: Any) -> None:
-    at, value, wanted = np.broadcast_arrays(buffer.start + at, value, wanted)
-    buffer.memory[at[wanted]] = value[wanted]
+def _or_zero(values: Array, wanted: Any) -> Array:
+    return np.where(wanted, values, np.zeros((), values.dtype))
+
+
+def _store(buffer: _Buffer, index: sym.Index, scope: _Scope, value: Array, wanted: Any) -> None:
+    access = Access(index, buffer.start, scope.symbols, scope.counters)
+    access.write(buffer.memory, value, wanted)
     if buffer.stored is not None:
-        buffer.stored[at[wanted]] = True
+        access.write(buffer.stored, np.asarray(True), wanted)
 
 
 class _Peaks(dict[str, int]):
@@ -324,7 +330,7 @@ def _iterations(
         steps = (scope.across(name, np.arange(i, min(i + piece, count))) for i in starts)
     for step in steps:
         within = np.asarray(step.symbols[name] < limit)
-        yield from _iterations(op, inner, step.only(np.True_ if within.all() else within))
+        yield from _iterations(op, inner, step.only(within))
 
 
 def _in_turn(name: str, count: int, scope: _Scope) -> Iterator[_Scope]:
@@ -352,31 +358,33 @@ def _reduce(op: loop.ReduceOp, scope: _Scope) -> list[Array]:
 
 
 def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Buffer) -> None:
-    """The arrays here end in two more axes: rows by depth, depth by columns, rows by columns."""
-    extents = [scope.largest(extent) for extent in op.over.indices()]
-    taps = dict(zip(op.over.names, np.indices(extents).reshape(len(extents), -1)))
-    outer = {name: np.asarray(value)[..., None] for name, value in scope.symbols.items()}
-    active = np.asarray(scope.active)[..., None]
-    rows, columns = np.arange(op.rows.number)[:, None], np.arange(op.columns.number)
+    """In the place of the lanes, the arrays here have the rows, the summed axes and the columns."""
+    depth = [scope.largest(extent) for extent in op.over.indices()]
+    names = (loop.ROW, *op.over.names, loop.COLUMN)
+    lengths = (op.rows.number, *depth, op.columns.number)
 
-    def fetch(buffer: _Buffer, index: sym.Index, symbols: dict[str, Any], wanted: Any) -> Array:
-        here = _Scope(outer | symbols)
-        limits = [extent - 1 - sym.symbol(name) for name, extent in op.over.data]
-        start, at = np.asarray(buffer.start)[..., None], here.index(index)
-        at = np.broadcast_to(
-            at, np.broadcast_shapes(np.shape(at), *map(np.shape, symbols.values()))
-        )
-        if not wanted.all():
-            # Idle iterations may read anything, which keeps what they share unbroadcast.
-            at = np.clip(at + start, 0, len(buffer.memory) - 1) - start
-        inside = here.holds(limits) if symbols.keys() >= taps.keys() else np.True_
-        values = _gather(_Buffer(buffer.memory, start), at, np.True_ if inside.all() else inside)
-        return np.broadcast_to(values, np.broadcast_shapes(values.shape, at.shape))
+    def widened(value: Any) -> Any:
+        return value[(..., *[None] * (1 + len(depth)))] if getattr(value, "ndim", 0) else value
 
-    left = fetch(a, op.lhs.data, {loop.ROW: rows, **taps}, active)
-    right = fetch(
-        b, op.rhs.data, {loop.COLUMN: columns} | {n: k[:, None] for n, k in taps.items()}, active
-    )
+    symbols = {name: widened(value) for name, value in scope.symbols.items()}
+    for after, (name, length) in enumerate(zip(reversed(names), reversed(lengths))):
+        symbols[name] = np.arange(length).reshape(length, *[1] * after)
+    here, active = _Scope(symbols, counters=(*scope.counters, *names)), widened(scope.active)
+    a, b, c = (buffer._replace(start=widened(buffer.start)) for buffer in (a, b, c))
+    inside = here.holds([extent - 1 - sym.symbol(name) for name, extent in op.over.data])
+
+    def matrices(buffer: _Buffer, index: sym.Index, rows: int, columns: int) -> Array:
+        values = np.zeros((), buffer.memory.dtype)
+        if all(depth) and inside.all():
+            values = _load(buffer, index, here, active)
+        elif all(depth):
+            values = _or_zero(_load(buffer, index, here, active & inside), inside)
+        outer = values.shape[: -len(names)]
+        values = np.broadcast_to(values, (*outer, rows, *depth, columns))
+        return values.reshape(*outer, rows, math.prod(depth), columns)
+
+    left = matrices(a, op.lhs.data, op.rows.number, 1)[..., 0]
+    right = matrices(b, op.rhs.data, 1, op.columns.number)[..., 0, :, :]
     dtype = c.memory.dtype
     if op.group > 1 and dtypes.is_integer(dtype):
         # Exact, and much faster than NumPy's integer product.
@@ -384,9 +392,7 @@ def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Bu
         total = (left @ right.astype(np.float64)).astype(np.int64).astype(dtype)
     else:
         total = left.astype(dtype, copy=False) @ right.astype(dtype, copy=False)
-    place = {loop.ROW: rows, loop.COLUMN: columns}
-    if op.onto:
-        onto = _Scope(outer).holds(op.onto.data)
-        total = total + np.where(onto, fetch(c, op.at.data, place, active), dtype.type(0))
-    at = _Scope(outer | place).index(op.at.data)
-    _scatter(c._replace(start=np.asarray(c.start)[..., None]), at, total, active)
+    total = total[(..., *[None] * len(depth), slice(None))]
+    if op.onto and (onto := here.holds(op.onto.data)).any():
+        total = total + _or_zero(_load(c, op.at.data, here, active & onto), onto)
+    _store(c, op.at.data, here, total, active)

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from fusewright.core import files, weights
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import OptionError
-from fusewright.debugging.snapshots import Snapshot
+from fusewright.debugging.snapshots import Contents
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TextAttr
 
@@ -23,21 +23,21 @@ _MARK = "// IR dump: "
 class Dump:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._last: Snapshot | None = None
+        self._last: tuple[str, Contents] | None = None
         # The name in the file for each content that a weight's name has had.
         self._names: dict[tuple[str, object], str] = {}
         self._weights = weights.Weights()
 
     def add(self, module: ModuleOp, number: str, name: str, caption: str) -> None:
         """Write the module, unless it is as it last was."""
-        now = Snapshot.of(module)
-        if now == self._last:
+        text, now = program.to_text(module), Contents.of(module)
+        if (text, now) == self._last:
             return
         if self._last is None:
             self._clear()
-        self._last = now
+        self._last = text, now
         names = {old: self._keep(old, now.stamps[old], x) for old, x in now.arrays.items()}
-        text = self._text(module, names) if names else now.text
+        text = self._text(module, names) if names else text
         stem = re.sub(r"[^\w.-]", "_", name)
         with files.replacing(self._folder / f"{number}-{stem}.mlir") as file:
             file.write(f"{_MARK}{' '.join(caption.split())}\n{text}".encode())

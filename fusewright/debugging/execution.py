@@ -6,9 +6,10 @@ or tiled. Loop IR goes to the interpreter.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType
@@ -21,6 +22,7 @@ from fusewright.core.dtypes import I64, Array
 from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.core.report import Report
 from fusewright.core.signature import Port, Signature
+from fusewright.debugging.memo import Memo
 from fusewright.dialects import fusion, loop, program, tile
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
@@ -32,20 +34,25 @@ from fusewright.lowering.tile_to_loop.context import Lowering
 from fusewright.lowering.tile_to_loop.convert import PATTERNS
 from fusewright.runtime.model import Model
 from fusewright.terms.evaluate import evaluate
-from fusewright.terms.term import Axis, Term
+from fusewright.terms.term import Axis, Term, reads
 
 # What each op or kernel gave when it first ran, in the order of their ends.
 Trace: TypeAlias = dict[Operation, list[Array]]
 
 
-def model_of(function: FuncOp, trace: Trace | None = None, names: Sequence[str] = ()) -> Model:
+def model_of(
+    function: FuncOp,
+    trace: Trace | None = None,
+    names: Sequence[str] = (),
+    memo: Memo | None = None,
+) -> Model:
     """Each run fills `trace` anew. IR that nothing can run raises UnsupportedError.
 
-    `names` replace those of the outputs.
+    `names` replace those of the outputs. The function may not change while the model is in use.
     """
     if _is_loops(function) and "inputs" not in function.attributes:
         raise UnsupportedError("no `inputs` attribute gives the function's buffers their shapes")
-    engine = _Engine(function, {} if trace is None else trace)
+    engine = _Engine(function, {} if trace is None else trace, memo)
     ports = engine.signature.outputs
     renamed = (
         *(port._replace(name=name) for port, name in zip(ports, names)),
@@ -60,8 +67,9 @@ def _is_loops(function: FuncOp) -> bool:
 
 
 class _Engine:
-    def __init__(self, function: FuncOp, trace: Trace) -> None:
-        self.function, self.trace = function, trace
+    def __init__(self, function: FuncOp, trace: Trace, memo: Memo | None) -> None:
+        self.function, self.trace, self.memo = function, trace, memo
+        self.meaning_of = cache(_meaning_of)
         self.signature = program.signature_of(function)
 
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
@@ -69,7 +77,7 @@ class _Engine:
         self.trace.clear()
         if _is_loops(function):
             return Interpreter(function, self.trace.setdefault).run(arrays, sizes)
-        run = _TensorRun(dict(zip(signature.given, sizes)), self.trace)
+        run = _TensorRun(dict(zip(signature.given, sizes)), self.trace, self.meaning_of, self.memo)
         results = run.block(function.body.block, arrays)
         empty, found = iter(arrays[len(function.args) :]), []
         for port, result in zip(signature.outputs, results):
@@ -80,10 +88,32 @@ class _Engine:
         return found
 
 
+class _Formula(NamedTuple):
+    """A tensor: its element on some axes, and the tensors that this reads."""
+
+    axes: tuple[Axis, ...]
+    body: Term
+    operands: tuple[SSAValue, ...]
+
+    def after(self, arrays: Sequence[Array], sizes: Mapping[str, int]) -> Array:
+        given = dict(zip(self.operands, arrays))
+        return evaluate(self.body, self.axes, lambda source: given[source.key], sizes)
+
+
+def _meaning_of(op: IndexedOp | fusion.StageOp | tile.KernelOp) -> _Formula | evaluation.Meaning:
+    if isinstance(op, tile.KernelOp):
+        return evaluation.Meaning(op)
+    axes, body = op.definition() if isinstance(op, IndexedOp) else (op.axes.data, op.stage().body)
+    return _Formula(tuple(axes), body, tuple(dict.fromkeys(x.source.key for x in reads(body))))
+
+
+@dataclass
 class _TensorRun:
-    def __init__(self, sizes: dict[str, int], trace: Trace) -> None:
-        self.sizes, self.trace = sizes, trace
-        self.values: dict[SSAValue, Array] = {}
+    sizes: dict[str, int]
+    trace: Trace
+    meaning_of: Callable[[Operation], _Formula | evaluation.Meaning]
+    memo: Memo | None
+    values: dict[SSAValue, Array] = field(default_factory=dict)
 
     def block(self, block: Block, arguments: Sequence[Array] = ()) -> list[Array]:
         """The operands of its terminator."""
@@ -101,16 +131,12 @@ class _TensorRun:
         match op:
             case ConstantOp():
                 return [op.array()]
-            case IndexedOp():
-                return [self.tensor(*op.definition(), op.result)]
-            case fusion.StageOp():
-                return [self.tensor(op.axes.data, op.stage().body, op.result)]
+            case IndexedOp() | fusion.StageOp() | tile.KernelOp():
+                return self.computed(op)
             case fusion.KernelOp():
                 return self.block(op.body.block)
-            case tile.KernelOp():
-                return evaluation.run(op, self.values.__getitem__, self.sizes)
             case fusion.CallOp():
-                return _TensorRun(self.sizes, {}).block(op.function.body.block, operands)
+                return replace(self, trace={}, values={}).block(op.function.body.block, operands)
             case fusion.ViewOp():
                 return [operands[0].reshape(self.shape(op.result))]
             case fusion.JoinOp():
@@ -129,7 +155,8 @@ class _TensorRun:
                 self.find(op.symbols_after(), op.results, results)
                 return results
             case LoopOp():
-                return self.loop(op, operands)
+                # The values of all its iterations would take too much memory.
+                return replace(self, memo=None).loop(op, operands)
         return self.through_loops(op, operands)
 
     def number(self, index: sym.Index) -> int:
@@ -144,9 +171,17 @@ class _TensorRun:
     def zeros(self, value: SSAValue) -> Array:
         return np.zeros(self.shape(value), tensor_type(value).dtype)
 
-    def tensor(self, axes: Sequence[Axis], body: Term, result: SSAValue) -> Array:
-        array = evaluate(body, axes, lambda source: self.values[source.key], self.sizes)
-        return array.view(tensor_type(result).dtype)
+    def computed(self, op: Operation) -> list[Array]:
+        if isinstance(meaning := self.meaning_of(op), evaluation.Meaning):
+            return meaning.run(self.values.__getitem__, self.sizes, self.perform)
+        array = self.perform(meaning, [self.values[x] for x in meaning.operands], self.sizes)
+        return [array.view(tensor_type(op.results[0]).dtype)]
+
+    def perform(
+        self, step: _Formula | evaluation.Write, arrays: Sequence[Array], sizes: Mapping[str, int]
+    ) -> Array:
+        compute = partial(step.after, arrays, sizes)
+        return self.memo.result((step, *sizes.items()), arrays, compute) if self.memo else compute()
 
     def join(self, op: fusion.JoinOp) -> Array:
         whole, strides = self.zeros(op.result), map(self.number, op.strides.data)

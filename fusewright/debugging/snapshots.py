@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from fusewright.core.dtypes import U8, Array
@@ -14,28 +16,39 @@ from fusewright.core.errors import ModelError
 from fusewright.dialects import program
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """Two are equal if an op prints the same and its weights hold the same."""
+def structure_of(root: Operation) -> list[object]:
+    """All that makes up an op. Two are equal only if no op was changed, moved or made anew."""
+    parts: list[object] = []
+    stack = [root]
+    while stack:
+        op = stack.pop()
+        parts += (op, op.parent, *op.operands, *op.successors, *op.results)
+        parts += (dict(op.properties), dict(op.attributes), [x.type for x in op.results])
+        for region in op.regions:
+            for block in region.blocks:
+                parts += (region, block, *block.args, block.arg_types)
+                stack += block.ops
+    return parts
 
-    text: str
-    stamps: dict[str, tuple[object, ...]]
+
+@dataclass(frozen=True)
+class Contents:
+    """Two are equal if a module's weights hold the same."""
+
+    stamps: dict[str, Hashable]
     arrays: dict[str, Array] = field(compare=False)
 
     @staticmethod
-    def of(op: Operation) -> Snapshot:
+    def of(module: ModuleOp) -> Contents:
         arrays: dict[str, Array] = {}
-        if names := program.weight_names(program.module_of(op)):
+        if names := program.weight_names(module):
             with suppress(ModelError):  # Text needs no weights file until a pass reads a weight.
-                held = program.weights_of(op).arrays
+                held = program.weights_of(module).arrays
                 arrays = {name: held[name] for name in names if name in held}
-        kernels = filter(program.is_kernel, program.functions(program.module_of(op)))
-        text = "".join(map(program.to_text, dict.fromkeys((*kernels, op))))
-        return Snapshot(text, {n: _stamp(x) for n, x in arrays.items()}, arrays)
+        # One that is read-only is known by its identity, which lasts as long as `arrays` does.
+        stamps = {n: checksum(x) if x.flags.writeable else id(x) for n, x in arrays.items()}
+        return Contents(stamps, arrays)
 
 
-def _stamp(array: Array) -> tuple[object, ...]:
-    """One that is read-only is known by its identity, which lasts as long as someone holds it."""
-    if not array.flags.writeable:
-        return (id(array),)
+def checksum(array: Array) -> Hashable:
     return array.dtype, array.shape, zlib.crc32(np.ravel(array).view(U8).data)

@@ -20,8 +20,9 @@ from fusewright.core.debug import Debug
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import Error, InputError, RunError, UnsupportedError
 from fusewright.debugging import blame, execution
-from fusewright.debugging.snapshots import Snapshot
-from fusewright.dialects import locations, program, scalar
+from fusewright.debugging.memo import Memo
+from fusewright.debugging.snapshots import Contents, structure_of
+from fusewright.dialects import calls, locations, program, scalar
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.fusion import nodes_of
 from fusewright.dialects.graph.indexed import IndexedOp
@@ -56,7 +57,8 @@ class _Subject:
 
     # For outputs that the IR does not name, and whose values' names a pass may change.
     names: list[str]
-    snapshot: Snapshot | None = None
+    snapshot: object = None
+    memo: Memo = field(default_factory=Memo)
     trials: list[_Trial] = field(default_factory=list)
     suspects: list[str] = field(default_factory=list)
 
@@ -74,12 +76,15 @@ class Verifier:
         changed = False
         if step is None:
             self._subjects, self._tolerance = {}, Tolerance()
+        kernels = filter(program.is_kernel, program.functions(module))
+        shared = Contents.of(module), [*map(structure_of, kernels)]
         for function in program.entries(module):
             subject = self._subjects.setdefault(function.sym_name.data, _Subject(_names(function)))
-            if (now := Snapshot.of(function)) == subject.snapshot:
+            if (now := (shared, structure_of(function))) == subject.snapshot:
                 continue
             changed, subject.snapshot = True, now
             subject.suspects += [f"{step.name} (number {int(number)})"] if step else []
+            subject.memo.age()
             self._loosen(function, step)
             try:
                 if subject.trials:
@@ -119,7 +124,8 @@ class Verifier:
 
     def _loosen(self, function: FuncOp, step: ModulePass | None) -> None:
         """Once the IR rounds coarsely, any later pass may tip a value to the other side."""
-        ops = list(function.walk())
+        called = dict.fromkeys(call.function for call in calls.calls_in(function))
+        ops = [op for root in (function, *called) for op in root.walk()]
         kinds = {node.op_type for op in ops for node in nodes_of(op)}
         precision = step.precision if isinstance(step, StoreHalves) else "f32"
         halves = {dtypes.NAME[dtype] for dtype in map(_computed_half, ops) if dtype is not None}
@@ -132,7 +138,7 @@ class Verifier:
 
     def _first_trials(self, function: FuncOp, subject: _Subject) -> Iterator[_Trial]:
         trace: execution.Trace = {}
-        model = execution.model_of(function, trace, subject.names)
+        model = execution.model_of(function, trace, subject.names, subject.memo)
         is_main = (
             function.sym_name.data == "main"
             or len(program.entries(program.module_of(function))) == 1
@@ -160,7 +166,7 @@ class Verifier:
 
     def _repeat(self, function: FuncOp, subject: _Subject, culprit: str) -> None:
         trace: execution.Trace = {}
-        model = execution.model_of(function, trace, subject.names)
+        model = execution.model_of(function, trace, subject.names, subject.memo)
         for trial in subject.trials:
             cause, outputs = self._difference(model, trial)
             if not cause:

@@ -17,6 +17,7 @@ from fusewright.core import extensions
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 from fusewright.debugging.dumps import Dump
+from fusewright.debugging.snapshots import structure_of
 from fusewright.dialects import locations, program
 from fusewright.pass_manager import nesting
 from fusewright.pass_manager.timing import Timer
@@ -38,6 +39,7 @@ class Runner:
         self._timer = Timer()
         self._dump = Dump(debug.dump_ir) if debug.dump_ir else None
         self._count = 0
+        self._verified: list[object] = []
         self._verifier: Verifier | None = None
 
     def __enter__(self) -> Runner:
@@ -117,7 +119,9 @@ class Runner:
                 self._dump.add(module, number, step.name if step else "input", caption)
         if self._verifier or self._always_verify:
             with self._timer.timing("Verifier", is_watching=True):
-                _verify(module, step)
+                if (structure := structure_of(module)) != self._verified:
+                    _verify(module, step)
+                self._verified = structure
         if self._verifier:
             with self._timer.timing("--verify-each", is_watching=True):
                 self._verifier.check(module, step, number)

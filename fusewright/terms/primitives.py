@@ -8,13 +8,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array, DType
+
+# The table of erf has this many points for each unit, up to where the function rounds to 1.
+_ERF_STEPS, _ERF_END = 256, 6
+# Elements. The temporaries of so many stay in the cache.
+_ERF_PIECE = 1 << 13
 
 
 def signless(array: Any) -> Array:
@@ -26,8 +31,28 @@ def _unsigned(function: Callable[..., Any]) -> Callable[..., Array]:
     return lambda *args: signless(function(*(a.view(dtypes.unsigned(a.dtype)) for a in args)))
 
 
+@cache
+def _erf_table() -> tuple[Array, Array]:
+    """The function and its slope at each multiple of 1 / _ERF_STEPS."""
+    points = np.arange(_ERF_END * _ERF_STEPS + 1) / _ERF_STEPS
+    return np.vectorize(math.erf)(points), np.exp(-points * points) * (2 / math.sqrt(math.pi))
+
+
 def _erf(x: Array) -> Array:
-    return np.vectorize(math.erf, otypes=[x.dtype])(x)  # type: ignore[no-any-return]
+    """NumPy has none. For narrow floats, a series about the nearest point is within 2e-11."""
+    if x.dtype == dtypes.F64 or x.size <= _ERF_END * _ERF_STEPS:
+        return np.vectorize(math.erf, otypes=[x.dtype])(x)  # type: ignore[no-any-return]
+    flat, result = x.reshape(-1), np.empty(x.size, x.dtype)
+    for start in range(0, x.size, _ERF_PIECE):
+        piece = flat[start : start + _ERF_PIECE].astype(np.float64)
+        size = np.minimum(np.abs(piece), _ERF_END)
+        nearest = np.rint(np.fmin(size, _ERF_END) * _ERF_STEPS)
+        value, slope = (column.take(nearest.astype(np.intp)) for column in _erf_table())
+        point = nearest / _ERF_STEPS
+        step = size - point
+        series = step * (1 + step * (step * (2 / 3 * point * point - 1 / 3) - point))
+        result[start : start + _ERF_PIECE] = np.copysign(value + slope * series, piece)
+    return result.reshape(x.shape)
 
 
 def _integer_power(base: Array, exponent: Array) -> Array:
