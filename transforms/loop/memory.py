@@ -78,7 +78,12 @@ class PlanMemory(FunctionPass):
         _find_neighbours(buffers)
         _place_largest_first(buffers)
         offsets, lets = _offsets(buffers)
-        arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*{offsets[b.op] + b.size for b in buffers}))
+        highest = (
+            b for b in buffers if all(x.typical_start <= b.typical_start for x in b.neighbours)
+        )
+        # The sizes change nothing, but let a run notice one that is too large for its offsets.
+        ends = {offsets[b.op] + b.size for b in highest} | {b.size for b in buffers}
+        arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*ends))
         # A run that cannot have the arena blames the node with the largest share.
         set_origin(arena, maker(max(buffers, key=lambda buffer: sym.estimate(buffer.size)).op))
         Rewriter.insert_op([*lets, arena], InsertPoint.at_start(function.body.block))

@@ -160,6 +160,7 @@ class _Widener:
         self.at, self.guard, self.lanes = at, guard, lanes
         self.extents = extents | {LANE: lanes}
         self.values: dict[SSAValue, SSAValue] = {}
+        self.broadcasts: dict[tuple[SSAValue, Block], SSAValue] = {}
 
     def copy(self, old: Block) -> Block:
         block = Block()
@@ -172,8 +173,11 @@ class _Widener:
     def wide(self, value: SSAValue, block: Block) -> SSAValue:
         if lanes_of(value.type) > 1:
             return value
-        block.add_op(op := vector.BroadcastOp(value, value_type(dtype_of(value.type), self.lanes)))
-        return op.vector
+        if (value, block) not in self.broadcasts:
+            kind = value_type(dtype_of(value.type), self.lanes)
+            block.add_op(op := vector.BroadcastOp(value, kind))
+            self.broadcasts[value, block] = op.vector
+        return self.broadcasts[value, block]
 
     def _copy_op(self, op: Operation, block: Block) -> Operation:
         operands = [self.values.get(operand, operand) for operand in op.operands]

@@ -28,7 +28,6 @@ _UNIT_SIZE = 30_000
 _RUNTIME = "fw_runtime"
 _FLAGS = ["-fPIC", "-ffunction-sections", "-pipe"]
 _DROP_UNUSED = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-sections"
-_HIDDEN = '__attribute__((visibility("hidden")))'
 # The runtime's object files that this process has compiled, for when there is no cache.
 _runtimes: dict[str, bytes] = {}
 
@@ -46,7 +45,7 @@ class Build:
 
     def __init__(self, target: Target) -> None:
         self._cc = toolchain.command(target)
-        headers = [path.read_bytes() for path in sorted(toolchain.SUPPORT.glob("fw_*.[ch]"))]
+        headers = [path.read_bytes() for path in sorted(toolchain.SUPPORT.glob("*.[ch]"))]
         self._cache = ObjectCache((self._cc, _FLAGS, toolchain.identity(target), headers))
         # The name that each of the source's functions has in object code, and its prototype.
         self._names: dict[str, str] = {}
@@ -119,7 +118,9 @@ class Build:
         stem = self._names[function.name] = re.sub(r"\d+$", "", function.name)
         digest = hashlib.sha256(with_names(function.definition).encode()).hexdigest()[:24]
         self._names[function.name] = f"{stem}x{digest}"
-        renamed = Function(with_names(function.prototype), with_names(function.definition))
+        renamed = Function(
+            with_names(function.prototype), with_names(function.definition), function.is_simple
+        )
         self._prototypes[renamed.name] = renamed.prototype
         return digest, renamed
 
@@ -135,10 +136,10 @@ class Build:
         functions = [self._waiting.pop(digest) for digest in digests]
         definitions = "\n".join(function.definition for function in functions)
         named = dict.fromkeys(re.findall(r"fw_[a-z]+_x[0-9a-f]{24}", definitions))
-        lines = [f"{_HIDDEN} {self._prototypes[x]};" for x in named if x in self._prototypes]
-        lines += [f"__attribute__((weak)) {function.prototype};" for function in functions]
+        lines = [f"FW_HIDDEN {self._prototypes[x]};" for x in named if x in self._prototypes]
+        lines += [f"FW_WEAK {'FW_SIMPLE ' * f.is_simple}{f.prototype};" for f in functions]
         file = self._folder / f"model_{len(self._compiled)}.c"
-        file.write_text("\n".join([source.head(), *lines, definitions]))
+        file.write_text("\n".join(['#include "library.h"', source.head(), *lines, definitions]))
         self._compile(tuple(digests), file)
 
     def _compile(self, digests: tuple[str, ...], file: Path) -> None:

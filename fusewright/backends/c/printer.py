@@ -17,9 +17,9 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.backends.c import syntax
+from fusewright.backends.c.lines import Lines
 from fusewright.backends.c.register_tiles import tile_call
 from fusewright.backends.c.source import MAIN, Function, Source
-from fusewright.backends.c.syntax import Lines
 from fusewright.backends.c.values import ValuePrinter, splat
 from fusewright.core import symbolic as sym
 from fusewright.core import weights
@@ -58,11 +58,13 @@ class ModulePrinter:
         printer = _MainPrinter(self, out := Lines(1))
         if program.is_kernel(function):
             parameters = printer.launcher(function)
-            name = self.function("launch", parameters, out.text(), result="int")
+            name = self.function("launch", parameters, out.text(), "", "int", printer.is_simple)
             self.launchers[function.sym_name.data] = name, printer.loops
         else:
             printer.function(function)
-            self.source.functions.append(Function(MAIN, _definition(MAIN, out.text())))
+            self.source.functions.append(
+                Function(MAIN, _definition(MAIN, out.text()), printer.is_simple)
+            )
 
     def status_of(self, message: str) -> int:
         if message not in self._statuses:
@@ -76,7 +78,13 @@ class ModulePrinter:
         return self.weight_bytes - weights.align(array.nbytes)
 
     def function(
-        self, stem: str, parameters: list[str], body: str, before: str = "", result: str = "void"
+        self,
+        stem: str,
+        parameters: list[str],
+        body: str,
+        before: str = "",
+        result: str = "void",
+        is_simple: bool = False,
     ) -> str:
         """The name of a function with this text, in which `@` stands for that name."""
         key = f"{parameters}{before}{body}"
@@ -84,7 +92,7 @@ class ModulePrinter:
             name = self._names[key] = f"fw_{stem}_{len(self._names)}"
             prototype = _prototype(name, parameters, result)
             text = f"{before}{_definition(prototype, body)}".replace("@", name)
-            self.source.functions.append(Function(prototype, text))
+            self.source.functions.append(Function(prototype, text, is_simple))
         return self._names[key]
 
 
@@ -119,7 +127,8 @@ def _roughly(index: Index) -> str:
 
     def atom_text(atom: sym.Atom) -> str:
         if isinstance(atom, sym.Call) and atom.function == "div":
-            return "({} / fmax({}, 1))".format(*map(_roughly, atom.args))
+            divisor = "{}" if isinstance(atom.args[1], int) else "fmax({}, 1)"
+            return f"({{}} / {divisor})".format(*map(_roughly, atom.args))
         if isinstance(atom, sym.Call) and atom.function in ("min", "max"):
             return reduce(lambda a, b: f"f{atom.function}({a}, {b})", map(_roughly, atom.args))
         return f"(double){syntax.index(sym.from_atom(atom))}"
@@ -149,26 +158,26 @@ class _BlockPrinter:
             case loop.ForOp():
                 with ExitStack() as loops:
                     for name, extent in op.axes.data:
-                        loops.enter_context(out.loop(syntax.symbol(name), syntax.index(extent)))
+                        loops.enter_context(out.loop(syntax.symbol(name), self.out.index(extent)))
                     self.block(op.block)
             case loop.IfOp():
-                with out.braces(f"if ({syntax.guard(op.guard.data)})"):
+                with out.braces(f"if ({self.out.guard(op.guard.data)})"):
                     self.block(op.block)
             case loop.BreakOp():
-                out.add(f"if ({syntax.guard(op.guard.data)}) break;")
+                out.add(f"if ({self.out.guard(op.guard.data)}) break;")
             case loop.ReduceOp():
                 self._reduce(op)
             case loop.ContractOp():
-                call = tile_call(op, self.names, self.module.source.lanes)
-                name = self.module.function("tile", call.parameters, call.body)
+                call = tile_call(op, self.values, self.module.source.lanes)
+                name = self.module.function("tile", call.parameters, call.body, is_simple=True)
                 out.add(f"{name}({', '.join(call.arguments)});")
             case loop.PrefetchOp():
                 self._prefetch(op)
             case loop.LetOp():
-                value = syntax.index(op.at[0], self.values.operands(op))
+                value = self.out.index(op.at[0], self.values.operands(op))
                 out.add(f"const int64_t {syntax.symbol(op.be.data)} = {value};")
             case loop.ViewOp():
-                start = f"(char *){self.names[op.buffer]} + {syntax.index(op.offset.data)}"
+                start = f"(char *){self.names[op.buffer]} + {self.out.index(op.offset.data)}"
                 self.pointer(op.result, start)
             case loop.AllocOp() | scalar.YieldOp():
                 pass  # The loop around each of these prints it.
@@ -183,9 +192,9 @@ class _BlockPrinter:
     def _prefetch(self, op: loop.PrefetchOp) -> None:
         with ExitStack() as loops:
             for name, extent in op.over.data:
-                count = syntax.index(extent)
+                count = self.out.index(extent)
                 loops.enter_context(self.out.loop(syntax.symbol(name), count, _UNROLLED_STEPS))
-            offset = syntax.index(op.at.data * dtype_of(op.buffer.type).itemsize)
+            offset = self.out.index(op.at.data * dtype_of(op.buffer.type).itemsize)
             self.out.add(f"FW_PREFETCH((uintptr_t){self.names[op.buffer]} + {offset});")
 
     def _reduce(self, op: loop.ReduceOp) -> None:
@@ -201,7 +210,7 @@ class _BlockPrinter:
                 steps = sym.product(extents[number:])
                 unroll = steps if isinstance(steps, int) and steps <= _UNROLLED_STEPS else 0
                 loops.enter_context(
-                    self.out.loop(syntax.symbol(name), syntax.index(extent), unroll)
+                    self.out.loop(syntax.symbol(name), self.out.index(extent), unroll)
                 )
             self.block(op.body.block)
             for total, value in zip(op.results, op.yielded):
@@ -215,6 +224,8 @@ class _MainPrinter(_BlockPrinter):
         super().__init__(module, out)
         # The functions of the `threads` loops that the kernel at hand has run so far.
         self.loops: list[str] = []
+        # Whether it has no other loops.
+        self.is_simple = True
 
     def launcher(self, function: FuncOp) -> list[str]:
         """Print a kernel function's body, which returns a status, and give its parameters."""
@@ -255,23 +266,23 @@ class _MainPrinter(_BlockPrinter):
                 slot = module.slots[op.result] = len(module.slots)
                 module.source.reserved.append(None if op.grows else _bytes(op))
                 status = self._require_room(op, _bytes(op))
-                call = f"fw_reserve(run, {slot}, {syntax.index(_bytes(op))})"
+                call = f"fw_reserve(run, {slot}, {self.out.index(_bytes(op))})"
                 name = self.pointer(op.result, call, "" if op.grows else "const ")
                 out.add(f"if (!{name}) return fw_abort(run, {status});")
             case loop.GrowOp():
                 size = op.size.data * dtype_of(op.buffer.type).itemsize
                 status = self._require_room(op, size)
-                call = f"fw_enlarge(run, {module.slots[op.buffer]}, {syntax.index(size)})"
+                call = f"fw_enlarge(run, {module.slots[op.buffer]}, {self.out.index(size)})"
                 out.add(f"if (!({self.names[op.buffer]} = {call}))")
                 out.add(f"    return fw_abort(run, {status});")
             case loop.ChooseOp():
                 chosen, other = self.names[op.chosen], self.names[op.other]
-                self.pointer(op.result, f"{syntax.guard(op.guard.data)} ? {chosen} : {other}")
+                self.pointer(op.result, f"{self.out.guard(op.guard.data)} ? {chosen} : {other}")
             case loop.ConstantOp():
                 self.pointer(op.result, f"weights + {module.add_array(op.array())}")
             case loop.CheckOp():
                 status = module.status_of(op.message.data)
-                out.add(f"if (!({syntax.guard(op.guard.data)})) return fw_abort(run, {status});")
+                out.add(f"if (!({self.out.guard(op.guard.data)})) return fw_abort(run, {status});")
             case ReturnOp():
                 for number, name in enumerate(self.signature.found, len(self.signature.given)):
                     out.add(f"sizes[{number}] = {syntax.symbol(name)};")
@@ -279,6 +290,7 @@ class _MainPrinter(_BlockPrinter):
                     out.add(f"ports[{number}] = {self.names[value]};")
                 out.add("return fw_end(run);")
             case _:
+                self.is_simple = self.is_simple and not isinstance(op, loop.AnyLoop)
                 super().op(op)
 
     def _kernel(self, op: loop.KernelOp | loop.CallOp) -> None:
@@ -292,7 +304,7 @@ class _MainPrinter(_BlockPrinter):
             else:
                 name, loops = module.launchers[op.callee.data]
                 self.loops += loops
-                sizes = map(syntax.index, op.sizes.data if op.sizes else ())
+                sizes = map(self.out.index, op.sizes.data if op.sizes else ())
                 arguments = ["run", "weights", *sizes, *(self.names[x] for x in op.operands)]
                 self.out.add(f"if ({name}({', '.join(arguments)})) return fw_end(run);")
             self.out.add(f"fw_mark(run, {number});")
@@ -337,8 +349,8 @@ class _MainPrinter(_BlockPrinter):
             f"&(fw_task){{run, (void *[]){{{', '.join(pointers) or 0}}}, "
             f"(int64_t[]){{{', '.join(map(syntax.symbol, symbols)) or 0}}}, {no_room}}}"
         )
-        count = syntax.index(sym.product(sym.maximum(n, 0) for n in op.axes.indices()))
-        call = f"fw_parallel({name}, {task}, {count}, {syntax.index(offsets[-1])})"
+        count = self.out.index(sym.product(sym.maximum(n, 0) for n in op.axes.indices()))
+        call = f"fw_parallel({name}, {task}, {count}, {self.out.index(offsets[-1])})"
         self.out.add(f"if ({call}) return fw_end(run);")
 
 
@@ -370,7 +382,7 @@ def _tiles_function(
     with body.braces("for (int64_t n_tile_ = begin; n_tile_ < end; n_tile_++)"):
         numbers = sym.unflatten(sym.symbol("tile_"), op.axes.indices())
         for name, number_along in zip(op.axes.names, numbers):
-            body.add(f"const int64_t {syntax.symbol(name)} = {syntax.index(number_along)};")
+            body.add(f"const int64_t {syntax.symbol(name)} = {body.index(number_along)};")
         printer.block(op.block)
     inner = _definition(f"FW_INLINE {_prototype('@_body', parameters)}", body.text()) + "\n"
     return module.function("kernel", _TILES, unpack.text(), inner)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
-from fusewright.backends.c.syntax import Lines
+from fusewright.backends.c.lines import Lines
+from fusewright.backends.c.values import ValuePrinter
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
@@ -32,10 +33,10 @@ class TileCall(NamedTuple):
 class _Tile:
     """The function mentions no symbol of its caller, so equal tiles print the same."""
 
-    def __init__(self, op: ContractOp, names: dict[SSAValue, str], lanes: int) -> None:
+    def __init__(self, op: ContractOp, caller: ValuePrinter, lanes: int) -> None:
         if op.columns.number % lanes:
             raise UnsupportedError(f"{op.columns.data} columns do not fill vectors of {lanes}")
-        self.op, self.names, self.lanes = op, names, lanes
+        self.op, self.names, self.caller, self.lanes = op, caller.names, caller.out, lanes
         self.rows, self.vectors = op.rows.number, op.columns.number // lanes
         self.kind = syntax.value_type(dtype_of(op.c.type), lanes)
         self.parameters: list[str] = []
@@ -53,7 +54,7 @@ class _Tile:
         if isinstance(value, int):
             return value
         return sym.symbol(
-            self.parameter("int64_t ", f"z{len(self.parameters)}", syntax.index(value))
+            self.parameter("int64_t ", f"z{len(self.parameters)}", self.caller.index(value))
         )
 
     def pointers(
@@ -63,7 +64,7 @@ class _Tile:
         kind = f"{'const ' * (name != 'c')}{syntax.scalar_type(dtype_of(buffer.type))} *restrict "
 
         def pointer(suffix: str, row: int) -> str:
-            start = syntax.index(sym.substitute(index, self.origin | {ROW: row}))
+            start = self.caller.address(sym.substitute(index, self.origin | {ROW: row}))
             return self.parameter(kind, name + suffix, f"&{self.names[buffer]}[{start}]")
 
         step = sym.coefficient(index, ROW)
@@ -90,13 +91,15 @@ class _Tile:
         for row in sums:
             out.add(f"{self.kind} {', '.join(f'{name} = {{0}}' for name in row)};")
         if op.onto:
-            with out.braces(f"if ({self.parameter('int ', 'onto', syntax.guard(op.onto.data))})"):
+            with out.braces(
+                f"if ({self.parameter('int ', 'onto', self.caller.guard(op.onto.data))})"
+            ):
                 for name, pointer, offset in places:
                     out.add(f"{name} = {self.load(pointer, offset)};")
         if op.prefetch:
             start = sym.substitute(op.prefetch.data, self.origin) * dtype_of(op.b.type).itemsize
             self.parameter(
-                "uintptr_t ", "ahead", f"(uintptr_t){self.names[op.b]} + {syntax.index(start)}"
+                "uintptr_t ", "ahead", f"(uintptr_t){self.names[op.b]} + {self.caller.index(start)}"
             )
         self._depth_loops(out, a, b, sums)
         for name, pointer, offset in places:
@@ -166,5 +169,5 @@ class _Tile:
         return str(arithmetic.vector_cast(loaded, stored, wanted))
 
 
-def tile_call(op: ContractOp, names: dict[SSAValue, str], lanes: int) -> TileCall:
-    return _Tile(op, names, lanes).call()
+def tile_call(op: ContractOp, caller: ValuePrinter, lanes: int) -> TileCall:
+    return _Tile(op, caller, lanes).call()

@@ -17,6 +17,8 @@ NUMBERED = re.compile(r"\bfw_(?:tile|kernel|launch)_\d+")
 class Function:
     prototype: str
     definition: str
+    # Whether the compiler has little to improve: it is a register tile, or it only calls others.
+    is_simple: bool = False
 
     @property
     def name(self) -> str:

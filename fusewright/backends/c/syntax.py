@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache, reduce
 
 import numpy as np
@@ -66,50 +65,29 @@ def _index(expression: Index, operands: Mapping[str, str]) -> str:
     def atom_text(atom: sym.Atom) -> str:
         if not isinstance(atom, sym.Call):
             return operands.get(atom.key) or symbol(atom.key)
-        name = atom.function
-        if name in ("div", "mod") and sym.is_plainly_nonnegative(atom.args[0]):
-            name = f"u{name}"
-        return reduce(lambda a, b: f"fw_{name}({a}, {b})", (index(a, operands) for a in atom.args))
+        return call(atom, [index(arg, operands) for arg in atom.args])
 
     return sym.spell(expression, atom_text)
 
 
-def guard(conditions: Iterable[Index], operands: Mapping[str, str] | None = None) -> str:
-    def comparison(condition: Index) -> str:
-        larger = sym.from_terms({m: c for m, c in sym.terms(condition).items() if c > 0})
-        return f"{index(larger - condition, operands)} <= {index(larger, operands)}"
+def call(atom: sym.Call, arguments: Iterable[str]) -> str:
+    name = atom.function
+    if name in ("div", "mod") and sym.is_plainly_nonnegative(atom.args[0]):
+        name = f"u{name}"
+    return reduce(lambda a, b: f"fw_{name}({a}, {b})", arguments)
 
-    return " && ".join(map(comparison, conditions)) or "1"
+
+def guard(conditions: Iterable[Index], spell: Callable[[Index], str] = index) -> str:
+    return " && ".join(" <= ".join(map(spell, _sides(c))) for c in conditions) or "1"
+
+
+@sym.remembered
+def _sides(condition: Index) -> tuple[Index, Index]:
+    larger = sym.from_terms({m: c for m, c in sym.terms(condition).items() if c > 0})
+    return larger - condition, larger
 
 
 def comment(text: str) -> str:
     """Any text as a comment that it cannot end: no star, trigraph, backslash or line break."""
     safe = re.sub(r"[^ -~]|[*?\\]", lambda found: f"<{ord(found[0]):02x}>", text)
     return f"/* {safe} */"
-
-
-class Lines:
-    """Indented lines of C."""
-
-    def __init__(self, depth: int = 0) -> None:
-        self.lines: list[str] = []
-        self.depth = depth
-
-    def add(self, line: str) -> None:
-        self.lines.append("    " * self.depth + line)
-
-    @contextmanager
-    def braces(self, head: str = "") -> Iterator[None]:
-        self.add(f"{head} {{".lstrip())
-        self.depth += 1
-        yield
-        self.depth -= 1
-        self.add("}")
-
-    def loop(self, name: str, extent: str, unroll: int = 0) -> AbstractContextManager[None]:
-        if unroll:
-            self.add(f"#pragma GCC unroll {unroll}")
-        return self.braces(f"for (int64_t {name} = 0; {name} < {extent}; {name}++)")
-
-    def text(self) -> str:
-        return "".join(f"{line}\n" for line in self.lines)

@@ -9,7 +9,7 @@ from xdsl.dialects import arith, vector
 from xdsl.ir import Operation, SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
-from fusewright.backends.c.syntax import Lines
+from fusewright.backends.c.lines import Lines
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, F32, DType
 from fusewright.core.errors import UnsupportedError
@@ -48,10 +48,9 @@ class ValuePrinter:
 
     def _guarded_lanes(self, op: GuardedOp, statement: str) -> None:
         """A test that only the run decides stays in a loop: unrolled, it can cost cc minutes."""
-        own = [condition for condition in op.conditions if self._step(op, condition) != 0]
-        shared = syntax.guard((c for c in op.conditions if c not in own), self.operands(op))
+        shared, own = self._parts(op)
         each = "FW_EACH_LANE" if sym.symbols(*own) <= {LANE} else "FW_LANE_BY_LANE"
-        test = syntax.guard(own, self.operands(op))
+        test = self.out.guard(own, self.operands(op))
         self.out.add(f"{_when(shared)}{{ {each} {_when(test)}{statement} }}")
 
     def _each_lane(self, condition: str, statement: str) -> None:
@@ -129,7 +128,9 @@ class ValuePrinter:
 
     def _index_value(self, op: scalar.PositionOp | scalar.HoldsOp) -> None:
         operands = self.operands(op)
-        one = syntax.index(op.at[0], operands) if op.at else syntax.guard(op.conditions, operands)
+        one = (
+            self.out.index(op.at[0], operands) if op.at else self.out.guard(op.conditions, operands)
+        )
         if lanes_of(op.result.type) == 1:
             self.define(op.result, one)
         elif not op.at and (mask := self._mask(op, op.conditions)):
@@ -140,7 +141,7 @@ class ValuePrinter:
     def _checked(self, op: scalar.CheckedOp) -> None:
         failed = f"!{self.element(op.ok)}"
         if op.conditions:
-            failed += f" && {syntax.guard(op.conditions, self.operands(op))}"
+            failed += f" && {self.out.guard(op.conditions, self.operands(op))}"
         report = f"fw_fail(run, {self.status_of(op.message.data)});"
         if lanes_of(op.result.type) == 1:
             self.out.add(f"if ({failed}) {report}")
@@ -155,7 +156,7 @@ class ValuePrinter:
         return None if varying & sym.symbols(index) else sym.coefficient(index, LANE)
 
     def _first(self, op: GuardedOp, index: sym.Index) -> str:
-        return syntax.index(sym.substitute(index, {LANE: 0}), self.operands(op))
+        return self.out.address(sym.substitute(index, {LANE: 0}), self.operands(op))
 
     def _mask(self, op: GuardedOp, conditions: Guard) -> str | None:
         masks = []
@@ -166,19 +167,26 @@ class ValuePrinter:
             masks.append(f"fw_lanes_where({self._first(op, condition)}, {step})")
         return " & ".join(masks) or None
 
-    def _parts(self, op: loop.LoadOp | loop.StoreOp) -> tuple[str, str, Guard]:
-        """One lane's element, the guard that all lanes share, and each lane's own conditions."""
-        operands = self.operands(op)
-        own = tuple(condition for condition in op.conditions if self._step(op, condition) != 0)
-        shared = syntax.guard((c for c in op.conditions if c not in own), operands)
-        return f"{self.names[op.buffer]}[{syntax.index(op.at[0], operands)}]", shared, own
+    def _parts(self, op: GuardedOp) -> tuple[str, Guard]:
+        """The guard that all lanes share, and each lane's own conditions."""
+        if not (conditions := op.conditions):
+            return "1", ()
+        own = tuple(condition for condition in conditions if self._step(op, condition) != 0)
+        return self.out.guard((c for c in conditions if c not in own), self.operands(op)), own
+
+    def _element(self, op: loop.LoadOp | loop.StoreOp) -> str:
+        """That of one lane."""
+        return f"{self.names[op.buffer]}[{self.out.address(op.at[0], self.operands(op))}]"
 
     def _load(self, op: loop.LoadOp) -> None:
         dtype, buffer = dtype_of(op.result.type), self.names[op.buffer]
-        element, shared, own = self._parts(op)
-        element = f"{element} != 0" if dtype == BOOL else element
+        shared, own = self._parts(op)
+
+        def element() -> str:
+            return self._element(op) + " != 0" * (dtype == BOOL)
+
         if lanes_of(op.result.type) == 1:
-            self.define(op.result, element if shared == "1" else f"{shared} ? {element} : 0")
+            self.define(op.result, element() if shared == "1" else f"{shared} ? {element()} : 0")
             return
         kind, step = syntax.vector_type(dtype), self._step(op, op.at[0])
         start = self._first(op, op.at[0])
@@ -195,18 +203,18 @@ class ValuePrinter:
         elif isinstance(step, sym.Expr) and dense:
             # A step that only the run knows, as in a broadcast, is most often 1.
             name = self.define(op.result, "{0}", "")
-            self.out.add(f"if ({syntax.index(step, self.operands(op))} == 1) {name} = {dense};")
+            self.out.add(f"if ({self.out.index(step, self.operands(op))} == 1) {name} = {dense};")
             with self.out.braces("else"):
-                self._guarded_lanes(op, f"{name}[lane] = {'-' * (dtype == BOOL)}({element});")
+                self._guarded_lanes(op, f"{name}[lane] = {'-' * (dtype == BOOL)}({element()});")
         else:
-            self.define_lanes(op.result, element, op)
+            self.define_lanes(op.result, element(), op)
 
     def _store(self, op: loop.StoreOp) -> None:
         dtype, buffer, value = dtype_of(op.value.type), self.names[op.buffer], self.names[op.value]
-        element, shared, own = self._parts(op)
+        shared, own = self._parts(op)
         when = _when(shared)
         if lanes_of(op.value.type) == 1:
-            self.out.add(f"{when}{element} = {value};")
+            self.out.add(f"{when}{self._element(op)} = {value};")
             return
         dense, start = self._step(op, op.at[0]) == 1, self._first(op, op.at[0])
         if dense and not own:
@@ -216,7 +224,7 @@ class ValuePrinter:
         elif dense and dtype.itemsize == 4 and (mask := self._mask(op, own)):
             self.out.add(f"{when}fw_store_masked({buffer}, {start}, {mask}, (vf32){value});")
         else:
-            self._guarded_lanes(op, f"{element} = {self.element(op.value)};")
+            self._guarded_lanes(op, f"{self._element(op)} = {self.element(op.value)};")
 
 
 def _when(condition: str) -> str:
