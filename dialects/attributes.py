@@ -27,6 +27,8 @@ from fusewright.dialects import index_syntax as syntax
 from fusewright.terms.term import Axis, Source
 
 V = TypeVar("V")
+# Text that needs no escapes.
+_PLAIN = re.compile(r"[ !#-\[\]-~]*")
 
 
 class QuickMeta(ABCMeta):
@@ -64,6 +66,8 @@ class Bare(Data[V], ABC, Generic[V], metaclass=QuickMeta):
 
 
 def quote(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return f'"{text}"'
     stream = StringIO()
     Printer(stream).print_string_literal(text)
     return stream.getvalue()

@@ -129,7 +129,8 @@ def free_replaced_weights(anchor: Operation | Block) -> None:
 
 def functions(module: ModuleOp) -> list[FuncOp]:
     """Kernel functions come first, so that each comes before its callers."""
-    found = [op for op in module.ops if isinstance(op, FuncOp) and op.body.blocks]
+    # A large module has thousands of remarks, and `isinstance` is slow on xDSL's classes.
+    found = [op for op in module.ops if type(op) is FuncOp and op.body.blocks]
     return sorted(found, key=is_kernel, reverse=True)
 
 
@@ -197,9 +198,19 @@ def set_signature(function: FuncOp, signature: Signature) -> None:
         function.attributes["vocabulary"] = TextsAttr(signature.vocabulary)
 
 
+class _TextPrinter(Printer):
+    """It shows no diagnostics, so it need not count the columns of what it writes."""
+
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if "\n" in text:
+            super().print_string(text, indent=indent)
+        else:
+            self.stream.write(text)
+
+
 def to_text(op: Operation) -> str:
     stream = StringIO()
-    Printer(stream).print_op(op)
+    _TextPrinter(stream).print_op(op)
     return stream.getvalue() + "\n"
 
 

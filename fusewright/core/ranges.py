@@ -36,8 +36,6 @@ def _remembered(
 
     @wraps(function)
     def ask(index: Expr, extents: Extents) -> Answer:
-        if index.has_data:
-            return function(index, extents)
         # Names and their extents by turns. The list of names grows while it is read.
         reached: list[str | Index] = []
         for name in (names := list(index.symbols) if extents else []):
@@ -52,12 +50,18 @@ def _remembered(
 
 def bound(index: Index, extents: Extents, upper: bool) -> Index | None:
     """A bound of `index` that mentions no variable of `extents`, if one can be found."""
+    variables = extents.keys()
+    if variables.isdisjoint(sym.symbols(index)):
+        return index
     parts: list[Index] = []
+    steady: dict[sym.Monomial, int] = {}
     for monomial, factor in sym.terms(index).items():
-        varying = [atom for atom in monomial if not atom.symbols.isdisjoint(extents)]
+        if not (varying := [atom for atom in monomial if not variables.isdisjoint(atom.symbols)]):
+            steady[monomial] = factor
+            continue
         fixed = sym.from_terms({tuple(atom for atom in monomial if atom not in varying): 1})
         ends = [_bound_atom(atom, extents, upper == (factor > 0)) for atom in varying]
-        if varying and len(monomial) > 1:
+        if len(monomial) > 1:
             # A product is monotonic only while its other factors keep their signs.
             signed = [sym.from_atom(atom) for atom in varying if len(varying) > 1]
             if not all(map(sym.is_plainly_nonnegative, [fixed, *signed])):
@@ -65,9 +69,8 @@ def bound(index: Index, extents: Extents, upper: bool) -> Index | None:
         if None in ends:
             return None
         parts.append(sym.product([fixed, factor, *(end for end in ends if end is not None)]))
-    result = sym.total(parts)
     # An extent may itself mention an outer variable.
-    return result if sym.symbols(result).isdisjoint(extents) else bound(result, extents, upper)
+    return bound(sym.total([sym.from_terms(steady), *parts]), extents, upper)
 
 
 def _bound_atom(atom: Atom, extents: Extents, upper: bool) -> Index | None:
@@ -100,6 +103,11 @@ def _is_proven(index: Expr, extents: Extents) -> bool:
     return _prove(index, extents, _PROOF_DEPTH)
 
 
+@sym.remembered
+def _prove_plainly(index: Index, depth: int) -> bool:
+    return _prove(index, {}, depth)
+
+
 def _prove(index: Index, extents: Extents, depth: int) -> bool:
     if isinstance(index, int):
         return index >= 0
@@ -107,7 +115,7 @@ def _prove(index: Index, extents: Extents, depth: int) -> bool:
         return True
     if not index.symbols.isdisjoint(extents):
         lowest = bound(index, extents, upper=False)
-        if lowest is not None and _prove(lowest, {}, depth):
+        if lowest is not None and _prove_plainly(lowest, depth):
             return True
     calls = [
         (monomial[0], factor)
@@ -180,9 +188,10 @@ def _units(index: Index, divisor: Index) -> list[Index]:
     return [*sorted((shared | {divisor}) - {1}, reverse=True)]
 
 
+@sym.remembered
 def _recombine(index: Index) -> Index:
     """div(a, b) * b + mod(a, b) -> a, wherever that leaves fewer terms."""
-    for atom in {atom for monomial in sym.terms(index) for atom in monomial}:
+    for atom in dict.fromkeys(atom for monomial in sym.terms(index) for atom in monomial):
         if isinstance(atom, Call) and atom.function == "mod":
             top, divisor = atom.args
             opened = top - sym.div(top, divisor) * divisor
@@ -192,6 +201,7 @@ def _recombine(index: Index) -> Index:
     return index
 
 
+@sym.remembered
 def _calls(index: Index) -> int:
     return len({atom for atom in sym.atoms(index) if isinstance(atom, Call)})
 

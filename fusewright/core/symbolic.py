@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from enum import IntEnum
-from functools import lru_cache, reduce, wraps
+from functools import lru_cache, reduce
 from operator import attrgetter
 from typing import Any, Self, TypeAlias, TypeVar, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -71,7 +73,7 @@ class Call(Atom):
 DATA_MARK = "$"
 # Answers that a function keeps. A large model asks a few tens of thousands of questions.
 KEPT_ANSWERS = 1 << 15
-_key = attrgetter("key")
+_key, _symbols = attrgetter("key"), attrgetter("symbols")
 _NO_SYMBOLS: frozenset[str] = frozenset()
 _SUBJECT = "the expression for a size or an index"
 
@@ -79,42 +81,51 @@ Monomial: TypeAlias = tuple[Atom, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _can_be_kept(arg: object) -> bool:
-    """Data would keep a whole model alive, and a NumPy integer would pass for one of Python's."""
-    return not arg.has_data if isinstance(arg, Expr) else type(arg) in (int, str)
+_memories: list[Any] = []
 
 
 def remembered(function: Function) -> Function:
     """Keep the answers of a function of expressions. A compile asks the same ones over and over."""
-    answers: dict[tuple[object, ...], object] = {}
+    # Without `typed`, a NumPy integer would pass for one of Python's.
+    _memories.append(memory := lru_cache(KEPT_ANSWERS, typed=True)(function))
+    return cast(Function, memory)
 
-    @wraps(function)
-    def ask(*args: object) -> object:
-        if (answer := answers.get(args, answers)) is answers:
-            answer = function(*args)
-            if all(map(_can_be_kept, args)):
-                if len(answers) >= KEPT_ANSWERS:
-                    answers.clear()
-                answers[args] = answer
-        return answer
 
-    return cast(Function, ask)
+def forget_data() -> None:
+    """Drop the kept answers, if any may look up data. Those would keep a whole model alive."""
+    if _with_data:
+        _with_data.clear()
+        for memory in _memories:
+            memory.cache_clear()
 
 
 class Expr:
-    """A sum of products of atoms with integer coefficients. It is never a constant."""
+    """A sum of products of atoms with integer coefficients. It is never a constant.
 
-    __slots__ = ("has_calls", "has_data", "symbols", "terms", "text")
+    `from_terms` makes them, and interns them, so equal expressions are one object.
+    """
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
+    __slots__ = ("__weakref__", "_text", "has_calls", "has_data", "symbols", "terms")
+
+    def __init__(self, terms: Iterable[tuple[Monomial, int]]) -> None:
         # Large strides come first and the constant last, as in a hand-written address.
-        order = sorted([(not m, c < 0, -abs(c), m, c) for m, c in terms.items()])
-        self.terms: dict[Monomial, int] = {entry[3]: entry[4] for entry in order}
-        self.symbols: frozenset[str] = frozenset().union(*[a.symbols for m in terms for a in m])
-        self.text = spell(self, _key)
-        limits.SIZE_LENGTH.require(len(self.text), _SUBJECT)
-        self.has_data: bool = DATA_MARK in self.text
-        self.has_calls: bool = "(" in self.text
+        order = sorted([(not m, c < 0, -abs(c), m, c) for m, c in terms])
+        self.terms: dict[Monomial, int] = {entry[3]: int(entry[4]) for entry in order}
+        factors = [atom for monomial in self.terms for atom in monomial]
+        self.symbols: frozenset[str] = _NO_SYMBOLS.union(*map(_symbols, factors))
+        keys = "".join(factors)
+        limits.SIZE_LENGTH.require(len(keys) + len(" * ") * (len(factors) - 1), _SUBJECT)
+        self.has_data: bool = DATA_MARK in keys
+        self.has_calls: bool = "(" in keys
+        self._text = ""
+
+    @property
+    def text(self) -> str:
+        self._text = self._text or spell(self, _key)
+        return self._text
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return from_terms, (self.terms,)
 
     @remembered
     def __add__(self, other: Index) -> Index:
@@ -163,12 +174,6 @@ class Expr:
     def __rmod__(self, other: int) -> Index:
         return mod(other, self)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
     def __repr__(self) -> str:
         return self.text
 
@@ -195,18 +200,28 @@ def terms(index: Index) -> Mapping[Monomial, int]:
     return {(): int(index)} if index else {}
 
 
-_made: dict[tuple[tuple[Monomial, int], ...], Index] = {}
+_interned: WeakValueDictionary[frozenset[tuple[Monomial, int]], Expr] = WeakValueDictionary()
+_interning = threading.RLock()
+# Whether an expression with data was made since `forget_data`.
+_with_data: set[bool] = set()
 
 
 def from_terms(parts: Mapping[Monomial, int]) -> Index:
-    if (index := _made.get(key := tuple(parts.items()))) is not None:
-        return index
-    parts = {monomial: int(coefficient) for monomial, coefficient in key if coefficient}
-    index = Expr(parts) if any(parts) else parts.get((), 0)
-    if not any(DATA_MARK in atom for monomial, _ in key for atom in monomial):
-        if len(_made) >= KEPT_ANSWERS:
-            _made.clear()
-        _made[key] = index
+    return _from_items(frozenset(parts.items()))
+
+
+@remembered
+def _from_items(items: frozenset[tuple[Monomial, int]]) -> Index:
+    kept = [item for item in items if item[1]]
+    if len(kept) < len(items):
+        return _from_items(frozenset(kept))
+    if not kept or (len(kept) == 1 and not kept[0][0]):
+        return int(kept[0][1]) if kept else 0
+    with _interning:
+        if (index := _interned.get(items)) is None:
+            index = _interned[items] = Expr(kept)
+    if index.has_data:
+        _with_data.add(True)
     return index
 
 
@@ -265,6 +280,7 @@ def atoms(*indices: Index) -> Iterator[Atom]:
                     yield from atoms(*atom.args)
 
 
+@remembered
 def depth(*indices: Index) -> int:
     """How deep calls nest."""
     outermost = (atom for index in indices for monomial in terms(index) for atom in monomial)
@@ -395,6 +411,7 @@ def div(index: Index, divisor: Index) -> Index:
     return quotient + from_atom(Call("div", (rest, divisor)))
 
 
+@remembered
 def ceil_div(index: Index, divisor: Index) -> Index:
     return div(index + divisor - 1, divisor)
 
@@ -484,18 +501,24 @@ def map_atoms(index: Index, replace: Callable[[Atom], Index | None]) -> Index:
     """Rebuild `index` with each outermost atom replaced; None keeps an atom."""
     if not isinstance(index, Expr):
         return index
-    parts: list[Index] = []
-    unchanged: dict[Monomial, int] = {}
+    parts: dict[Monomial, int] = {}
+    is_changed = False
     for monomial, factor in index.terms.items():
-        replaced = [replace(atom) for atom in monomial]
-        if all(new is None for new in replaced):
-            unchanged[monomial] = factor
-        else:
-            kept = tuple(atom for atom, new in zip(monomial, replaced) if new is None)
-            parts.append(
-                product([*(new for new in replaced if new is not None), from_terms({kept: factor})])
-            )
-    return total([from_terms(unchanged), *parts]) if parts else index
+        kept: Monomial = ()
+        replaced: Index | None = None
+        for atom in monomial:
+            if (new := replace(atom)) is None:
+                kept += (atom,)
+            else:
+                replaced = new if replaced is None else replaced * new
+        if replaced is None:
+            parts[monomial] = parts.get(monomial, 0) + factor
+            continue
+        is_changed = True
+        for other, scale in terms(replaced).items():
+            merged = tuple(sorted(kept + other)) if kept and other else kept or other
+            parts[merged] = parts.get(merged, 0) + factor * scale
+    return from_terms(parts) if is_changed else index
 
 
 def replace_atom(index: Index, old: Atom, new: Index) -> Index:
@@ -562,6 +585,7 @@ class Guess(IntEnum):
     LENGTH = 1024
 
 
+@remembered
 def estimate(index: Index, guess: Guess = Guess.SIZE) -> int:
     """A typical value, for cost models."""
     if isinstance(index, int):

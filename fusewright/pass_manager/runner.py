@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
-from fusewright.core import extensions
+from fusewright.core import extensions, symbolic
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error
 from fusewright.debugging.dumps import Dump
@@ -46,6 +46,7 @@ class Runner:
         return self
 
     def __exit__(self, kind: object, *error: object) -> None:
+        symbolic.forget_data()
         if self._dump:
             with self._timer.timing("--dump-ir", is_watching=True):
                 self._dump.close()
@@ -100,7 +101,7 @@ class Runner:
                 check_level(step, function)
                 with _blaming(step, module):
                     step.run(function)
-            program.free_unused_weights(module)
+            program.free_replaced_weights(module)
             with self._timer.timing("Printing C", is_watching=True):
                 finished(function)
 

@@ -24,7 +24,7 @@ _CLASSES: dict[str, Any] = {
 _MAKERS: dict[str, Any] = _CLASSES | {
     "dict": lambda items: dict(items),
     "dtype": lambda name: dtypes.BF16 if name == "bfloat16" else np.dtype(name),
-    "Expr": lambda terms: sym.Expr(dict(terms)),
+    "Expr": lambda terms: sym.from_terms(dict(terms)),
     "Symbol": sym.Symbol,
     "Call": sym.Call,
 }

@@ -271,7 +271,7 @@ class Lookup(Atom):
     term: Term
 
     def __new__(cls, term: Term) -> Self:
-        atom = super().__new__(cls, f"{sym.DATA_MARK}{term.serial}", term.symbols)
+        atom = super().__new__(cls, f"{sym.DATA_MARK}t{term.serial}", term.symbols)
         atom.term = term
         return atom
 

@@ -151,12 +151,13 @@ def test_an_expression_survives_pickling_and_a_saved_model_s_records():
         assert [type(atom) for atom in sym.atoms(copy)] == [type(a) for a in sym.atoms(index)]
 
 
-def test_remembered_answers_keep_no_term_alive():
+def test_forgotten_answers_keep_no_term_alive():
     term = T.read(T.Source(object(), dtypes.I64, (4,)), [I])
     index, watcher = T.lookup(term), weakref.ref(term)
     answer = ranges.simplify(sym.substitute(sym.minimum(J * 2, N) // 3, {"j": index}), {"i": 4})
     assert answer.has_data
     del term, index, answer
+    sym.forget_data()
     gc.collect()
     assert watcher() is None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -51,6 +51,10 @@ def _filled_axes(stage: tile.StageOp, place: T.Term) -> list[Axis] | None:
 
 
 class _FoldPhase(Pattern):
+    @cached_property
+    def _callers(self) -> list[calls.CallOp]:
+        return calls.calls_to(self.function)
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
         stage, kernel = op.body.block.first_op, op.kernel
@@ -69,7 +73,7 @@ class _FoldPhase(Pattern):
             return self.remark(op.origin, Refusal("its sizes are open, or it leaves gaps"))
         # A kernel function's phase is run for each call, on the constants of that call.
         arguments = [x for x in sources if isinstance(x, BlockArgument)]
-        callers = calls.calls_to(self.function) if arguments else []
+        callers = self._callers if arguments else []
         if not (users := callers if arguments else [kernel]):
             return
         # One array is made at a time, unless a later one could yet fail.
