@@ -19,6 +19,7 @@ from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import planning
+from fusewright.transforms.calls.outline import OutlineKernels
 from support.fuzz.graph import ancestors, model_of
 from support.fuzz.growth import grow
 
@@ -56,6 +57,8 @@ class Case:
     disable: tuple
     verified: int
     schedules: tuple
+    # The fewest kernels that are outlined.
+    least: int = 1
     backends: tuple = BACKENDS
     cut: frozenset = frozenset()
 
@@ -72,7 +75,7 @@ class Case:
         schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
-        return Case(outputs, target, threads, disable, verified, schedules)
+        return Case(outputs, target, threads, disable, verified, schedules, dice.choice([1, 8]))
 
     @staticmethod
     def of_seed(seed):
@@ -104,6 +107,7 @@ class Case:
         program.set_target(module, self.target)
         passes = _passes(self.disable, self.schedules)
         for number, step in enumerate(passes):
+            step = OutlineKernels(self.least) if isinstance(step, OutlineKernels) else step
             step.apply(context, module)
             if number == self.verified % len(passes):
                 program.verify(module)
