@@ -18,8 +18,9 @@ export ORT_DISABLE_TELEMETRY := 1
 demo: $(DEMO)
 	@$(BIN)/python -m fusewright.cli.demo $(if $(MODEL),"$$MODEL")
 
-test: lint lit
-	$(BIN)/pytest -n auto -m "not slow"
+test: $(DEV)
+	@$(MAKE) --no-print-directory --jobs=2 lint lit
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
 # Installs a wheel and a git URL outside the checkout, and runs a real model with each.
 packaging: $(DEV)
@@ -34,7 +35,7 @@ lint: $(DEV)
 	$(BIN)/mypy
 
 lit: $(DEV)
-	$(BIN)/lit -sv test/lit examples/plugins
+	cd test && $(BIN)/python -m support.warm lit -sv lit ../examples/plugins
 
 conformance: $(DEV)
 	cd test && $(BIN)/python -m support.conformance
@@ -57,14 +58,17 @@ docs: $(DEV)
 clean:
 	rm -rf $(VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
 
-$(DEMO): pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+$(DEMO): pyproject.toml | $(BIN)/pip
 	$(PIP) --editable ".[hub,onnxruntime]"
 	@touch $@
 
-$(DEV): $(DEMO)
-	$(PIP) --editable ".[dev]"
-	@touch $@
+# These include the demo's. Python compiles the few modules that are used as it imports them.
+$(DEV): pyproject.toml | $(BIN)/pip
+	$(PIP) --no-compile --editable ".[dev]"
+	@touch $(DEMO) $@
 
 $(SLOW): $(DEV)
 	$(PIP) --editable ".[slow]"

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from support.manual import checkout, warm
+from support import warm
+from support.manual import checkout
 from support.manual.blocks import FENCE, PAGES, ROOT, blocks_of
 
 

@@ -1,6 +1,7 @@
 """Commands that skip the compiler's imports, by forking from a process that has done them.
 
 Each is still a process of its own, with its caller's streams, folder and environment.
+`python -m support.warm COMMAND...` runs a command, such as lit, that finds them on its PATH.
 """
 
 import json
@@ -11,11 +12,15 @@ import socketserver
 import subprocess
 import sys
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fusewright.cli import process
 
 _COMMANDS = {
+    "filecheck": "filecheck",
     "fusewright": "fusewright",
     "fusewright-opt": "fusewright.cli.opt",
     "run-page": "support.manual.page",
@@ -25,7 +30,12 @@ _IMPORTS = (
     "fusewright.frontends.reading",
     "fusewright.pass_manager.planning",
     "fusewright.frontends.onnx.ops",
-    "xdsl.xdsl_opt_main",
+    "fusewright.cli.opt_tool",
+    "fusewright.compiler",
+    "fusewright.debugging.verifying",
+    "fusewright.plugin",
+    "xdsl.dialects.math",
+    "filecheck.main",
     "onnxruntime",
 )
 _CLIENT = """\
@@ -44,6 +54,11 @@ class _Command(socketserver.StreamRequestHandler):
     def handle(self):
         for number, stream in enumerate(socket.recv_fds(self.request, 1, 3)[1]):
             os.dup2(stream, number)
+        # The server's own streams remember what kind of file they were opened on.
+        sys.stdin, sys.stdout, sys.stderr = (
+            os.fdopen(number, mode, closefd=False) for number, mode in enumerate("rww")
+        )
+        sys.stderr.reconfigure(errors="backslashreplace", line_buffering=True)
         module, sys.argv, folder, environment = json.load(self.rfile)
         os.chdir(folder)
         os.environ.clear()
@@ -56,7 +71,9 @@ class _Command(socketserver.StreamRequestHandler):
         except Exception:
             traceback.print_exc()
             status = 1
-        sys.stdout.flush()
+        with suppress(BrokenPipeError):  # The next command of a pipe may have ended.
+            sys.stdout.flush()
+        sys.stderr.flush()
         self.wfile.write(b"%d" % status)
 
 
@@ -73,8 +90,8 @@ def commands(folder):
         script.write_text(_CLIENT.format(python=sys.executable, address=address, module=module))
         script.chmod(0o755)
     path = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
-    start = [sys.executable, "-m", __name__, address]
-    with subprocess.Popen(start, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE) as server:
+    start = [sys.executable, "-c", f"from support import warm; warm._serve({address!r})"]
+    with subprocess.Popen(start, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout.readline() == b"ready\n"
             yield os.environ | {"PATH": path}
@@ -82,9 +99,15 @@ def commands(folder):
             server.kill()
 
 
-if __name__ == "__main__":
-    for name in _IMPORTS:
-        import_module(name)
-    with _Server(sys.argv[1], _Command) as server:
+def _serve(address):
+    with process.tuned():
+        for name in _IMPORTS:
+            import_module(name)
+    with _Server(address, _Command) as server:
         print("ready", flush=True)
         server.serve_forever()
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as folder, commands(Path(folder)) as environment:
+        sys.exit(subprocess.call(sys.argv[1:], env=environment))
