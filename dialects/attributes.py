@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, ABCMeta, abstractmethod
+from functools import lru_cache
 from io import StringIO
 from typing import Generic, TypeVar
 
@@ -44,6 +45,10 @@ class QuickMeta(ABCMeta):
 
 class Bare(Data[V], ABC, Generic[V], metaclass=QuickMeta):
     """An attribute that custom syntax writes without its name and angle brackets."""
+
+    def __post_init__(self) -> None:
+        """xDSL's also checks that it is a `Data`, which takes longer than all the rest."""
+        self.verify()
 
     @classmethod
     @abstractmethod
@@ -88,7 +93,7 @@ class TensorType(Bare[tuple[DType, Shape]], TypeAttribute):
 
     @staticmethod
     def of(dtype: DType, shape: Shape) -> TensorType:
-        return TensorType((dtype, tuple(s if isinstance(s, sym.Expr) else int(s) for s in shape)))
+        return _tensor_of(dtype, *shape)
 
     @property
     def dtype(self) -> DType:
@@ -117,10 +122,15 @@ class TensorType(Bare[tuple[DType, Shape]], TypeAttribute):
             raise VerifyException(f"sizes must not be negative, found {self.spell()}")
 
 
+@lru_cache(1 << 12)
+def _tensor_of(dtype: DType, *shape: Index) -> TensorType:
+    return TensorType((dtype, tuple(s if isinstance(s, sym.Expr) else int(s) for s in shape)))
+
+
 def tensor_type(value: SSAValue) -> TensorType:
-    if not isinstance(value.type, TensorType):
-        raise VerifyException(f"expected a tensor, found {value.type}")
-    return value.type
+    if not isinstance(kind := value.type, TensorType):
+        raise VerifyException(f"expected a tensor, found {kind}")
+    return kind
 
 
 def source(value: SSAValue) -> Source:
@@ -297,9 +307,9 @@ class NumbersAttr(Bare[tuple[str, ...]]):
     @staticmethod
     def of(array: Array) -> NumbersAttr:
         if not dtypes.is_float(array.dtype):
-            return NumbersAttr(tuple(str(int(value)) for value in array.flat))
+            return NumbersAttr(tuple([str(int(value)) for value in array.ravel().tolist()]))
         texts = map(str, array.astype(dtypes.arithmetic(array.dtype)).flat)
-        return NumbersAttr(tuple(re.sub(r"^(-?\d+)e", r"\1.0e", text) for text in texts))
+        return NumbersAttr(tuple(t if "." in t else t.replace("e", ".0e") for t in texts))
 
     def array(self, dtype: DType) -> Array:
         convert = float if dtypes.is_float(dtype) else int

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core.origin import Origin
 from fusewright.dialects import index_syntax as syntax
+from fusewright.dialects import quick
 from fusewright.dialects.attributes import Bare, OriginAttr, QuickMeta, TensorType
 
 _ORIGIN = "from"
@@ -57,17 +58,25 @@ def parent_of(op: Operation) -> Operation:
     return around
 
 
-def outline(root: Operation) -> Iterator[Operation]:
+def outline(root: Operation) -> list[Operation]:
     """`root.walk()` without the scalar ops of stages, which are most of a module."""
-    stack = [root]
-    while stack:
-        yield (op := stack.pop())
-        if op.regions and not getattr(op, "SCALAR_BODY", False):
-            blocks = (block for region in op.regions for block in region.blocks)
-            stack += reversed([inner for block in blocks for inner in block.ops])
+    found = [root]
+    if root.regions and not getattr(root, "SCALAR_BODY", False):
+        for op in quick.ops_in(root):
+            if op.regions:
+                found += outline(op)
+            else:
+                found.append(op)
+    return found
 
 
-class Op(IRDLOperation, metaclass=QuickMeta):
+class _OpMeta(QuickMeta):
+    def __setattr__(cls, name: str, value: object) -> None:
+        """This is how `irdl_op_definition` gives an op its accessors."""
+        super().__setattr__(name, quick.accessor(value))
+
+
+class Op(IRDLOperation, metaclass=_OpMeta):
     """`name %operands property value ... {regions} : result types from [source nodes]`.
 
     The properties in `UNLABELLED` are written without their names.
@@ -78,6 +87,10 @@ class Op(IRDLOperation, metaclass=QuickMeta):
     # Whether its body is the arithmetic of one element, which `outline` leaves out.
     SCALAR_BODY: ClassVar[bool] = False
 
+    # The same as xDSL's, which are written in Python.
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
     @classmethod
     def make(
         cls,
@@ -87,8 +100,9 @@ class Op(IRDLOperation, metaclass=QuickMeta):
         **properties: Any,
     ) -> Self:
         """Build an op from the plain Python values of its properties. None leaves one out."""
-        op = cls.create(operands=operands, result_types=results, regions=regions)
-        op.set(**properties)
+        op = quick.create(cls, operands, results, {}, regions)
+        if properties:
+            op.set(**properties)
         return op
 
     def set(self, **properties: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import Array
-from fusewright.dialects import DIALECTS, scalar
+from fusewright.core.dtypes import Array, DType
+from fusewright.dialects import DIALECTS, quick, scalar
 from fusewright.dialects.index_syntax import placeholder
 from fusewright.dialects.scalar import GuardedOp, dtype_of, value_type
 from fusewright.terms import primitives
@@ -26,30 +26,31 @@ _COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp)
 
 
 @cache
-def _uniform_class(name: str) -> type[Operation]:
+def _uniform_class(name: str) -> tuple[type[Operation], dict[str, Attribute]]:
+    """With the default values of its properties."""
     dialect = DIALECTS[name.partition(".")[0]]()
-    return next(op for op in dialect.operations if op.name == name)
+    op_class: Any = next(op for op in dialect.operations if op.name == name)
+    fields = op_class.get_irdl_definition().properties.items()
+    return op_class, {key: x.default_value for key, x in fields if x.default_value is not None}
 
 
 def uniform_op(name: str, operands: Sequence[SSAValue]) -> Operation:
     """An op of `primitives.UNIFORM`, on scalars or vectors."""
-    op_class: Any = _uniform_class(name)
-    properties = {
-        key: definition.default_value
-        for key, definition in op_class.get_irdl_definition().properties.items()
-        if definition.default_value is not None
-    }
-    op: Operation = op_class.create(
-        operands=operands, result_types=[operands[0].type], properties=properties
-    )
-    return op
+    op_class, defaults = _uniform_class(name)
+    return quick.create(op_class, operands, [operands[0].type], defaults.copy())
 
 
 def constant_op(value: Array) -> Operation:
-    kind = value_type(value.dtype)
-    if dtypes.is_float(value.dtype):
-        return arith.ConstantOp(FloatAttr(float(value), kind))
-    return arith.ConstantOp(IntegerAttr(int(primitives.signless(value)), kind))
+    number = _number(value.dtype, value.tobytes())
+    return quick.create(arith.ConstantOp, (), [number.type], {"value": number})
+
+
+@lru_cache(1 << 12)
+def _number(dtype: DType, bits: bytes) -> Any:
+    value, kind = np.frombuffer(bits, dtype).reshape(()), value_type(dtype)
+    if dtypes.is_float(dtype):
+        return FloatAttr(float(value), kind)
+    return IntegerAttr(int(primitives.signless(value)), kind)
 
 
 def constant_value(op: arith.ConstantOp) -> Array:
@@ -79,8 +80,8 @@ class BodyWriter:
                 stack += reversed(missing)
             elif stack.pop() not in self.values:
                 op = self.op_for(term)
-                self.block.add_op(op)
-                self.values[term] = op.results[0]
+                quick.append(self.block, op)
+                self.values[term], *_ = op.results
         return self.values[root]
 
     def op_for(self, term: Term) -> Operation:
@@ -118,15 +119,13 @@ class BodyWriter:
     ) -> GuardedOp:
         """An op whose expressions may look up terms. Those become its index operands."""
         at, guard = tuple(index or ()), tuple(guard)
-        lookups = dict.fromkeys(a for a in sym.atoms(*at, *guard) if isinstance(a, T.Lookup))
-        names = {atom.key: sym.symbol(placeholder(n)) for n, atom in enumerate(lookups)}
-        return op_class.make(
-            [*fixed, *(self.value(atom.term) for atom in lookups)],
-            results,
-            index=None if index is None else tuple(sym.substitute(i, names) for i in at),
-            guard=tuple(sym.substitute(condition, names) for condition in guard) or None,
-            **properties,
-        )
+        if with_data := [i for i in at + guard if isinstance(i, sym.Expr) and i.has_data]:
+            lookups = dict.fromkeys(a for a in sym.atoms(*with_data) if isinstance(a, T.Lookup))
+            names = {atom.key: sym.symbol(placeholder(n)) for n, atom in enumerate(lookups)}
+            fixed = [*fixed, *(self.value(atom.term) for atom in lookups)]
+            at, guard = (tuple(sym.substitute(i, names) for i in x) for x in (at, guard))
+        index = None if index is None else at
+        return op_class.make(fixed, results, index=index, guard=guard or None, **properties)
 
 
 class BodyReader:
@@ -138,8 +137,8 @@ class BodyReader:
 
     def read(self, block: Block) -> None:
         for op in block.ops:
-            if op.results:
-                self.terms[op.results[0]] = self.term_for(op)
+            for result in op.results:
+                self.terms[result] = self.term_for(op)
 
     def yielded(self, block: Block) -> Term:
         """Read a block, and give the term that it yields."""
@@ -149,16 +148,16 @@ class BodyReader:
         return self.term_of(last.values[0])
 
     def term_of(self, value: SSAValue) -> Term:
-        if value not in self.terms:
+        if (term := self.terms.get(value)) is None:
             raise VerifyException("a body may use only its own scalar values")
-        return self.terms[value]
+        return term
 
     def term_for(self, op: Operation) -> Term:
         """For an op that names an element of a tensor, it is the read of that element."""
         if not isinstance(op, GuardedOp):
             return _plain_term(op, self.term_of)
         index, guard = op.at, op.conditions
-        if len(op.operands) > op.FIXED:
+        if len(quick.operands_of(op)) > op.FIXED:
             names = {name: T.lookup(self.term_of(value)) for name, value in op.lookups.items()}
             index, guard = (tuple(sym.substitute(i, names) for i in x) for x in (index, guard))
         match op:
@@ -182,7 +181,8 @@ def read_body(block: Block, source_of: Callable[[SSAValue], T.Source]) -> Term:
 
 def _plain_term(op: Operation, term_of: Callable[[SSAValue], Term]) -> Term:
     def made(kind: type[T.Computed], *fields: Hashable) -> Term:
-        return T.make(kind, dtype_of(op.results[0].type), [*map(term_of, op.operands)], *fields)
+        (result,), args = op.results, tuple(map(term_of, quick.operands_of(op)))
+        return T.make(kind, dtype_of(result.type), args, *fields)
 
     if op.name in primitives.UNIFORM:
         return made(T.Apply, op.name)

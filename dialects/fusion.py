@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections import ChainMap
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, cast
 
-from xdsl.ir import Block, Dialect, Operation, Region, SSAValue
+from xdsl.ir import Block, Dialect, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -25,7 +25,7 @@ from xdsl.traits import IsTerminator, Pure
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
 from fusewright.core.origin import Origin
-from fusewright.dialects import calls, products, scalar
+from fusewright.dialects import calls, products, quick, scalar
 from fusewright.dialects.attributes import (
     AxesAttr,
     IndexAttr,
@@ -40,6 +40,7 @@ from fusewright.dialects.base import Op, origin_of, require, require_one_of, set
 from fusewright.dialects.bodies import BodyWriter, read_body
 from fusewright.terms import primitives
 from fusewright.terms import term as T
+from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Axis, Placement, Source, Term
 
 
@@ -69,6 +70,15 @@ class Stage:
     @property
     def extents(self) -> dict[str, sym.Index]:
         return dict(self.axes + self.reduced)
+
+    @cached_property
+    def reads(self) -> tuple[T.Read, ...]:
+        return tuple(T.reads(self.body))
+
+    @cached_property
+    def contraction(self) -> Contraction | None:
+        """The stage as a matrix product, if it is one."""
+        return products.contraction(self.axes, self.body)
 
 
 @irdl_op_definition
@@ -111,6 +121,13 @@ class StageOp(Op):
         return self.axes.names + (self.over.names if self.over else ())
 
     def stage(self) -> Stage:
+        """Each pass asks for it, so it is read again only once the ops have changed."""
+        now, (then, stage) = quick.snapshot(self), getattr(self, "_read", (None, None))
+        if now != then:
+            self._read = now, (stage := self._stage())
+        return cast(Stage, stage)
+
+    def _stage(self) -> Stage:
         body = read_body(self.body.block, source)
         if self.reduce and self.over:
             body = T.reduction(self.reduce.data, self.over.data, body)
@@ -148,7 +165,7 @@ def winograd_obstacle(
     """Why Winograd's algorithm cannot compute one of a kernel's stages."""
     own_axes = (a for s in stages for a in s.axes if a.extent != 1 and a.name not in tile)
     is_alone = stage is stages[0] and not any(own_axes) and not any(s.reduced for s in stages[1:])
-    return products.winograd_obstacle(products.contraction(stage.axes, stage.body), is_alone, side)
+    return products.winograd_obstacle(stage.contraction, is_alone, side)
 
 
 @irdl_op_definition
@@ -161,14 +178,17 @@ class YieldOp(Op):
 
 
 class _StageWriter(BodyWriter):
-    def __init__(self, block: Block, tensors: Mapping[Hashable, SSAValue]) -> None:
+    def __init__(
+        self, block: Block, own: Mapping[Hashable, SSAValue], outer: Mapping[Hashable, SSAValue]
+    ) -> None:
         super().__init__(block)
-        self.tensors = tensors
+        self.own, self.outer = own, outer
 
     def op_for(self, term: Term) -> Operation:
         if not isinstance(term, T.Read):
             return super().op_for(term)
-        tensor = self.tensors.get(term.source.key, term.source.key)
+        key = term.source.key
+        tensor = self.own.get(key) or self.outer.get(key, key)
         result = [scalar.value_type(term.dtype)]
         return self.guarded(ReadOp, [tensor], term.indices, term.guard, result)
 
@@ -220,15 +240,16 @@ class KernelOp(AnyKernel):
         stages = list(stages)
         for place, hint, _ in list(schedule_errors(stages, tile)):
             stages[place] = replace(stages[place], **{hint: None})  # type: ignore[arg-type]
-        block = Block()
-        tensors = ChainMap({}, outer or {})
+        region = quick.new_region()
+        tensors: dict[Hashable, SSAValue] = {}
         for stage in stages:
-            inner = Block()
+            inner = quick.new_region()
             body = stage.body.args[0] if stage.reduced else stage.body
-            inner.add_op(scalar.YieldOp.make([_StageWriter(inner, tensors).value(body)]))
+            value = _StageWriter(inner.block, tensors, outer or {}).value(body)
+            quick.append(inner.block, scalar.YieldOp.make([value]))
             op = StageOp.make(
                 results=[TensorType.of(stage.result.dtype, stage.result.shape)],
-                regions=[Region(inner)],
+                regions=[inner],
                 axes=stage.axes,
                 reduce=stage.combiner,
                 over=stage.reduced or None,
@@ -236,16 +257,16 @@ class KernelOp(AnyKernel):
                 winograd=stage.winograd,
             )
             set_origin(op, stage.origin)
-            block.add_op(op)
+            quick.append(region.block, op)
             tensors[stage.result.key] = op.result
         values = [tensors[result.key] for result in stored]
-        block.add_op(YieldOp.make(values))
+        quick.append(region.block, YieldOp.make(values))
         types = [value.type for value in values]
-        return KernelOp.make(results=types, regions=[Region(block)], tile=tuple(tile))
+        return KernelOp.make(results=types, regions=[region], tile=tuple(tile))
 
     @property
     def stage_ops(self) -> list[StageOp]:
-        return [op for op in self.body.ops if isinstance(op, StageOp)]
+        return [op for op in quick.ops_in(self) if isinstance(op, StageOp)]
 
     def lone_stage(self) -> Stage | None:
         """Its stage, if it has just one, and stores that."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, MutableMapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -13,10 +14,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import limits, ranges
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import DType
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
-from fusewright.dialects.base import Op, origin_of, set_origin
+from fusewright.dialects.base import Op, origin_of, outline, set_origin
 from fusewright.dialects.graph.builder import AnyOp, Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ReshapeOp, SliceOp, TransposeOp
@@ -39,9 +41,19 @@ def require_bounded(shape: Sequence[Index], itemsize: int, what: str) -> None:
 
 
 def require_bounded_results(op: Operation) -> None:
-    for kind in op.result_types:
-        if isinstance(kind, TensorType):
-            require_bounded(kind.shape, kind.dtype.itemsize, "a tensor")
+    for result in op.results:
+        if isinstance(kind := result.type, TensorType):
+            _require_bounded_tensor(*kind.data)
+
+
+@lru_cache(1 << 12)
+def _require_bounded_tensor(dtype: DType, shape: Shape) -> None:
+    require_bounded(shape, dtype.itemsize, "a tensor")
+
+
+@sym.remembered
+def _is_long(*sizes: Index) -> bool:
+    return any(len(str(size)) > _LONG_SIZE for size in sizes) or sym.depth(*sizes) > _DEEP_SIZE
 
 
 class BoundedBuilder(Builder):
@@ -64,8 +76,10 @@ def with_short_sizes(x: Tensor, names: MutableMapping[Index, Index]) -> Tensor:
 
     Each symbolic Slice can double an expression, so a chain of them would never end.
     """
+    if not _is_long(*x.shape):
+        return x
     for size in x.shape:
-        if size not in names and (len(str(size)) > _LONG_SIZE or sym.depth(size) > _DEEP_SIZE):
+        if size not in names and _is_long(size):
             name = x.builder.new_symbol()
             x.builder.insert(BindOp.make([x.builder.sizes([size]).value], to=(name,)))
             names[size] = sym.symbol(name)
@@ -147,7 +161,7 @@ def check_in_run(function: FuncOp) -> None:
         is_like_input = any(names <= sizes for sizes in given)
         return not names or (is_like_input and product.fixed <= _HARMLESS_FACTOR)
 
-    for block in [block for op in function.walk() for r in op.regions for block in r.blocks]:
+    for block in [block for op in outline(function) for r in op.regions for block in r.blocks]:
         tightest: dict[Shape, _Product] = {}
         for op in block.ops:
             found = [*_products(op)] if isinstance(op, IndexedOp) and _may_grow(op) else []

@@ -114,20 +114,35 @@ def walk_and_apply(root: Operation, *patterns: RewritePattern) -> None:
     visited, and neither are the scalar ops of a stage. A greedy driver would visit all of those
     again and again, which takes longer than the rewrites do.
     """
-    apply_in_order(list(outline(root))[1:], *patterns)
+    apply_in_order(outline(root)[1:], *patterns)
+
+
+class _Rewriter(PatternRewriter):
+    """It makes its insertion point when that is needed, since patterns leave most ops alone."""
+
+    op: Operation
+    point: InsertPoint | None
+
+    @property
+    def insertion_point(self) -> InsertPoint:
+        return self.point or InsertPoint.before(self.op)
+
+    @insertion_point.setter
+    def insertion_point(self, point: InsertPoint) -> None:
+        self.point = point
 
 
 def apply_in_order(ops: Iterable[Operation], *patterns: RewritePattern) -> None:
     """`walk_and_apply` for ops that the caller picks and orders."""
     if not (ops := list(ops)):
         return
-    rewriter, erased = PatternRewriter(ops[0]), set[Operation]()
+    rewriter, erased = _Rewriter(ops[0]), set[Operation]()
     rewriter.operation_removal_handler.append(lambda op: erased.update(outline(op)))
     for op in ops:
         if op in erased or op.parent is None:
             continue
-        rewriter.current_operation, rewriter.insertion_point = op, InsertPoint.before(op)
-        rewriter.has_done_action = False
+        rewriter.current_operation = rewriter.op = op
+        rewriter.point, rewriter.has_done_action = None, False
         for pattern in patterns:
             pattern.match_and_rewrite(op, rewriter)
             if rewriter.has_done_action:

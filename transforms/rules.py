@@ -21,7 +21,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeAlias
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
@@ -35,11 +35,12 @@ from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import Origin
 from fusewright.dialects import program
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph import Graph, elementwise
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
+from fusewright.transforms.graph.cleanup import is_dead
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 # How often a rewrite's result may be rewritten in turn, beyond once for each op of the function.
@@ -249,6 +250,20 @@ def absorb(b: Builder, *ops: Operation) -> None:
     b.origin = origins.merge([b.origin, *map(origin_of, ops)])
 
 
+class _Walker(PatternRewriteWalker):
+    """The greedy driver, which starts only from ops that a rule may match or that are dead."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        super().__init__(GreedyRewritePatternApplier([*rules]))
+        self.kinds = tuple({rule.pattern.kind for rule in rules})
+
+    def _populate_worklist(self, op: Operation | Region | Block) -> None:
+        assert isinstance(op, Region) and op.parent is not None
+        for inner in reversed(outline(op.parent)[1:]):
+            if isinstance(inner, self.kinds) or is_dead(inner):
+                self._worklist.push(inner)
+
+
 class RulePass(FunctionPass):
     """Applies `rules` until none fires. A pass with a report name leaves remarks."""
 
@@ -260,13 +275,11 @@ class RulePass(FunctionPass):
         return None
 
     def run(self, function: FuncOp) -> None:
-        most = _SPARE_GENERATIONS + sum(1 for _ in function.walk())
+        most = _SPARE_GENERATIONS + len(outline(function))
         run = _Run(self, self.analyse(function), most)
-        patterns: list[RewritePattern] = [replace(rule, run=run) for rule in self.rules]
+        patterns = [replace(rule, run=run) for rule in self.rules]
         try:
-            PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(
-                function.body
-            )
+            _Walker(patterns).rewrite_region(function.body)
         except Exception as error:
             # xDSL's note is the whole module, which would bury the traceback.
             nodes = ", ".join(map(str, run.origin))

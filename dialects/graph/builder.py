@@ -6,7 +6,7 @@ expression, adds a `graph.check` for what only the run can tell, and folds arith
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -33,6 +33,21 @@ AnyOp = TypeVar("AnyOp", bound=Operation)
 
 # Evaluations. Ops on constants that take no more are folded as they are built.
 _EAGER_WORK = 1024
+_KNOWN = (values.ConstantOp, values.SizesOp)
+# An op's result as an array, or else as expressions and the conditions under which they stand.
+_Folded: TypeAlias = tuple[Array | None, Shape | None, Mapping[Index, str]]
+
+
+def _fold(op: IndexedOp) -> _Folded:
+    work = folding.work(op)
+    if (
+        work is not None
+        and work <= _EAGER_WORK
+        and (array := folding.fold_to_array(op)) is not None
+    ):
+        return array, None, {}
+    sizes = folding.fold_to_sizes(op)
+    return None, sizes, {} if sizes is None else folding.conditions(op)
 
 
 class Builder:
@@ -43,6 +58,9 @@ class Builder:
         self.origin = origin
         self.inserted: list[Operation] = []
         self._symbols: set[str] | None = None
+        # By the forms of ops.
+        self._types: dict[Hashable, TensorType] = {}
+        self._folded: dict[Hashable, _Folded] = {}
 
     def insert(self, op: AnyOp) -> AnyOp:
         set_origin(op, self.origin)
@@ -55,17 +73,24 @@ class Builder:
 
     def emit(self, op_class: type[IndexedOp], *operands: Tensor, **properties: Any) -> Tensor:
         """Add an op or, if it is small and its operands are known, its result."""
-        op = self.insert(op_class.of(*(operand.value for operand in operands), **properties))
-        work = folding.work(op)
-        array = folding.fold_to_array(op) if work is not None and work <= _EAGER_WORK else None
-        sizes = folding.fold_to_sizes(op) if array is None else None
+        op = op_class.make([operand.value for operand in operands], **properties)
+        form = folding.form_of(op)
+        if (kind := self._types.get(form)) is None:
+            kind = self._types[form] = op.infer()
+        op.give_result(kind)
+        self.insert(op)
+        if not all(isinstance(x.value.owner, _KNOWN) for x in operands):
+            return self.tensor(op.result)
+        if (folded := self._folded.get(form)) is None:
+            folded = _fold(op)
+            if all(folding.written_elements(x.value) is not None for x in operands):
+                self._folded[form] = folded
+        array, sizes, conditions = folded
         if array is None and sizes is None:
             return self.tensor(op.result)
-        dtype, shape = op.result.type.data
-        conditions = folding.conditions(op) if array is None else {}
         Rewriter.erase_op(self.inserted.pop())
         self._check_each(conditions)
-        return self.sizes(sizes or (), dtype, shape) if array is None else self.constant(array)
+        return self.sizes(sizes or (), *kind.data) if array is None else self.constant(array)
 
     def constant(self, value: Any, dtype: DType | None = None, name: str = "folded") -> Tensor:
         array = np.asarray(value, dtype)
@@ -116,7 +141,8 @@ class Builder:
             self.check([condition], message)
 
     def check_equal(self, a: Index, b: Index, message: str) -> None:
-        self.check([a - b, b - a], message)
+        if a != b:
+            self.check([a - b, b - a], message)
 
     def check_all(self, condition: Tensor, message: str) -> None:
         """Require a condition on data."""
@@ -175,10 +201,12 @@ class Builder:
     def common_shape(self, *shapes: Shape) -> Shape:
         """The shape that NumPy's rules broadcast these to."""
         rank = max(map(len, shapes))
-        found = " and ".join(str(list(shape)) for shape in shapes)
         result = []
         for column in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes)):
-            sizes = set(column) - {1}
+            if len(sizes := set(column) - {1}) < 2:
+                result.append(sizes.pop() if sizes else 1)
+                continue
+            found = " and ".join(str(list(shape)) for shape in shapes)
             # A size such as min(n, 512) is 1 only when n is, so it never decides the result.
             deciding = [a for a in sizes if not any(a != b and _follows(a, b) for b in sizes)]
             result.append(common := sym.broadcast(*(deciding or sizes)))
@@ -375,6 +403,8 @@ class Tensor:
 
     def conform(self, shape: Shape, message: str = "") -> Tensor:
         """This tensor, under other expressions for the same sizes."""
+        if shape == self.shape:
+            return self
         message = message or f"expected the shape {list(shape)}, found {list(self.shape)}"
         require(len(shape) == self.rank, message)
         for old, new in zip(self.shape, shape):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Hashable
 from functools import reduce
 
 import numpy as np
@@ -13,6 +14,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
 from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects import quick
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.dialects.graph.indexed import IndexedOp
@@ -26,9 +28,28 @@ from fusewright.terms.term import Source, Term
 SHAPE_LIMIT = 64
 
 
+def form_of(op: IndexedOp) -> Hashable:
+    """All that an op's definition follows from, but for which tensors it reads.
+
+    The layers of a model repeat a few forms, so what is worked out for one is worth keeping.
+    """
+    operands = quick.operands_of(op)
+    parts: list[Hashable] = [type(op), *op.properties.items()]
+    for value in operands:
+        parts += tensor_type(value).data, operands.index(value), written_elements(value)
+    return tuple(parts)
+
+
+def written_elements(value: SSAValue) -> Hashable:
+    """A tensor's elements if they stand in the IR, and otherwise None."""
+    if isinstance(owner := value.owner, ConstantOp):
+        return None if (values := owner.values) is None else values.data
+    return owner.elements.data if isinstance(owner, SizesOp) else None
+
+
 def work(op: IndexedOp) -> int | None:
     """The evaluations of its body that folding `op` takes, or None if it needs a run."""
-    if not all(map(is_constant, op.operands)):
+    if not all(map(is_constant, quick.operands_of(op))):
         return None
     axes, body = op.definition()
     extents = [axis.extent for axis in (*axes, *T.reduced_axes(body))]

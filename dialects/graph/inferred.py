@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import SSAValue, SSAValues
 from xdsl.irdl import result_def, traits_def
 from xdsl.traits import Pure
 
+from fusewright.dialects import quick
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.base import Op, require
 
@@ -27,8 +28,12 @@ class InferredOp(Op, ABC):
     def of(cls, *operands: SSAValue, **properties: Any) -> Self:
         """Build the op with the result type that it infers."""
         op = cls.make(operands, **properties)
-        op.results = type(op.results)([OpResult(op.infer(), op, 0)])
+        op.give_result(op.infer())
         return op
+
+    def give_result(self, kind: TensorType) -> None:
+        """For an op that was made without one."""
+        self.results = SSAValues([quick.Result(kind, self, 0)])
 
     def verify_(self) -> None:
         expected, found = self.infer(), self.result.type

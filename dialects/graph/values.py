@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
@@ -96,8 +96,8 @@ class ConstantOp(Stored):
 
     def array(self) -> Array:
         dtype, shape = self.result.type.data
-        sizes = [sym.estimate(size) for size in shape]
-        return self.stored(dtype, int(np.prod(sizes))).reshape(sizes)
+        sizes = [*map(sym.estimate, shape)]
+        return self.stored(dtype, math.prod(sizes)).reshape(sizes)
 
     def verify_(self) -> None:
         kind = self.result.type

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import onnx
@@ -54,18 +54,32 @@ def is_outdated(domain: str, op_type: str, opset: int) -> bool:
 
 def validate(node: onnx.NodeProto, opset: int, types: Sequence[str | None]) -> None:
     """`types` are the inputs', such as "tensor(float)"; None for those that are left out."""
-    domain = domain_of(node.domain)
-    if (schema := schema_of(domain, node.op_type, opset)) is None:
-        is_early = defs.has(node.op_type, domain) and node.op_type not in _EARLY
+    attributes = tuple([(attribute.name, attribute.type) for attribute in node.attribute])
+    _validate(
+        domain_of(node.domain), node.op_type, opset, tuple(types), len(node.output), attributes
+    )
+
+
+@lru_cache(1 << 12)
+def _validate(
+    domain: str,
+    op_type: str,
+    opset: int,
+    types: Sequence[str | None],
+    outputs: int,
+    attributes: Sequence[tuple[str, int]],
+) -> None:
+    if (schema := schema_of(domain, op_type, opset)) is None:
+        is_early = defs.has(op_type, domain) and op_type not in _EARLY
         require(not is_early, f"opset {opset} does not have this op yet. Export the model again.")
         return
     for what, count, least, most in (
-        ("inputs", len(node.input), schema.min_input, schema.max_input),
-        ("outputs", len(node.output), schema.min_output, schema.max_output),
+        ("inputs", len(types), schema.min_input, schema.max_input),
+        ("outputs", outputs, schema.min_output, schema.max_output),
     ):
         require(count >= least, f"expected at least {least} {what} at opset {opset}, found {count}")
         require(count <= most, f"expected at most {most} {what} at opset {opset}, found {count}")
-    _validate_attributes(node, schema, opset)
+    _validate_attributes(dict(attributes), schema, opset)
     chosen: dict[str, str] = {}
     for formal, found in zip(formals(schema.inputs), types):
         if found is None:
@@ -86,9 +100,8 @@ def formals(declared: Sequence[OpSchema.FormalParameter]) -> Iterator[OpSchema.F
         yield declared[-1]
 
 
-def _validate_attributes(node: onnx.NodeProto, schema: OpSchema, opset: int) -> None:
+def _validate_attributes(given: Mapping[str, Any], schema: OpSchema, opset: int) -> None:
     declared: Mapping[str, Any] = schema.attributes
-    given = {attribute.name: attribute.type for attribute in node.attribute}
     for name, formal in declared.items():
         require(name in given or not formal.required, f"the attribute {name!r} is missing")
     for name, kind in given.items():
@@ -98,7 +111,7 @@ def _validate_attributes(node: onnx.NodeProto, schema: OpSchema, opset: int) -> 
             )
             require(expected == found, f"expected {name!r} to be {expected}, found {found}")
         else:
-            is_private = name.startswith("_") or node.op_type in _EARLY
+            is_private = name.startswith("_") or schema.name in _EARLY
             require(is_private, f"it has no attribute {name!r} at opset {opset}")
 
 

@@ -22,7 +22,14 @@ from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, co
 from fusewright.frontends.onnx.ordering import in_order
 from fusewright.frontends.onnx.schemas import FunctionKey
 from fusewright.frontends.onnx.storage import Storage
-from fusewright.frontends.onnx.values import Encoded, TensorList, Value, spell, type_of, typed_like
+from fusewright.frontends.onnx.values import (
+    Encoded,
+    TensorList,
+    Value,
+    spelled_type,
+    type_of,
+    typed_like,
+)
 
 Values = Sequence[Value | None]
 # What a converter raises when a list has the wrong length, or a number or a word is out of range.
@@ -173,7 +180,7 @@ class Scope:
         require(domain in self.opsets, f"the model imports no opset for the domain {domain!r}")
         opset = self.opsets[domain]
         if not self.is_definition:
-            schemas.validate(node, opset, [spell(type_of(x)) for x in inputs])
+            schemas.validate(node, opset, [*map(spelled_type, inputs)])
         if op_type == "Constant" and (tensor := encodings.encoded_constant(node)) is not None:
             return [self._constant(tensor, node.output[0])]
         if converter is None:

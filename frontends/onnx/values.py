@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypeAlias
 
 import onnx
@@ -94,6 +95,15 @@ def spell(kind: onnx.TypeProto) -> str | None:
         return f"optional({spell(kind.optional_type.elem_type)})"
     code = kind.tensor_type.elem_type
     return f"tensor({TensorProto.DataType.Name(code).lower()})" if code else None
+
+
+def spelled_type(value: Value | None) -> str | None:
+    return _spelled_tensor(code_of(value)) if isinstance(value, Tensor) else spell(type_of(value))
+
+
+@cache
+def _spelled_tensor(code: int) -> str | None:
+    return spell(helper.make_tensor_type_proto(code, None))
 
 
 def flatten(values: Iterable[Value]) -> list[Tensor]:

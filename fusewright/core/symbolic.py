@@ -296,6 +296,11 @@ def total(indices: Iterable[Index]) -> Index:
 
 
 def product(indices: Iterable[Index]) -> Index:
+    return _product(*indices)
+
+
+@remembered
+def _product(*indices: Index) -> Index:
     result: Index = 1
     for index in indices:
         result = result * index
@@ -314,7 +319,12 @@ def _strides(*shape: Index) -> Shape:
 
 def flatten(index: Iterable[Index], shape: Shape) -> Index:
     """The row-major offset of an element."""
-    return total(i * stride for i, stride in zip(index, strides(shape), strict=True))
+    return _flatten(len(shape), *shape, *index)
+
+
+@remembered
+def _flatten(rank: int, *both: Index) -> Index:
+    return total(i * stride for i, stride in zip(both[rank:], strides(both[:rank]), strict=True))
 
 
 def unflatten(offset: Index, shape: Shape) -> Shape:

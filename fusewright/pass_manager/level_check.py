@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from fusewright.core.errors import warn
-from fusewright.dialects.base import outline
+from fusewright.dialects import quick
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.locations import InvalidIRError, where
 from fusewright.options import LEVELS
@@ -19,10 +19,13 @@ def _witness(root: Operation) -> Operation | None:
     Constants, views and control flow stand at several levels, so they show none.
     """
     computing = None
-    for op in outline(root):
-        if op.regions and op.dialect_name() in LEVELS[1:]:
-            return op
-        if computing is None and isinstance(op, IndexedOp):
+    waiting = [root]
+    while waiting:
+        if (op := waiting.pop()).regions:
+            if op.dialect_name() in LEVELS[1:]:
+                return op
+            waiting += reversed(quick.ops_in(op))
+        elif computing is None and isinstance(op, IndexedOp):
             computing = op
     return computing
 

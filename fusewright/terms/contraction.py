@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
@@ -24,11 +25,11 @@ class Contraction:
     columns: tuple[Axis, ...]
     depth: tuple[Axis, ...]
 
-    @property
+    @cached_property
     def is_windowed(self) -> bool:
         return bool(windows(self.a, self.rows, self.depth))
 
-    @property
+    @cached_property
     def sliding(self) -> list[Window]:
         """The last two windows of a convolution that has no groups, if they are of fixed size."""
         if self.batch or any(axis.name in self.a.symbols for axis in self.columns):
@@ -130,7 +131,8 @@ class Window:
 def windows(operand: Term, positions: Sequence[Axis], taps: Sequence[Axis]) -> list[Window]:
     """The sliding windows that an operand's indices suggest, with no axis in two of them."""
     found: list[Window] = []
-    outer = list(expressions(operand))
+    # The index of a window is more than one variable.
+    outer = [i for i in expressions(operand) if isinstance(i, sym.Expr) and len(i.symbols) > 1]
     inner = (arg for atom in sym.atoms(*outer) if isinstance(atom, sym.Call) for arg in atom.args)
     for index in (*outer, *inner):
         used = [[a for a in axes if a.name in sym.symbols(index)] for axes in (positions, taps)]

@@ -76,6 +76,8 @@ class Term:
     # The variables that its value depends on.
     symbols: frozenset[str]
     serial: int
+    # What `walk` gives before this term, once it has been asked.
+    below: tuple[Term, ...] | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} {dtypes.NAME[self.dtype]} #{self.serial}>"
@@ -277,7 +279,8 @@ class Lookup(Atom):
 
 
 _interned: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
-_serials = itertools.count()
+# A lookup is written as `$` and a serial, which must not be the number of an op's operand.
+_serials = itertools.count(1 << 20)
 
 
 def make(
@@ -292,11 +295,13 @@ def make(
     args = tuple(args)
     key = (kind, dtype, args, fields, indices, guard)
     if (term := _interned.get(key)) is None:
-        symbols, inputs = sym.symbols(*indices, *guard), args
+        symbols, has_data = _about(*indices, *guard)
+        inputs = args
         for arg in args:
-            symbols = symbols if arg.symbols <= symbols else symbols | arg.symbols
-        if with_data := [i for i in (*indices, *guard) if isinstance(i, sym.Expr) and i.has_data]:
-            found = (atom.term for atom in sym.atoms(*with_data) if isinstance(atom, Lookup))
+            if not arg.symbols <= symbols:
+                symbols = arg.symbols if symbols <= arg.symbols else symbols | arg.symbols
+        if has_data:
+            found = (atom.term for atom in sym.atoms(*indices, *guard) if isinstance(atom, Lookup))
             inputs = (*args, *dict.fromkeys(found))
         term = kind(
             *fields,
@@ -316,10 +321,19 @@ def make(
     return term
 
 
+@sym.remembered
+def _about(*indices: Index) -> tuple[frozenset[str], bool]:
+    """Their symbols, and whether they may look up terms."""
+    return sym.symbols(*indices), any(isinstance(i, sym.Expr) and i.has_data for i in indices)
+
+
 def _simplified(term: Term) -> Term:
     match term:
-        case Read(source) if term.guard == NEVER or 0 in source.shape:
-            return constant(0, term.dtype)
+        case Read():
+            is_zero = term.guard == NEVER or 0 in term.source.shape
+            return constant(0, term.dtype) if is_zero else term
+        case Apply() if not isinstance(term.args[0], Constant):
+            return term
         case Holds() if term.guard in ((), NEVER):
             return constant(not term.guard, BOOL)
         case Position(indices=(int(number),)):
@@ -346,7 +360,7 @@ def constant(value: Any, dtype: DType) -> Term:
 
 def read(source: Source, index: Iterable[Index], guard: Iterable[Index] = ()) -> Term:
     """An element of a tensor, or zero where `guard` fails."""
-    guard = ranges.simplify_guard(guard, {})
+    guard = ranges.simplify_guard(guard, {}) if guard else ()
     return make(Read, source.dtype, (), source, indices=tuple(index), guard=guard)
 
 
@@ -457,6 +471,14 @@ def reduction(combiner: str, axes: Iterable[Axis], body: Term) -> Term:
 
 def walk(*roots: Term, standing_for: Mapping[Term, Term] | None = None) -> Iterator[Term]:
     """Every distinct term under the roots, each after its inputs or the term it stands for."""
+    if len(roots) != 1 or standing_for:
+        return iter(_walk(roots, standing_for))
+    if (root := roots[0]).below is None:
+        root.below = tuple(_walk(root.inputs, None)) if root.inputs else ()
+    return iter((*root.below, root))
+
+
+def _walk(roots: Sequence[Term], standing_for: Mapping[Term, Term] | None) -> list[Term]:
     order: list[Term] = []
     seen: set[Term] = set()
     # The terms from a root down, and for each the inputs that are still to be visited.
@@ -477,7 +499,7 @@ def walk(*roots: Term, standing_for: Mapping[Term, Term] | None = None) -> Itera
             waiting.pop()
             if path:
                 order.append(path.pop())
-    return iter(order)
+    return order
 
 
 def reads(*roots: Term) -> list[Read]:
@@ -505,7 +527,7 @@ def rewrite(
         if standing_for and term in standing_for:
             new[term] = new[standing_for[term]]
             continue
-        args = tuple([new[arg] for arg in term.args])
+        args = term.args and tuple([new[arg] for arg in term.args])
         indices, conditions = term.indices, term.guard
         if len(term.inputs) > len(args):
             found = {Lookup(t).key: lookup(new[t]) for t in term.looked_up}
@@ -529,11 +551,15 @@ def substitute(root: Term, values: Mapping[str, Index], extents: Extents | None 
     The values must not mention the axes of a reduction inside `root`.
     """
     known = {**(extents or {}), **dict(reduced_axes(root))}
-    return rewrite(
-        root,
-        lambda index: ranges.simplify(sym.substitute(index, values), known),
-        lambda _, guard: ranges.simplify_guard(guard, known),
-    )
+    moved = {name: i for name, i in values.items() if not isinstance(i, sym.Expr) or i.text != name}
+    done: dict[Index, Index] = {}
+
+    def index(old: Index) -> Index:
+        if (new := done.get(old)) is None:
+            new = done[old] = ranges.simplify(sym.substitute(old, moved) if moved else old, known)
+        return new
+
+    return rewrite(root, index, lambda _, guard: guard and ranges.simplify_guard(guard, known))
 
 
 def guarded(root: Term, guard: Guard, safe: Iterable[Term] = ()) -> Term:

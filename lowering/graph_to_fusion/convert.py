@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
+from fusewright.dialects import quick
 from fusewright.dialects.attributes import source
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import origin_of, set_origin
 from fusewright.dialects.fusion import KernelOp, Stage
+from fusewright.dialects.graph import folding
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import INLINE_LIMIT, constant_array
 from fusewright.terms import term as T
@@ -19,18 +24,31 @@ from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import Pattern, PatternPass
 
 
+@dataclass
 class WriteKernel(Pattern):
     """An op that is an indexed expression -> a kernel of that expression. Exact.
 
     One pattern serves every such op, a plug-in's too, since each defines its own element.
     """
 
+    # For each form of op, the first one's kernel and operands. The others get copies.
+    written: dict[Hashable, tuple[KernelOp, list[SSAValue]]] = field(default_factory=dict)
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: IndexedOp, rewriter: PatternRewriter, /) -> None:
-        stages = _stages(op)
-        shared = set.intersection(*(set(stage.axes) for stage in stages))
-        tile = [axis.name for axis in stages[-1].axes if axis in shared and axis.extent != 1]
-        rewriter.replace(op, KernelOp.of(stages, [stages[-1].result], tile))
+        form = folding.form_of(op), op.result.type
+        if origin_of(op) and (found := self.written.get(form)):
+            kernel = quick.copy(found[0], dict(zip(found[1], op.operands)))
+            for stage in kernel.stage_ops:
+                set_origin(stage, origin_of(op))
+        else:
+            stages = _stages(op)
+            kernel = _kernel(stages)
+            # The message of a check names its node.
+            terms = T.walk(*(stage.body for stage in stages))
+            if not any(isinstance(term, T.Checked) for term in terms):
+                self.written[form] = kernel, [*op.operands]
+        rewriter.replace(op, kernel)
 
 
 class ConvertGraphToFusion(PatternPass):
@@ -57,6 +75,12 @@ class ConvertGraphToFusion(PatternPass):
     def run(self, function: FuncOp) -> None:
         super().run(function)
         remove_dead_ops(function)
+
+
+def _kernel(stages: list[Stage]) -> KernelOp:
+    shared = set.intersection(*(set(stage.axes) for stage in stages))
+    tile = [axis.name for axis in stages[-1].axes if axis in shared and axis.extent != 1]
+    return KernelOp.of(stages, [stages[-1].result], tile)
 
 
 def _literal(read: T.Read) -> Term | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from enum import Enum
 
 from fusewright.core import symbolic as sym
-from fusewright.dialects import products
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
 from fusewright.terms.axes import count as count
@@ -22,7 +21,7 @@ class Pattern(Enum):
 
 
 def contraction_of(stage: Stage) -> Contraction | None:
-    return products.contraction(stage.axes, stage.body)
+    return stage.contraction
 
 
 def pattern_of(stage: Stage) -> Pattern:

@@ -61,7 +61,7 @@ class DivideLate(PatternPass):
 def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[Stage]:
     """A stage of weights that only the product reads, and that is not stored, goes away."""
     makers = {stage.result.key: stage for stage in stages}
-    uses = Counter(read.source.key for stage in stages for read in T.reads(stage.body))
+    uses = Counter(read.source.key for stage in stages for read in stage.reads)
     for stage in makers.values():
         if (product := access.contraction_of(stage)) and _pays(product):
             a, weights = product.a, _maker(product.a, makers)

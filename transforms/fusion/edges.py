@@ -37,7 +37,7 @@ class Edges:
         for stage in self.stages.values():
             if access.pattern_of(stage) is Pattern.CONTRACTION:
                 self.products[stage] = stage
-            for read in T.reads(stage.body):
+            for read in stage.reads:
                 if producer := self.stages.get(read.source.key):
                     self._add(Edge(producer, stage), read)
         self.all = list(dict.fromkeys(self.all))

@@ -9,7 +9,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.core import symbolic as sym
+from fusewright.dialects import quick
 from fusewright.dialects.attributes import source
+from fusewright.dialects.base import outline
 from fusewright.dialects.fusion import KernelOp, Stage
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
@@ -25,13 +27,13 @@ class Kernel:
     def sources(self) -> dict[Hashable, T.Source]:
         """What it reads from outside."""
         own = {stage.result.key for stage in self.stages}
-        found = (read.source for read in T.reads(*(stage.body for stage in self.stages)))
+        found = (read.source for stage in self.stages for read in stage.reads)
         return {tensor.key: tensor for tensor in found if tensor.key not in own}
 
 
 def blocks(function: FuncOp) -> Iterator[Block]:
     """The blocks that hold kernels, inner ones first."""
-    parents = (op.parent for op in function.walk() if isinstance(op, KernelOp))
+    parents = (op.parent for op in outline(function) if isinstance(op, KernelOp))
     return reversed(dict.fromkeys(block for block in parents if block is not None))
 
 
@@ -53,8 +55,10 @@ def kernel_of(op: KernelOp) -> Kernel:
 
     stages = [stage_op.stage() for stage_op in op.stage_ops]
     for place, stage in enumerate(stages):
-        body = T.replace_reads(stage.body, redirect) if place else stage.body
-        stages[place] = replace(stage, result=outer.get(stage.result.key, stage.result), body=body)
+        if place and any(read.source.key in outer for read in stage.reads):
+            stages[place] = replace(stage, body=T.replace_reads(stage.body, redirect))
+        if result := outer.get(stage.result.key):
+            stages[place] = replace(stages[place], result=result)
     return Kernel(stages, list(op.tile.data))
 
 
@@ -83,4 +87,6 @@ class Flow:
 
 def uses(op: Operation) -> Iterable[SSAValue]:
     """What an op uses, also from inside its regions."""
+    if not op.regions:
+        return quick.operands_of(op)
     return [operand for inner in op.walk() for operand in inner.operands]

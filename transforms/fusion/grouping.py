@@ -38,7 +38,7 @@ def meeting_axes(producer: Kernel, reader: Kernel) -> dict[str, str]:
     """The reader's tile axis for each of the producer's along which it reads only its own tile."""
     stages = {stage.result.key: stage for stage in producer.stages}
     found: dict[str, set[str | None]] = {name: set() for name in producer.tile}
-    for read in T.reads(*(stage.body for stage in reader.stages)):
+    for read in (read for stage in reader.stages for read in stage.reads):
         for axis, i in (
             zip(stages[read.source.key].axes, read.indices) if read.source.key in stages else ()
         ):

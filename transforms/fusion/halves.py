@@ -158,7 +158,7 @@ def _weights(stage: Stage) -> list[ConstantOp]:
     factors = T.reads(product.b) if product else []
     owners = dict.fromkeys(
         read.source.key.owner
-        for read in T.reads(stage.body)
+        for read in stage.reads
         if read.dtype == F32
         if read in factors or access.elements(read.source) >= _LARGE_CONSTANT
     )

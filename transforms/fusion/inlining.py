@@ -84,7 +84,7 @@ class Inliner:
             self._survey(stage)
 
     def _survey(self, stage: Stage) -> None:
-        key, reads = stage.result.key, T.reads(stage.body)
+        key, reads = stage.result.key, stage.reads
         if stage.reduced:
             self.epilogues[key] = frozenset()
             return

@@ -130,7 +130,7 @@ def _best_order(stage: Stage) -> list[int]:
     if product := access.contraction_of(stage):
         return sorted(places, key=lambda place: stage.axes[place] in product.columns)
     live = {axis.name for axis in stage.axes if axis.extent != 1}
-    reads = [read for read in T.reads(stage.body) if live <= read.symbols]
+    reads = [read for read in stage.reads if live <= read.symbols]
     if not reads:
         return list(places)
     lead = max(reads, key=lambda r: (not is_constant(r.source.key), access.elements(r.source)))
@@ -156,7 +156,7 @@ def _densest_axis(stage: Stage, constant: ReadOp) -> str | None:
     if not live or live[-1] in sym.symbols(*constant.at, *constant.conditions):
         return live[-1] if live else None
     # A window that sums over channels, for a single filter, has those in its vectors.
-    inputs = (read for read in T.reads(stage.body) if not is_constant(read.source.key))
+    inputs = (read for read in stage.reads if not is_constant(read.source.key))
     addresses = [T.address(read, stage.extents) for read in inputs]
     dense = (k for k, _ in stage.reduced if any(sym.coefficient(a, k) == 1 for a in addresses))
     return next(dense, None)

@@ -14,7 +14,6 @@ from fusewright.core.target import Target
 from fusewright.dialects import program
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
-from fusewright.terms import term as T
 from fusewright.transforms.fusion import profit
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Flow, Kernel, blocks, uses
@@ -154,7 +153,7 @@ class Fusion:
         """The two ends of each edge between kernels, and why it is there."""
         homes = {s.result.key: (kernel, s) for kernel in self.kernels for s in kernel.stages}
         for kernel, stage in homes.values():
-            for key in dict.fromkeys(read.source.key for read in T.reads(stage.body)):
+            for key in dict.fromkeys(read.source.key for read in stage.reads):
                 if key in homes and homes[key][0] is not kernel:
                     ends = origins.merge([homes[key][1].origin[-1:], stage.origin[-1:]])
                     yield ends, self._why(key, [stage])

@@ -58,7 +58,7 @@ def _has_small_feeder(kernel: Kernel) -> bool:
     return widest > _SMALL_KERNEL and any(
         access.count(stage.axes) * _ENOUGH_TILES <= widest
         and not stage.reduced
-        and all(read.source.key not in own for read in T.reads(stage.body))
+        and all(read.source.key not in own for read in stage.reads)
         for stage in kernel.stages
     )
 

@@ -6,7 +6,6 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects.base import set_origin
 from fusewright.dialects.fusion import KernelOp, ViewOp
-from fusewright.terms import term as T
 from fusewright.transforms.fusion import access
 from fusewright.transforms.passes import Pattern, PatternPass
 
@@ -18,7 +17,7 @@ class CopyToView(Pattern):
     def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
         stage = op.lone_stage()
         if stage and access.is_copy(stage):
-            view = ViewOp.make([T.reads(stage.body)[0].source.key], op.result_types)
+            view = ViewOp.make([stage.reads[0].source.key], op.result_types)
             set_origin(view, stage.origin)
             rewriter.replace(op, view)
 

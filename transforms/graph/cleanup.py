@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.traits import MemoryEffect, Pure
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from fusewright.core import limits
@@ -28,7 +29,7 @@ _SMALL_RESULT = 4096
 
 
 def _is_worth_folding(op: IndexedOp) -> bool:
-    if not op.result.uses or (work := folding.work(op)) is None:
+    if (work := folding.work(op)) is None or not op.result.uses:
         return False
     longest = max(map(sym.estimate, (1, *op.result.type.shape)))
     values = (op.result, *op.canonical()[0])
@@ -115,11 +116,12 @@ class _Merge(Pattern):
 
     def earlier(self, op: Operation, key: Hashable) -> Operation | None:
         """The op with this key that dominates `op`. If there is none, `op` becomes that one."""
-        tables = [self.firsts[block] for block in _blocks_around(op)]
-        if first := next((table[key] for table in tables if key in table), None):
-            return first
-        tables[0][key] = op
-        return None
+        own, *outer = (self.firsts[block] for block in _blocks_around(op))
+        for table in filter(None, outer):
+            if key in table:
+                return table[key]
+        first = own.setdefault(key, op)
+        return None if first is op else first
 
 
 class MergeValues(_Merge):
@@ -165,6 +167,24 @@ class MergeDuplicates(PatternPass):
     patterns = (MergeValues, MergeChecks)
 
 
+@cache
+def _is_pure(kind: type[Operation]) -> bool:
+    return [type(trait) for trait in kind.traits] == [Pure]
+
+
+@cache
+def _has_known_effects(kind: type[Operation]) -> bool:
+    return kind.has_trait(MemoryEffect, value_if_unregistered=False)
+
+
+def is_dead(op: Operation) -> bool:
+    """xDSL's `is_trivially_dead`, which most ops' classes can answer for them."""
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    return _is_pure(type(op)) or (_has_known_effects(type(op)) and is_trivially_dead(op))
+
+
 class EraseDeadOp(RewritePattern):
     """An op without effects whose results nothing uses -> nothing.
 
@@ -172,13 +192,13 @@ class EraseDeadOp(RewritePattern):
     """
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if is_trivially_dead(op):
+        if is_dead(op):
             rewriter.erase(op)
 
 
 def remove_dead_ops(function: FuncOp) -> None:
     """What a pass calls to clean up after itself. It does not look into the bodies of stages."""
-    apply_in_order(reversed(list(outline(function))[1:]), EraseDeadOp())
+    apply_in_order(reversed(outline(function)[1:]), EraseDeadOp())
 
 
 class RemoveDeadCode(FunctionPass):
