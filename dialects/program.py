@@ -22,7 +22,7 @@ from fusewright.core.errors import ModelError
 from fusewright.core.signature import Port, Signature
 from fusewright.core.target import Target
 from fusewright.core.weights import Weights
-from fusewright.dialects import DIALECTS
+from fusewright.dialects import DIALECTS, quick
 from fusewright.dialects.attributes import (
     Bare,
     PortsAttr,
@@ -130,7 +130,7 @@ def free_replaced_weights(anchor: Operation | Block) -> None:
 def functions(module: ModuleOp) -> list[FuncOp]:
     """Kernel functions come first, so that each comes before its callers."""
     # A large module has thousands of remarks, and `isinstance` is slow on xDSL's classes.
-    found = [op for op in module.ops if type(op) is FuncOp and op.body.blocks]
+    found = [op for op in quick.ops_in(module) if type(op) is FuncOp and op.body.blocks]
     return sorted(found, key=is_kernel, reverse=True)
 
 

@@ -136,25 +136,28 @@ def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Mod
     return _model(image, options.threads, _with_optional(source, options, fed, image.signature))
 
 
-@collecting_seldom()
 def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image:
-    from fusewright.backends import images
-    from fusewright.core.progress import Progress
-    from fusewright.frontends import reading
-    from fusewright.pass_manager.reporting import report_of
-    from fusewright.pass_manager.runner import Runner
+    with collecting_seldom():
+        from fusewright.backends import images
+        from fusewright.core.progress import Progress
+        from fusewright.frontends import reading
+        from fusewright.pass_manager.reporting import report_of
+        from fusewright.pass_manager.runner import Runner
 
     with (
         Runner(options.debug) as runner,
         Progress() as progress,
         images.NativeImage(targets.resolve(options.target)) as native,
     ):
-        metadata = reading.metadata_of(source)
-        module = _read(source, options, fed, runner, progress)
-        _run_passes(module, options, "loop", runner, progress, native.add)
+        with collecting_seldom():
+            metadata = reading.metadata_of(source)
+            module = _read(source, options, fed, runner, progress)
+            _run_passes(module, options, "loop", runner, progress, native.add)
+            with runner.timing("Gathering the image"):
+                image = native.without_code(module, report_of(module), metadata)
+            del module  # Python frees it while the C compiler works.
         with runner.timing("Waiting for the C compiler"):
-            show = partial(_show_files, progress)
-            image = native.finish(module, report_of(module), metadata, show)
+            image = native.linked(image, partial(_show_files, progress))
         runner.check_code(image, thread_count(options.threads))
     return image
 
@@ -316,8 +319,8 @@ def _rebuilt(image: Image, target: str) -> Image:
         with Progress() as progress, images.NativeImage(program.target_of(module)) as native:
             for function in program.functions(module):
                 native.add(function)
-            show = partial(_show_files, progress)
-            return native.finish(module, image.report, image.metadata, show)
+            built = native.without_code(module, image.report, image.metadata)
+            return native.linked(built, partial(_show_files, progress))
 
     content = image.ir, image.checksum, image.metadata
     return cached(partial(keys.build_key, content, Options(target=target)), build)

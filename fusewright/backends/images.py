@@ -14,7 +14,7 @@ from xdsl.dialects.func import FuncOp
 
 from fusewright.backends.c.library import Build
 from fusewright.backends.c.printer import ModulePrinter
-from fusewright.core import weights
+from fusewright.core import symbolic, weights
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
@@ -74,18 +74,17 @@ class NativeImage:
             self._printer.add(function)
             self._build.flush(self._printer.source)
 
-    def finish(
-        self,
-        module: ModuleOp,
-        report: Report,
-        metadata: ModelMetadata,
-        on_progress: Callable[[int, int], None],
-    ) -> Image:
-        """`on_progress` gets how many C files are compiled, and of how many."""
+    def without_code(self, module: ModuleOp, report: Report, metadata: ModelMetadata) -> Image:
+        """All of the image that need not wait for the C compiler. It lets go of the module."""
         messages = tuple(self._printer.source.messages)
-        self._printer.source.arrays.clear()  # They move into the image's block.
+        del self._printer  # Its arrays move into the image's block.
         image = for_interpreter(module, report, metadata)
-        return replace(image, backend="c", library=self._build.link(on_progress), messages=messages)
+        symbolic.forget_data()
+        return replace(image, backend="c", messages=messages)
+
+    def linked(self, image: Image, on_progress: Callable[[int, int], None]) -> Image:
+        """`on_progress` gets how many C files are compiled, and of how many."""
+        return replace(image, library=self._build.link(on_progress))
 
 
 def gather_weights(module: ModuleOp) -> Gathered:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
-import mmap
 import os
 import sys
 import time
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ from fusewright.core.text import is_onnx
 _LOCATION = b"\n\x08location\x12"
 # Bytes. A smaller file is hashed about as fast as its digest is looked up.
 _LARGE = 1 << 20
-# Bytes that are searched at a time.
-_WINDOW = 1 << 25
+# Bytes that one thread hashes and searches at a time.
+_WINDOW = 1 << 21
+_THREADS = 4
+_LONGEST_ENTRY = len(_LOCATION) + 2 + (1 << 14)
 # Seconds. Clocks of file systems tick coarsely, so a file this new may change within one tick.
 _SETTLED = 2
 
@@ -60,30 +63,26 @@ def _summary(path: Path) -> Any:
     is_kept = status.st_size >= _LARGE and time.time() - status.st_ctime > _SETTLED
     if is_kept and (known := cache.recall(name)):
         return json.loads(known)
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-        locations = set()
-        if status.st_size:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                locations = set(_locations(data))
-    summary = digest, sorted(locations)
+    digests, locations = [], set[str]()
+    with path.open("rb") as file, ThreadPoolExecutor(_THREADS) as pool:
+        starts = range(0, status.st_size, _WINDOW)
+        for digest, found in pool.map(partial(_window, file.fileno()), starts):
+            digests.append(digest)
+            locations.update(found)
+    summary = cache.key(digests), sorted(locations)
     if is_kept:
         cache.remember({name: json.dumps(summary).encode()})
     return summary
 
 
-def _locations(data: mmap.mmap) -> Iterator[str]:
-    """Searching the bytes finds those of subgraphs and attributes too, and needs no onnx."""
-    for start in range(0, len(data), _WINDOW):
-        data.madvise(mmap.MADV_DONTNEED)  # Pages that stayed mapped would count as memory.
-        data.seek(start)
-        yield from _locations_until(data, start + _WINDOW + len(_LOCATION) - 1)
-
-
-def _locations_until(data: mmap.mmap, end: int) -> Iterator[str]:
-    while (found := data.find(_LOCATION, data.tell(), end)) >= 0:
-        data.seek(found + len(_LOCATION))
-        length = data.read_byte()
+def _window(file: int, start: int) -> tuple[str, list[str]]:
+    """Searching the bytes finds the locations in subgraphs and attributes too, without onnx."""
+    data = os.pread(file, _WINDOW + _LONGEST_ENTRY, start)
+    locations, found = [], -1
+    while 0 <= (found := data.find(_LOCATION, found + 1)) < _WINDOW:
+        rest = BytesIO(data[found + len(_LOCATION) : found + _LONGEST_ENTRY])
+        length = int.from_bytes(rest.read(1))
         if length >= 0x80:  # No path needs a third byte.
-            length += (data.read_byte() - 1) << 7
-        yield os.fsdecode(data.read(length))
+            length += (int.from_bytes(rest.read(1)) - 1) << 7
+        locations.append(os.fsdecode(rest.read(length)))
+    return hashlib.sha256(data).hexdigest(), locations

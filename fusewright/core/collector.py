@@ -7,8 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Objects made between collections. At Python's 700, collecting takes a twentieth of a compile.
-YOUNG_OBJECTS = 200_000
+# Objects made between collections. Little of a module is garbage before its compile ends, and
+# looking for that little takes up to a quarter of the time. Few models have this many.
+YOUNG_OBJECTS = 2_000_000
 
 _lock = threading.Lock()
 # For each compile that is under way, the thresholds from before the first of them.

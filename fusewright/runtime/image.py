@@ -7,6 +7,7 @@ import mmap
 import os
 import struct
 from dataclasses import dataclass, fields
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,7 +24,7 @@ from fusewright.core.target import Target
 from fusewright.runtime import records
 
 MAGIC = b"\x89FWM\r\n\x1a\n"
-# Version 2 adds `Match.choice` to the report, so a version 1 header is read as it is.
+# Version 2 only adds `Match.choice` and shared origins, so a version 1 header is read as it is.
 FORMAT_VERSION = 2
 # Bytes. The weights start at a multiple of this, and are summed in pieces of this size.
 PAGE = 4096
@@ -57,7 +58,9 @@ class Image:
             for name, (dtype, shape, offset) in self.places.items()
         }
 
-    def write(self, file: BinaryIO) -> None:
+    @cached_property
+    def _front(self) -> bytes:
+        """All of the file that comes before the weights."""
         names = (field.name for field in fields(self) if field.name not in _SECTIONS)
         header = records.dumps({name: getattr(self, name) for name in names})
         rest = len(self.library) + len(self.ir) + _PREAMBLE.size + _DIGEST_SIZE
@@ -65,7 +68,10 @@ class Image:
         parts = (header, self.library, self.ir)
         front = _PREAMBLE.pack(MAGIC, FORMAT_VERSION, *map(len, parts), len(self.weights))
         front += b"".join(parts)
-        file.write(front + hashlib.sha256(front).digest())
+        return front + hashlib.sha256(front).digest()
+
+    def write(self, file: BinaryIO) -> None:
+        file.write(self._front)
         file.write(self.weights.data)
 
     def __reduce__(self) -> tuple[Any, ...]:

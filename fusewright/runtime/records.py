@@ -1,13 +1,15 @@
 """The values of `core` as JSON, field by field.
 
 A record is an object whose "$" names its class. Reading one calls no code but those classes.
+A report names the same source nodes many times, so each list of them is written once, as an
+"Origin" record, and then as an "Again" record that counts those.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,46 +30,59 @@ _MAKERS: dict[str, Any] = _CLASSES | {
     "Symbol": sym.Symbol,
     "Call": sym.Call,
 }
+_AS_THEY_ARE = (str, int, float, type(None))
 
 
-def _plain(value: Any) -> Any:
-    kind = type(value).__name__
-    if isinstance(value, str | int | float | None) and not isinstance(value, sym.Atom):
-        return value
-    if kind in _CLASSES:
-        is_tuple = isinstance(value, tuple)
-        names = value._fields if is_tuple else [field.name for field in dataclasses.fields(value)]
-        return {"$": kind} | {name: _plain(getattr(value, name)) for name in names}
-    match value:
-        case tuple() | list():
-            return [*map(_plain, value)]
-        case Mapping():
-            return {"$": "dict", "items": _plain([*value.items()])}
-        case np.generic():
-            return value.item()
-        case np.dtype():
-            return {"$": "dtype", "name": value.name}
-        case sym.Expr():
-            return {"$": kind, "terms": _plain([*value.terms.items()])}
-        case sym.Symbol():
-            return {"$": kind, "name": value.key}
-        case sym.Call():
-            return {"$": kind, "function": value.function, "args": _plain(value.args)}
-    raise TypeError(f"a saved model cannot hold a {kind}")
+class _Writer:
+    def __init__(self) -> None:
+        self._origins: dict[origin.Origin, int] = {}
+
+    def plain(self, value: Any) -> Any:
+        kind = type(value).__name__
+        if isinstance(value, _AS_THEY_ARE) and not isinstance(value, sym.Atom):
+            return value
+        if kind in _CLASSES:
+            names = value._fields if isinstance(value, tuple) else value.__dataclass_fields__
+            return {"$": kind} | {name: self.plain(getattr(value, name)) for name in names}
+        match value:
+            case tuple([origin.Node(), *_]):
+                if (number := self._origins.get(value)) is not None:
+                    return {"$": "Again", "number": number}
+                self._origins[value] = len(self._origins)
+                return {"$": "Origin", "nodes": value}
+            case tuple() | list():
+                return [*map(self.plain, value)]
+            case Mapping():
+                return {"$": "dict", "items": self.plain([*value.items()])}
+            case np.generic():
+                return value.item()
+            case np.dtype():
+                return {"$": "dtype", "name": value.name}
+            case sym.Expr():
+                return {"$": kind, "terms": self.plain([*value.terms.items()])}
+            case sym.Symbol():
+                return {"$": kind, "name": value.key}
+            case sym.Call():
+                return {"$": kind, "function": value.function, "args": self.plain(value.args)}
+        raise TypeError(f"a saved model cannot hold a {kind}")
 
 
 def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _record(fields: dict[str, Any]) -> Any:
-    return _MAKERS[fields.pop("$")](**{name: _frozen(value) for name, value in fields.items()})
+def _record(origins: dict[int, origin.Origin], fields: dict[str, Any]) -> Any:
+    if (kind := fields.pop("$")) == "Origin":
+        return origins.setdefault(len(origins), tuple(map(origin.Node._make, fields["nodes"])))
+    if kind == "Again":
+        return origins[fields["number"]]
+    return _MAKERS[kind](**{name: _frozen(value) for name, value in fields.items()})
 
 
 def dumps(value: Any) -> bytes:
-    return json.dumps(_plain(value), separators=(",", ":")).encode()
+    return json.dumps(_Writer().plain(value), separators=(",", ":")).encode()
 
 
 def loads(data: bytes) -> Any:
     """Sequences come back as tuples."""
-    return _frozen(json.loads(data, object_hook=_record))
+    return _frozen(json.loads(data, object_hook=partial(_record, {})))

@@ -12,7 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import BOOL, Array
+from fusewright.core.dtypes import BOOL, I64, Array
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import bodies, loop, program, scalar
@@ -26,6 +26,7 @@ from fusewright.transforms.loop.selection import LoopPass, NestPattern
 from fusewright.transforms.passes import Refusal, apply_in_order
 
 _WIDENED = (loop.LoadOp, loop.StoreOp, loop.ReduceOp, arith.ConstantOp, scalar.YieldOp)
+_BY_LANE = ("scalar.compare", "arith.divsi", "arith.remsi", "arith.divui", "arith.remui")
 _LANES = (0, 1, 2, 4, 8, 16, 32, 64)
 
 
@@ -57,7 +58,7 @@ class VectorizeInnermostLoop(RewritePattern):
     def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
         if op.kind.data != "parallel" or not op.axes.data or _body_refusal(op):
             return
-        if self._pays(op):
+        if self._pays(op) and not _is_index_arithmetic(op):
             _vectorize_loop(op, self.lanes, rewriter)
 
     def _pays(self, op: loop.ForOp) -> bool:
@@ -138,6 +139,24 @@ def _body_refusal(op: loop.AnyLoop) -> Refusal | None:
         if isinstance(inner, loop.ReduceOp) and name in program.symbols_used(inner):
             return Refusal(f"the extent of a reduction inside {name} depends on it")
     return None
+
+
+def _is_index_arithmetic(op: loop.ForOp) -> bool:
+    """Whether it works on nothing but i64s, and divides or compares them.
+
+    gcc does that lane by lane, so vectors would gain no speed, and take it ten times as long.
+    """
+    name, varying = op.axes.names[-1], set[SSAValue]()
+    if not any(I64 in map(dtype_of, inner.result_types) for inner in op.block.ops):
+        return False
+    goes_by_lane = False
+    for inner in op.block.ops:
+        if name in program.symbols_used(inner) or not varying.isdisjoint(inner.operands):
+            varying.update(inner.results)
+            goes_by_lane |= inner.name in _BY_LANE
+        elif inner.regions:
+            return False
+    return goes_by_lane and {dtype_of(value.type) for value in varying} <= {I64, BOOL}
 
 
 def _cost(op: loop.AnyLoop, lanes: int) -> float:

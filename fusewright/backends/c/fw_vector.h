@@ -34,20 +34,25 @@ FW_VECTOR(vu64, uint64_t)
 /* `bits` is the integer vector type of the operands' size, and `mask` has that type. */
 #define FW_BLEND(type, bits, mask, a, b) ((type)(((bits)(a) & (mask)) | ((bits)(b) & ~(mask))))
 
-FW_INLINE vi32 fw_lanes(void) {
-    vi32 lanes = {0};
-    FW_EACH_LANE lanes[lane] = (int32_t)lane;
-    return lanes;
-}
+/* The lanes' numbers. A loop that counted them would be unrolled anew for each use. */
+#if FW_LANES == 4
+#define FW_NUMBERS ((vi32){0, 1, 2, 3})
+#elif FW_LANES == 8
+#define FW_NUMBERS ((vi32){0, 1, 2, 3, 4, 5, 6, 7})
+#else
+#define FW_NUMBERS ((vi32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
+#endif
 
 /* The lanes where start + lane * step >= 0. The step is below 2^20 in size. */
 FW_INLINE vi32 fw_lanes_where(int64_t start, int32_t step) {
-    return fw_lanes() * step + (int32_t)fw_max(fw_min(start, 1 << 30), -(1 << 30)) >= 0;
+    return FW_NUMBERS * step + (int32_t)fw_max(fw_min(start, 1 << 30), -(1 << 30)) >= 0;
 }
 
 FW_INLINE int fw_any(vi32 mask) {
 #if FW_AVX2
     return __builtin_ia32_movmskps256((vf32)mask) != 0;
+#elif FW_AVX512
+    return __builtin_ia32_cvtd2mask512(mask) != 0;
 #else
     int32_t any = 0;
     FW_EACH_LANE any |= mask[lane];
@@ -314,7 +319,7 @@ FW_INLINE vf32 fw_swap(vf32 x, int32_t distance) {
     FW_EACH_LANE swapped[lane] = x[lane ^ distance];
     return swapped;
 #else
-    return __builtin_shuffle(x, fw_lanes() ^ distance);
+    return __builtin_shuffle(x, FW_NUMBERS ^ distance);
 #endif
 }
 

@@ -119,7 +119,7 @@ class Build:
         digest = hashlib.sha256(with_names(function.definition).encode()).hexdigest()[:24]
         self._names[function.name] = f"{stem}x{digest}"
         renamed = Function(
-            with_names(function.prototype), with_names(function.definition), function.is_simple
+            with_names(function.prototype), with_names(function.definition), function.is_driver
         )
         self._prototypes[renamed.name] = renamed.prototype
         return digest, renamed
@@ -137,7 +137,7 @@ class Build:
         definitions = "\n".join(function.definition for function in functions)
         named = dict.fromkeys(re.findall(r"fw_[a-z]+_x[0-9a-f]{24}", definitions))
         lines = [f"FW_HIDDEN {self._prototypes[x]};" for x in named if x in self._prototypes]
-        lines += [f"FW_WEAK {'FW_SIMPLE ' * f.is_simple}{f.prototype};" for f in functions]
+        lines += [f"FW_WEAK {'FW_DRIVER ' * f.is_driver}{f.prototype};" for f in functions]
         file = self._folder / f"model_{len(self._compiled)}.c"
         file.write_text("\n".join(['#include "library.h"', source.head(), *lines, definitions]))
         self._compile(tuple(digests), file)

@@ -58,12 +58,12 @@ class ModulePrinter:
         printer = _MainPrinter(self, out := Lines(1))
         if program.is_kernel(function):
             parameters = printer.launcher(function)
-            name = self.function("launch", parameters, out.text(), "", "int", printer.is_simple)
+            name = self.function("launch", parameters, out.text(), "", "int", printer.is_driver)
             self.launchers[function.sym_name.data] = name, printer.loops
         else:
             printer.function(function)
             self.source.functions.append(
-                Function(MAIN, _definition(MAIN, out.text()), printer.is_simple)
+                Function(MAIN, _definition(MAIN, out.text()), printer.is_driver)
             )
 
     def status_of(self, message: str) -> int:
@@ -84,7 +84,7 @@ class ModulePrinter:
         body: str,
         before: str = "",
         result: str = "void",
-        is_simple: bool = False,
+        is_driver: bool = False,
     ) -> str:
         """The name of a function with this text, in which `@` stands for that name."""
         key = f"{parameters}{before}{body}"
@@ -92,7 +92,7 @@ class ModulePrinter:
             name = self._names[key] = f"fw_{stem}_{len(self._names)}"
             prototype = _prototype(name, parameters, result)
             text = f"{before}{_definition(prototype, body)}".replace("@", name)
-            self.source.functions.append(Function(prototype, text, is_simple))
+            self.source.functions.append(Function(prototype, text, is_driver))
         return self._names[key]
 
 
@@ -112,6 +112,10 @@ def _definition(prototype: str, body: str) -> str:
     if unused := [name for name in re.findall(r"(\w+)[,)]", prototype) if name not in used]:
         lines.append(f"    {', '.join(f'(void){name}' for name in unused)};\n")
     return f"{prototype} {{\n{''.join(reversed(lines))}}}\n"
+
+
+def _is_launch(op: Operation) -> bool:
+    return isinstance(op, loop.CallOp) or (isinstance(op, loop.ForOp) and op.kind.data == "threads")
 
 
 def _pointer_type(buffer: SSAValue) -> str:
@@ -169,7 +173,7 @@ class _BlockPrinter:
                 self._reduce(op)
             case loop.ContractOp():
                 call = tile_call(op, self.values, self.module.source.lanes)
-                name = self.module.function("tile", call.parameters, call.body, is_simple=True)
+                name = self.module.function("tile", call.parameters, call.body)
                 out.add(f"{name}({', '.join(call.arguments)});")
             case loop.PrefetchOp():
                 self._prefetch(op)
@@ -224,8 +228,7 @@ class _MainPrinter(_BlockPrinter):
         super().__init__(module, out)
         # The functions of the `threads` loops that the kernel at hand has run so far.
         self.loops: list[str] = []
-        # Whether it has no other loops.
-        self.is_simple = True
+        self.is_driver = True
 
     def launcher(self, function: FuncOp) -> list[str]:
         """Print a kernel function's body, which returns a status, and give its parameters."""
@@ -290,7 +293,8 @@ class _MainPrinter(_BlockPrinter):
                     out.add(f"ports[{number}] = {self.names[value]};")
                 out.add("return fw_end(run);")
             case _:
-                self.is_simple = self.is_simple and not isinstance(op, loop.AnyLoop)
+                if isinstance(op, loop.AnyLoop) and not any(map(_is_launch, op.walk())):
+                    self.is_driver = False
                 super().op(op)
 
     def _kernel(self, op: loop.KernelOp | loop.CallOp) -> None:

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
 from fusewright.backends.c.lines import Lines
-from fusewright.backends.c.values import ValuePrinter
+from fusewright.backends.c.values import ValuePrinter, splat
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
@@ -136,6 +136,10 @@ class _Tile:
                 )
             for row, (pointer, start) in zip(sums, a):
                 element = f"{pointer}[{syntax.index(in_a + start)}]"
+                if op.group == 1 and self.vectors > 1 and self.lanes > 1:
+                    # The compiler takes a while over each splat, so a row has only one.
+                    value, element = splat(element, dtype_of(op.a.type)), f"a_{row[0]}"
+                    out.add(f"const {self.kind} {element} = {value};")
                 out.add(" ".join(step.format(name, element, v) for v, name in enumerate(row)))
 
     def _step(self) -> str:

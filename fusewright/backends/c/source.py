@@ -17,8 +17,8 @@ NUMBERED = re.compile(r"\bfw_(?:tile|kernel|launch)_\d+")
 class Function:
     prototype: str
     definition: str
-    # Whether the compiler has little to improve: it is a register tile, or it only calls others.
-    is_simple: bool = False
+    # Whether all its loops call other functions, so that it is not worth optimising.
+    is_driver: bool = False
 
     @property
     def name(self) -> str:
