@@ -6,7 +6,7 @@ import re
 from abc import ABC, ABCMeta, abstractmethod
 from functools import lru_cache
 from io import StringIO
-from typing import Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from xdsl.ir import Data, SSAValue, TypeAttribute
@@ -49,6 +49,14 @@ class Bare(Data[V], ABC, Generic[V], metaclass=QuickMeta):
     def __post_init__(self) -> None:
         """xDSL's also checks that it is a `Data`, which takes longer than all the rest."""
         self.verify()
+
+    @classmethod
+    def new(cls, params: Any) -> Self:
+        """xDSL's goes through the constructor of a frozen dataclass."""
+        attribute = object.__new__(cls)
+        vars(attribute)["data"] = params
+        attribute.verify()
+        return attribute
 
     @classmethod
     @abstractmethod

@@ -27,7 +27,7 @@ def origin_of(op: Operation) -> Origin:
 
 def set_origin(op: Operation, origin: Origin) -> None:
     if origin:
-        op.attributes[_ORIGIN] = OriginAttr(origin)
+        op.attributes[_ORIGIN] = OriginAttr.new(origin)
 
 
 def require(condition: object, message: str) -> None:
@@ -111,9 +111,10 @@ class Op(IRDLOperation, metaclass=_OpMeta):
         for name, value in properties.items():
             if value is None:
                 self.properties.pop(name, None)
+            elif isinstance(value, kind := classes[name]):
+                self.properties[name] = value
             else:
-                data = tuple(value) if isinstance(value, list) else value
-                self.properties[name] = classes[name].get(data)
+                self.properties[name] = kind.new(tuple(value) if type(value) is list else value)
 
     def symbols_inside(self) -> Iterable[str]:
         """The index variables that this op defines for its own properties and regions."""

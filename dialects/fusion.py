@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, cast
@@ -72,6 +74,11 @@ class Stage:
         return dict(self.axes + self.reduced)
 
     @cached_property
+    def points(self) -> int:
+        """The typical number of its elements."""
+        return sym.estimate(sym.product(self.result.shape))
+
+    @cached_property
     def reads(self) -> tuple[T.Read, ...]:
         return tuple(T.reads(self.body))
 
@@ -79,6 +86,22 @@ class Stage:
     def contraction(self) -> Contraction | None:
         """The stage as a matrix product, if it is one."""
         return products.contraction(self.axes, self.body)
+
+
+_stages: ContextVar[dict[Operation, tuple[object, Stage]] | None] = ContextVar("", default=None)
+
+
+@contextmanager
+def remembering_stages() -> Iterator[None]:
+    """Meanwhile, a stage that each pass asks for is read again only once its ops have changed.
+
+    An op cannot keep its own terms: the table that interns them would then never let go of it.
+    """
+    token = _stages.set({})
+    try:
+        yield
+    finally:
+        _stages.reset(token)
 
 
 @irdl_op_definition
@@ -121,10 +144,11 @@ class StageOp(Op):
         return self.axes.names + (self.over.names if self.over else ())
 
     def stage(self) -> Stage:
-        """Each pass asks for it, so it is read again only once the ops have changed."""
-        now, (then, stage) = quick.snapshot(self), getattr(self, "_read", (None, None))
+        if (known := _stages.get()) is None:
+            return self._stage()
+        now, (then, stage) = quick.snapshot(self), known.get(self, (None, None))
         if now != then:
-            self._read = now, (stage := self._stage())
+            known[self] = now, (stage := self._stage())
         return cast(Stage, stage)
 
     def _stage(self) -> Stage:
@@ -267,6 +291,12 @@ class KernelOp(AnyKernel):
     @property
     def stage_ops(self) -> list[StageOp]:
         return [op for op in quick.ops_in(self) if isinstance(op, StageOp)]
+
+    def discard_stages(self) -> None:
+        """Empty a kernel that is about to be erased. Python need not search for its ops then."""
+        for op in self.stage_ops if (known := _stages.get()) else ():
+            known.pop(op, None)
+        quick.empty(self)
 
     def lone_stage(self) -> Stage | None:
         """Its stage, if it has just one, and stores that."""

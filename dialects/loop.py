@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import ClassVar, TypeAlias
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
@@ -50,6 +51,7 @@ ROW, COLUMN = "row", "column"
 SMALL_WEIGHT = 64
 
 
+@cache
 def buffer_type(dtype: DType) -> Attribute:
     return MemRefType(value_type(dtype), [DYNAMIC_INDEX])
 

@@ -110,6 +110,19 @@ def copy(op: AnyOp, values: dict[SSAValue, SSAValue]) -> AnyOp:
     return made
 
 
+def empty(op: Operation) -> None:
+    """Erase the ops inside one whose results are unused, and leave no cycle among them."""
+    for inner in ops_in(op):
+        for value, use in zip(inner._operands, inner._operand_uses):
+            value.remove_use(use)
+        if inner.regions:
+            empty(inner)
+        vars(inner).clear()
+    for region in op.regions:
+        vars(region._first_block).clear()
+    op.regions = ()
+
+
 def ops_in(op: Operation) -> list[Operation]:
     """Those that stand directly in its regions."""
     found = []

@@ -238,14 +238,15 @@ def _run_passes(
     progress: Progress,
     finished: Callable[[FuncOp], None] | None = None,
 ) -> None:
-    from fusewright.dialects import program
+    from fusewright.dialects import fusion, program
     from fusewright.pass_manager import planning
 
     def show(what: str, share: float) -> None:
         progress.show(what, _PASSES_SHARE * share)
 
     steps = planning.parse(planning.text_for(module, options, level))
-    runner.run(module, steps, program.new_context(), show, finished)
+    with fusion.remembering_stages():
+        runner.run(module, steps, program.new_context(), show, finished)
 
 
 def _show_files(progress: Progress, done: int, count: int) -> None:

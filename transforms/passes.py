@@ -84,9 +84,7 @@ class FunctionPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in program.functions(op):
             self.run(function)
-        # The passes on loops drop no constant, and have by far the most ops to look through.
-        if self.takes != "loop":
-            program.free_unused_weights(op)
+        program.free_replaced_weights(op)
 
     def remark(self, function: FuncOp, origin: Origin, refusal: Outcome = None) -> None:
         remark(function, self.report_name or self.name, origin, refusal)

@@ -18,6 +18,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, ClassVar, TypeAlias
 
 from xdsl.dialects.func import FuncOp
@@ -33,7 +34,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from fusewright.core import origin as origins
 from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import Origin
-from fusewright.dialects import program
+from fusewright.dialects import program, quick
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph import Graph, elementwise
@@ -114,15 +115,15 @@ _Found: TypeAlias = tuple[dict[str, Operation | SSAValue], tuple[tuple[Match, Op
 
 
 def _match_op(pattern: Match, op: object, found: _Found) -> Iterator[_Found]:
-    if not isinstance(op, pattern.kind) or len(op.operands) < len(pattern.operands):
+    if not isinstance(op, pattern.kind) or found[0].get(pattern.name, op) is not op:
         return
-    if found[0].get(pattern.name, op) is not op:
+    if len(operands := [*quick.operands_of(op)]) < len(pattern.operands):
         return
     captures = found[0] | {pattern.name: op} if pattern.name else found[0]
     found = (captures, (*found[1], (pattern, op)))
-    yield from _match_values(pattern.operands, op.operands, found)
+    yield from _match_values(pattern.operands, operands, found)
     if isinstance(op, elementwise.ElementwiseOp) and op.COMMUTES and pattern.operands:
-        yield from _match_values(pattern.operands, op.operands[::-1], found)
+        yield from _match_values(pattern.operands, operands[::-1], found)
 
 
 def _match_values(
@@ -255,12 +256,13 @@ class _Walker(PatternRewriteWalker):
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         super().__init__(GreedyRewritePatternApplier([*rules]))
-        self.kinds = tuple({rule.pattern.kind for rule in rules})
+        kinds = tuple({rule.pattern.kind for rule in rules})
+        self._may_match = cache(lambda kind: issubclass(kind, kinds))
 
     def _populate_worklist(self, op: Operation | Region | Block) -> None:
         assert isinstance(op, Region) and op.parent is not None
         for inner in reversed(outline(op.parent)[1:]):
-            if isinstance(inner, self.kinds) or is_dead(inner):
+            if self._may_match(type(inner)) or is_dead(inner):
                 self._worklist.push(inner)
 
 

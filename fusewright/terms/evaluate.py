@@ -141,8 +141,28 @@ def _reduce(
     grid = grid | {axis.name: values for axis, values in zip(axes, inner)}
     if factors := _factors(term):
         a, b = (_value(factor, grid, len(axes) + rank, array_of) for factor in factors)
-        every = list(range(len(axes) + rank))
-        return np.asarray(np.einsum(a, every, b, every, every[len(axes) :], optimize=True))
+        return _sum_of_products(a, b, shape)
     body = _value(term.args[0], grid, len(axes) + rank, array_of)
     body = np.broadcast_to(body, np.broadcast_shapes(body.shape, shape + (1,) * rank))
     return np.asarray(primitives.fold(combiner, body, tuple(range(len(axes))))[(0,) * len(axes)])
+
+
+def _sum_of_products(a: Array, b: Array, depth: tuple[int, ...]) -> Array:
+    """Over the first dimensions, as a batch of matrix products that come in the result's order."""
+    outer = [x.shape[len(depth) :] for x in (a, b)]
+    a, b = (
+        np.broadcast_to(x, depth + own).reshape(math.prod(depth), *own, 1, 1)
+        for x, own in zip((a, b), outer)
+    )
+    # The last dimension that each has to itself. The two added ones stand in where it has none.
+    row, column = (
+        max(
+            (n for n in range(1, x.ndim - 2) if x.shape[n] > y.shape[n] == 1), default=x.ndim - back
+        )
+        for x, y, back in ((a, b, 2), (b, a, 1))
+    )
+    if row > column:
+        a, b, row, column = b, a, column, row
+    rows = np.ascontiguousarray(np.moveaxis(a, (column, row, 0), (0, -2, -1))[0])
+    columns = np.ascontiguousarray(np.moveaxis(b, (row, 0, column), (0, -2, -1))[0])
+    return np.moveaxis(rows @ columns, (-2, -1), (row - 1, column - 1))[..., 0, 0]

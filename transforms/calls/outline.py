@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.dialects import bodies, calls, fusion, program
+from fusewright.dialects import bodies, calls, fusion, program, quick
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import Op, outline, set_origin
 from fusewright.dialects.graph.intervals import Intervals
@@ -25,18 +25,22 @@ def _structure(kernel: fusion.KernelOp) -> tuple[Hashable, list[SSAValue]]:
     numbers: dict[SSAValue, int] = {}
     operands: list[SSAValue] = []
     parts: list[Hashable] = []
-    for op in kernel.walk():
-        for value in op.operands:
+    for op in (
+        kernel,
+        *(x for stage in quick.ops_in(kernel) for x in (stage, *quick.ops_in(stage))),
+    ):
+        for value in (used := quick.operands_of(op)):
             if value not in numbers:
                 numbers[value] = len(numbers)
                 operands.append(value)
-        parts += op.name, *op.properties, *map(numbers.get, op.operands), *op.result_types
-        if isinstance(op, arith.ConstantOp):
+        parts += op.name, *op.properties, *map(numbers.get, used)
+        if type(op) is arith.ConstantOp:
             parts.append(bodies.constant_value(op).tobytes())  # As floats, -0.0 would equal 0.0.
         else:
             parts += op.properties.values()
         for value in op.results:
             numbers[value] = len(numbers)
+            parts.append(value.type)
     return (*parts, *map(_known_about, operands)), operands
 
 

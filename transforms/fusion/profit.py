@@ -44,7 +44,7 @@ def refusal(kernel: Kernel, target: Target) -> Refusal | None:
         if not whole and access.pattern_of(stage) is Pattern.WINDOW:
             return Refusal("the windows of neighbouring tiles overlap")
     # A reduction to one value is a single tile wherever it is.
-    divisible = [stage for stage in kernel.stages if access.count(stage.axes) > tiles]
+    divisible = [stage for stage in kernel.stages if stage.points > tiles]
     largest = max((access.count(stage.axes + stage.reduced) for stage in divisible), default=0)
     if largest * 4 // tiles > target.l2 and tiles < _ENOUGH_TILES:
         return Refusal("the reader needs so much of it at once that tiles would not fit the cache")
@@ -54,9 +54,9 @@ def refusal(kernel: Kernel, target: Target) -> Refusal | None:
 def _has_small_feeder(kernel: Kernel) -> bool:
     """Whether a stage that owes nothing to the kernel's large stages is far smaller than they."""
     own = {stage.result.key for stage in kernel.stages}
-    widest = max(access.count(stage.axes) for stage in kernel.stages)
+    widest = max(stage.points for stage in kernel.stages)
     return widest > _SMALL_KERNEL and any(
-        access.count(stage.axes) * _ENOUGH_TILES <= widest
+        stage.points * _ENOUGH_TILES <= widest
         and not stage.reduced
         and all(read.source.key not in own for read in stage.reads)
         for stage in kernel.stages

@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint
 from fusewright.dialects.fusion import KernelOp
 from fusewright.transforms.fusion.flow import Kernel
 from fusewright.transforms.fusion.grouping import needs_nothing
-from fusewright.transforms.graph.cleanup import EraseDeadOp
+from fusewright.transforms.graph.cleanup import is_dead
 from fusewright.transforms.passes import apply_in_order
 
 
@@ -53,6 +53,16 @@ class WriteGroups(RewritePattern):
                     rewriter.replace_all_uses_with(tensor.key, value)
 
 
+class EraseDeadKernel(RewritePattern):
+    """A kernel whose results nothing uses -> nothing."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter, /) -> None:
+        if is_dead(op):
+            op.discard_stages()
+            rewriter.erase(op)
+
+
 def regroup(
     block: Block, groups: Mapping[Operation, Sequence[Kernel]], pinned: set[Hashable]
 ) -> None:
@@ -62,4 +72,4 @@ def regroup(
     wanted = pinned.union(*(group.sources() for found in groups.values() for group in found))
     apply_in_order(ops, HoistConstant(ops[0]))
     apply_in_order(kernels, WriteGroups(groups, wanted, pinned))
-    apply_in_order(reversed(kernels), EraseDeadOp())
+    apply_in_order(reversed(kernels), EraseDeadKernel())

@@ -15,7 +15,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64, Array
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
-from fusewright.dialects import bodies, loop, program, scalar
+from fusewright.dialects import bodies, loop, program, quick, scalar
 from fusewright.dialects.attributes import Bare
 from fusewright.dialects.lanes import lane_reduction
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
@@ -199,7 +199,7 @@ class _Widener:
         return self.broadcasts[value, block]
 
     def _copy_op(self, op: Operation, block: Block) -> Operation:
-        operands = [self.values.get(operand, operand) for operand in op.operands]
+        operands = [self.values.get(operand, operand) for operand in quick.operands_of(op)]
         if isinstance(op, loop.ReduceOp):
             self.extents.update(op.axes.data)
         regions = [Region(self.copy(region.block)) for region in op.regions]
@@ -223,9 +223,7 @@ class _Widener:
                     operands[place] = self.wide(operand, block)
             if isinstance(op, loop.LoadOp | loop.StoreOp | scalar.CheckedOp):
                 properties = moved_properties(op, self.at, self.extents, self.guard)
-        return type(op).create(
-            operands=operands, result_types=types, properties=properties, regions=regions
-        )
+        return quick.create(type(op), operands, types, properties, regions)
 
 
 def _parts(op: loop.AnyLoop, lanes: int) -> list[tuple[Axis, _Widener]]:

@@ -10,7 +10,7 @@ from fusewright.core.symbolic import Index
 
 MAIN = "int fw_main(fw_run *run, const char *weights, void **ports, int64_t *sizes)"
 # The name of any other function.
-NUMBERED = re.compile(r"\bfw_(?:tile|kernel|launch)_\d+")
+NUMBERED = re.compile(r"fw_(?:tile|kernel|launch)_\d+")
 
 
 @dataclass(frozen=True)
