@@ -31,7 +31,7 @@ _HERE = Path(__file__).parents[1]
 _PROCESS = """
 import sys
 from fusewright.cli.main import main
-status = main(sys.argv[1:])
+status = main()
 print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])
 sys.exit(status)
 """

@@ -54,7 +54,7 @@ class Bare(Data[V], ABC, Generic[V], metaclass=QuickMeta):
     def new(cls, params: Any) -> Self:
         """xDSL's goes through the constructor of a frozen dataclass."""
         attribute = object.__new__(cls)
-        vars(attribute)["data"] = params
+        object.__setattr__(attribute, "data", params)
         attribute.verify()
         return attribute
 

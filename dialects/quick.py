@@ -146,8 +146,8 @@ def snapshot(op: Operation) -> list[object]:
     """A list that stays equal while an op, and the ops directly inside it, stay as they are."""
     found: list[object] = []
     for each in (op, *ops_in(op)):
-        found += each, each._operands, each.results, each.properties.copy()
-    found.append(op.attributes.copy())
+        found += each, each._operands, each.results, *each.properties, *each.properties.values()
+    found += op.attributes.values()
     return found
 
 

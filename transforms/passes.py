@@ -5,20 +5,20 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, Literal, TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from fusewright.core.origin import Origin
 from fusewright.core.target import Target
-from fusewright.dialects import program
+from fusewright.dialects import program, quick
 from fusewright.dialects.base import outline, set_origin
 from fusewright.dialects.graph.values import RemarkOp
 from fusewright.options import Options
@@ -43,13 +43,16 @@ class Choice:
 Outcome: TypeAlias = Refusal | Choice | None
 
 
+@lru_cache(1 << 10)
+def _remark_properties(by: str, outcome: Outcome) -> dict[str, Attribute]:
+    """Most remarks of a large model say the same."""
+    verdict = "declined" if isinstance(outcome, Refusal) else "applied"
+    return RemarkOp.make(by=by, outcome=verdict, reason=outcome and outcome.reason).properties
+
+
 def remark(function: FuncOp, by: str, origin: Origin, outcome: Outcome = None) -> None:
     """Record one match of the pass with the report name `by`."""
-    op = RemarkOp.make(
-        by=by,
-        outcome="declined" if isinstance(outcome, Refusal) else "applied",
-        reason=outcome.reason if outcome else None,
-    )
+    op = quick.create(RemarkOp, (), (), _remark_properties(by, outcome).copy())
     if program.is_kernel(function):
         op.set(within=function.sym_name.data)
     else:

@@ -41,7 +41,7 @@ from fusewright.dialects.graph import Graph, elementwise
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
-from fusewright.transforms.graph.cleanup import is_dead
+from fusewright.transforms.graph.cleanup import EraseDeadOp, is_dead
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 # How often a rewrite's result may be rewritten in turn, beyond once for each op of the function.
@@ -255,7 +255,7 @@ class _Walker(PatternRewriteWalker):
     """The greedy driver, which starts only from ops that a rule may match or that are dead."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        super().__init__(GreedyRewritePatternApplier([*rules]))
+        super().__init__(GreedyRewritePatternApplier([EraseDeadOp(), *rules], dce_enabled=False))
         kinds = tuple({rule.pattern.kind for rule in rules})
         self._may_match = cache(lambda kind: issubclass(kind, kinds))
 

@@ -20,6 +20,7 @@ from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.target import Target
 from fusewright.dialects import loop, program
+from fusewright.dialects.base import outline
 from fusewright.runtime.image import Image, checksum
 
 # A block of weights, and the type, shape and offset of each that has a name.
@@ -93,7 +94,7 @@ def gather_weights(module: ModuleOp) -> Gathered:
     The module lets go of its weights meanwhile, and gets views of the block in their place.
     """
     program.free_unused_weights(module)
-    ops = (op for function in program.model_functions(module) for op in function.walk())
+    ops = (op for function in program.model_functions(module) for op in outline(function))
     constants = [op for op in ops if isinstance(op, loop.ConstantOp)]
     named = program.weights_of(module)
     arrays = [op.array() for op in constants]

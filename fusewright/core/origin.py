@@ -24,7 +24,10 @@ Origin: TypeAlias = tuple[Node, ...]
 
 
 def merge(origins: Iterable[Origin]) -> Origin:
-    return tuple(sorted({node for origin in origins for node in origin}))
+    first, *others = *origins, ()
+    if len(others) == 1 and len(first) < 2:
+        return first
+    return tuple(sorted(set(first).union(*others)))
 
 
 def one_line(text: str) -> str:

@@ -19,14 +19,12 @@ def _witness(root: Operation) -> Operation | None:
     Constants, views and control flow stand at several levels, so they show none.
     """
     computing = None
-    waiting = [root]
-    while waiting:
-        if (op := waiting.pop()).regions:
-            if op.dialect_name() in LEVELS[1:]:
-                return op
-            waiting += reversed(quick.ops_in(op))
-        elif computing is None and isinstance(op, IndexedOp):
-            computing = op
+    for op in quick.ops_in(root):
+        found = _witness(op) if op.regions and op.dialect_name() not in LEVELS[1:] else op
+        if found and found.regions:
+            return found
+        if computing is None and isinstance(found, IndexedOp):
+            computing = found
     return computing
 
 

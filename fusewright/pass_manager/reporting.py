@@ -10,7 +10,7 @@ from fusewright import pipeline
 from fusewright.core.origin import Origin
 from fusewright.core.report import Group, Match, PassRecord, Report
 from fusewright.dialects import loop, program
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph.values import RemarkOp
 from fusewright.transforms.calls.inline import remarks
 
@@ -28,7 +28,7 @@ def report_of(module: ModuleOp) -> Report:
     matches.update({step.report_name: [] for step in pipeline.all_passes() if step.report_name})
     for op, origin in remarks(module):
         matches[op.by.data].append(_match(op, origin))
-    ops = (op for function in program.entries(module) for op in function.walk())
+    ops = (op for function in program.entries(module) for op in outline(function))
     groups = [Group(origin_of(op)) for op in ops if isinstance(op, loop.KernelOp | loop.CallOp)]
     return Report(
         tuple(groups), {name: PassRecord(tuple(found)) for name, found in matches.items()}

@@ -35,20 +35,23 @@ _AS_THEY_ARE = (str, int, float, type(None))
 
 class _Writer:
     def __init__(self) -> None:
-        self._origins: dict[origin.Origin, int] = {}
+        # By identity, which is quicker to look up, and finds nearly all that repeat.
+        self._origins: dict[int, dict[str, Any]] = {}
 
     def plain(self, value: Any) -> Any:
         kind = type(value).__name__
         if isinstance(value, _AS_THEY_ARE) and not isinstance(value, sym.Atom):
             return value
+        if again := self._origins.get(id(value)):
+            return again
         if kind in _CLASSES:
-            names = value._fields if isinstance(value, tuple) else value.__dataclass_fields__
-            return {"$": kind} | {name: self.plain(getattr(value, name)) for name in names}
+            record: dict[str, Any] = {"$": kind}
+            for name in value._fields if isinstance(value, tuple) else value.__dataclass_fields__:
+                record[name] = None if (x := getattr(value, name)) is None else self.plain(x)
+            return record
         match value:
             case tuple([origin.Node(), *_]):
-                if (number := self._origins.get(value)) is not None:
-                    return {"$": "Again", "number": number}
-                self._origins[value] = len(self._origins)
+                self._origins[id(value)] = {"$": "Again", "number": len(self._origins)}
                 return {"$": "Origin", "nodes": value}
             case tuple() | list():
                 return [*map(self.plain, value)]

@@ -106,16 +106,16 @@ class Fusion:
         stages = [stage for kernel in free.values() for stage in kernel.stages]
         held = {edge.producer.result.key: refusal for edge, refusal in vetoes.items()}
         self.inliner = Inliner(stages, self.pinned, held)
-        self.grouper = Grouper(self._refusal)
+        grouper = Grouper(self._refusal)
         self.hosts = self.inliner.run()
         for op in items:
             if op not in free:
-                self.grouper.add_op(op)
+                grouper.add_op(op)
                 continue
             for stage in filter(None, (self.hosts.get(old.result.key) for old in free[op].stages)):
-                self.grouper.add_stage(Kernel([stage], whole_tile(stage.axes)), op)
-        self.grouper.merge_siblings(lambda key: not is_constant(key))
-        self.groups = self.grouper.groups()
+                grouper.add_stage(Kernel([stage], whole_tile(stage.axes)), op)
+        grouper.merge_siblings(lambda key: not is_constant(key))
+        self.groups, self.declined = grouper.groups(), grouper.declined
         self.kernels = [kernel for found in self.groups.values() for kernel in found]
         self.homes: dict[Stage, list[Kernel]] = defaultdict(list)
         for kernel in self.kernels:
@@ -137,7 +137,7 @@ class Fusion:
         return self.judge(kernel)
 
     def _why(self, key: Hashable, readers: Iterable[Stage]) -> Refusal:
-        declined = (self.grouper.declined.get((key, stage.result.key)) for stage in readers)
+        declined = (self.declined.get((key, stage.result.key)) for stage in readers)
         reasons = (r.reason for r in (self.inliner.kept.get(key), *declined) if r)
         return Refusal("; ".join(dict.fromkeys(reasons)) or "other work has to run between the two")
 

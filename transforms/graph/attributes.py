@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects.attributes import NumbersAttr
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.lists import ListOp
 from fusewright.dialects.graph.operands import ClampOp, ExpectOp
@@ -79,7 +79,7 @@ class ConstantsToAttributes(RulePass):
     rules = (spelled_lists, lower_bound, upper_bound)
 
     def run(self, function: FuncOp) -> None:
-        fed = {origin_of(op): None for op in function.walk() if isinstance(op, BindOp)}
+        fed = {origin_of(op): None for op in outline(function) if isinstance(op, BindOp)}
         for origin in fed:
             self.remark(function, origin, Refusal("only the run knows the operand's values"))
         walk_and_apply(function, EraseMetExpectation(self, function))

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -220,3 +222,7 @@ class RemoveDeadCode(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         apply_in_order(function.body.walk(reverse=True, region_first=True), EraseDeadOp())
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        super().apply(ctx, op)
+        program.free_unused_weights(op)
