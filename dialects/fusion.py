@@ -294,8 +294,9 @@ class KernelOp(AnyKernel):
 
     def discard_stages(self) -> None:
         """Empty a kernel that is about to be erased. Python need not search for its ops then."""
-        for op in self.stage_ops if (known := _stages.get()) else ():
-            known.pop(op, None)
+        if known := _stages.get():
+            for op in self.stage_ops:
+                known.pop(op, None)
         quick.empty(self)
 
     def lone_stage(self) -> Stage | None:

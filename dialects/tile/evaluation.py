@@ -39,7 +39,7 @@ class Write(NamedTuple):
         row, addresses = row.copy(), everywhere(T.position(place.indices[0]))
         kept = everywhere(T.holds(place.guard)) if place.guard else slice(None)
         row[addresses[kept]] = values[kept]
-        return row
+        return np.asarray(row)
 
 
 class Meaning:
@@ -108,7 +108,7 @@ def _zero(dtype: DType) -> Array:
 def _addresses(tensor: Source, sizes: Mapping[str, int]) -> Array:
     axes = [Axis(f"axis {number}", extent) for number, extent in enumerate(tensor.shape)]
     address = T.position(T.address_at(tensor, T.point(axes), {}))
-    return evaluate(address, axes, {}.__getitem__, sizes)
+    return evaluate(address, axes, dict[Source, Array]().__getitem__, sizes)
 
 
 def _flat(tensor: Source) -> Source:

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import onnx
 
@@ -56,7 +57,7 @@ class _Field(NamedTuple):
 class Storage:
     """Where the elements of a model's tensors are: in its open `file`, or beside its `path`."""
 
-    def __init__(self, path: Path | None = None, file: BinaryIO | None = None) -> None:
+    def __init__(self, path: Path | None = None, file: BufferedIOBase | None = None) -> None:
         self.path, self._file = path, file
         self._places: dict[bytes, _Field] = {}
 
@@ -107,7 +108,7 @@ class Storage:
             )
         except LookupError:
             changes = []
-        parts, place = [], message.start
+        parts, place = list[bytes](), message.start
         for old, number, value in changes:
             header = _encoded(number * 8 + _SIZED) + _encoded(len(value))
             parts += self._read(place, old.key), header, value

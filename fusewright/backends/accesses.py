@@ -17,12 +17,12 @@ from fusewright.core.dtypes import Array
 
 
 class Access(NamedTuple):
-    """The addresses `start + index`. One that is wanted and outside the memory is an IndexError.
+    """The addresses `start + offset`. One that is wanted and outside the memory is an IndexError.
 
     Each symbol in `counters` is an array that counts up along its first axis, and has no other.
     """
 
-    index: sym.Index
+    offset: sym.Index
     start: Any
     symbols: Mapping[str, Any]
     counters: tuple[str, ...]
@@ -40,7 +40,8 @@ class Access(NamedTuple):
             blocks = blocks._replace(starts=np.where(wanted, blocks.starts, some))
         if blocks.starts.size == 1:
             return blocks.view(memory)
-        return blocks.swapped(blocks.windows(memory)[blocks.starts])[(..., *[0] * len(blocks.axes))]
+        first: tuple[Any, ...] = (..., *[0] * len(blocks.axes))
+        return blocks.swapped(blocks.windows(memory)[blocks.starts])[first]
 
     def write(self, memory: Array, value: Array, wanted: Any) -> None:
         if is_whole := wanted.all():
@@ -61,7 +62,7 @@ class Access(NamedTuple):
 
     def _blocks(self, apart: tuple[int, ...]) -> _Blocks:
         """No block runs along an axis on which the shape `apart` is longer than 1."""
-        rest, factors = _linear_part(self.index, self.counters)
+        rest, factors = _linear_part(self.offset, self.counters)
         starts = self.start + sym.evaluate(rest, self.symbols)
         steps = [(self.symbols[name], sym.evaluate(x, self.symbols)) for name, x in factors]
         shapes = (apart, *(getattr(x, "shape", ()) for x in (starts, *(x for _, x in steps))))

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from io import BytesIO
@@ -40,7 +41,9 @@ def digest_of(source: Any) -> object:
         except EncodeError:  # It is over 2 GB.
             return None
     is_known = isinstance(source, bytes) and is_onnx(source)
-    return hashlib.sha256(source).hexdigest() if is_known else None
+    if not is_known:
+        return None
+    return _scan(lambda size, start: source[start : start + size], len(source))[0]
 
 
 def _model_file(path: Path) -> object:
@@ -63,21 +66,24 @@ def _summary(path: Path) -> Any:
     is_kept = status.st_size >= _LARGE and time.time() - status.st_ctime > _SETTLED
     if is_kept and (known := cache.recall(name)):
         return json.loads(known)
-    digests, locations = [], set[str]()
-    with path.open("rb") as file, ThreadPoolExecutor(_THREADS) as pool:
-        starts = range(0, status.st_size, _WINDOW)
-        for digest, found in pool.map(partial(_window, file.fileno()), starts):
-            digests.append(digest)
-            locations.update(found)
-    summary = cache.key(digests), sorted(locations)
+    with path.open("rb") as file:
+        summary = _scan(partial(os.pread, file.fileno()), status.st_size)
     if is_kept:
         cache.remember({name: json.dumps(summary).encode()})
     return summary
 
 
-def _window(file: int, start: int) -> tuple[str, list[str]]:
+def _scan(read: Callable[[int, int], bytes], size: int) -> tuple[str, list[str]]:
+    """`read` takes a size and a start, and is called from several threads."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        windows = list(pool.map(partial(_window, read), range(0, size, _WINDOW)))
+    locations = {location for _, found in windows for location in found}
+    return cache.key([digest for digest, _ in windows]), sorted(locations)
+
+
+def _window(read: Callable[[int, int], bytes], start: int) -> tuple[str, list[str]]:
     """Searching the bytes finds the locations in subgraphs and attributes too, without onnx."""
-    data = os.pread(file, _WINDOW + _LONGEST_ENTRY, start)
+    data = read(_WINDOW + _LONGEST_ENTRY, start)
     locations, found = [], -1
     while 0 <= (found := data.find(_LOCATION, found + 1)) < _WINDOW:
         rest = BytesIO(data[found + len(_LOCATION) : found + _LONGEST_ENTRY])

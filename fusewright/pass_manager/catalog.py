@@ -20,6 +20,8 @@ _MODULES = {
     "lowering.graph_to_fusion.convert": "convert-graph-to-fusion",
     "lowering.loop_to_mlir.convert": "convert-loops-to-mlir",
     "lowering.tile_to_loop.convert": "convert-tile-to-loops",
+    "transforms.calls.inline": "inline-kernels",
+    "transforms.calls.outline": "outline-kernels",
     "transforms.fusion.division": "divide-late",
     "transforms.fusion.fuse": "fuse",
     "transforms.fusion.halves": "store-halves",

@@ -46,7 +46,7 @@ class _Writer:
             return again
         if kind in _CLASSES:
             record: dict[str, Any] = {"$": kind}
-            for name in value._fields if isinstance(value, tuple) else value.__dataclass_fields__:
+            for name in getattr(value, "_fields", None) or value.__dataclass_fields__:
                 record[name] = None if (x := getattr(value, name)) is None else self.plain(x)
             return record
         match value:

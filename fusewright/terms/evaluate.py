@@ -165,4 +165,5 @@ def _sum_of_products(a: Array, b: Array, depth: tuple[int, ...]) -> Array:
         a, b, row, column = b, a, column, row
     rows = np.ascontiguousarray(np.moveaxis(a, (column, row, 0), (0, -2, -1))[0])
     columns = np.ascontiguousarray(np.moveaxis(b, (row, 0, column), (0, -2, -1))[0])
-    return np.moveaxis(rows @ columns, (-2, -1), (row - 1, column - 1))[..., 0, 0]
+    products: Array = rows @ columns
+    return np.moveaxis(products, (-2, -1), (row - 1, column - 1))[..., 0, 0]

@@ -9,7 +9,7 @@ from fusewright.core import symbolic as sym
 from fusewright.dialects import program, quick, scalar
 from fusewright.dialects.attributes import IndicesAttr
 from fusewright.dialects.base import outline
-from fusewright.dialects.fusion import KernelOp, ReadOp
+from fusewright.dialects.fusion import KernelOp, ReadOp, remembering_stages
 from fusewright.frontends import reading
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.measure.net import Net
@@ -43,6 +43,15 @@ def test_a_region_has_the_fields_that_xdsl_gives_it():
     assert list(ours.ops) == ops == list(reversed(ours.block.ops))[::-1]
 
 
+def test_an_emptied_op_uses_nothing():
+    net = Net()
+    (kernel,) = _kernels(net, net.Neg(net.input((4,))))
+    (x,) = kernel.parent.args
+    assert x.first_use is not None
+    quick.empty(kernel)
+    assert x.first_use is None and not kernel.regions
+
+
 def test_ops_of_one_form_differ_in_their_operands_and_nodes():
     net = Net()
     x, y = net.input((4,)), net.input((4,))
@@ -54,6 +63,7 @@ def test_ops_of_one_form_differ_in_their_operands_and_nodes():
     assert [stage.origin[0].place for stage in stages] == [0, 1, 2, 3, 4]
 
 
+@remembering_stages()
 def test_a_stage_is_read_again_after_any_change():
     net = Net()
     (kernel,) = _kernels(net, net.Sub(net.input((4,)), 1.0))
@@ -73,4 +83,4 @@ def test_a_stage_is_read_again_after_any_change():
 def test_equal_expressions_are_one_object():
     a, b = sym.symbol("a"), sym.symbol("b")
     size = sym.div(a + b, 3)
-    assert sym.Expr(dict(size.terms)) is size is sym.div(b + a, 3)
+    assert sym.from_terms(dict(size.terms)) is size is sym.div(b + a, 3)

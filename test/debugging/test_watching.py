@@ -38,7 +38,7 @@ def test_the_report_has_each_pass_once_in_order(tool, case, command):
 def test_the_flags_bypass_the_cache(tool, case, monkeypatch):
     monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE")
     assert tool("run", case[0]).status == 0
-    assert "compiling C" in tool("run", "model.onnx", "--time-passes").err
+    assert "Waiting for the C compiler" in tool("run", "model.onnx", "--time-passes").err
 
 
 def test_each_dump_runs_and_weights_are_kept_once(tool, case):

@@ -99,7 +99,8 @@ def assert_runs(build, source, backends=("c", "interpreter"), **options):
 
 
 def test_every_optional_pass_has_a_model():
-    assert {step.name for step in pipeline.LEVELS["tile"] if step.optional} == set(CHANGED_BY)
+    optional = {step.name for step in pipeline.LEVELS["tile"] if step.optional}
+    assert optional == {*CHANGED_BY, "outline-kernels"}  # That one has test_outlining.py.
 
 
 @pytest.mark.parametrize("name", CHANGED_BY)

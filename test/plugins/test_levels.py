@@ -41,10 +41,14 @@ def graph():
     return module
 
 
-def test_each_level_starts_with_its_conversion_and_holds_passes_that_take_it():
+def test_each_level_has_one_conversion_and_holds_passes_that_take_it():
     assert tuple(pipeline.LEVELS) == options.LEVELS
     for above, level in zip(options.LEVELS, options.LEVELS[1:]):
-        conversion, *others = pipeline.LEVELS[level]
+        steps = pipeline.LEVELS[level]
+        (conversion,) = (step for step in steps if step.gives)
+        place = steps.index(conversion)
+        others = steps[place + 1 :]
+        assert {step.takes for step in steps[:place]} <= {above, None}
         assert (conversion.takes, conversion.gives) == (above, level)
         assert {(step.takes, step.gives) for step in others} <= {(level, None), (None, None)}
 

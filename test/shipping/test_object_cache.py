@@ -18,11 +18,12 @@ ACTIVATIONS = ("Relu", "Abs", "Neg")
 
 @pytest.fixture
 def compiled(tmp_path, monkeypatch):
-    """Compiles and checks a chain, and gives the kinds of the functions that reached the compiler."""
+    """Compiles and checks a chain, and gives the kinds of function that reached the compiler."""
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
     log, wrapper = tmp_path / "seen.c", tmp_path / "cc"
-    copy = f'for word; do case $word in *model_*.c) cat "$word" >> {shlex.quote(str(log))};; esac; done'
+    seen = shlex.quote(str(log))
+    copy = f'for word; do case $word in *model_*.c) cat "$word" >> {seen};; esac; done'
     wrapper.write_text(f'#!/bin/sh\n{copy}\nexec cc "$@"\n')
     wrapper.chmod(0o700)
     monkeypatch.setenv("CC", shlex.quote(str(wrapper)))

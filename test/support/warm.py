@@ -109,5 +109,8 @@ def _serve(address):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Run a command that finds the warm ones.")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    command = parser.parse_args().command
     with TemporaryDirectory() as folder, commands(Path(folder)) as environment:
-        sys.exit(subprocess.call(sys.argv[1:], env=environment))
+        sys.exit(subprocess.call(command, env=environment))
