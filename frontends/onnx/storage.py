@@ -74,7 +74,7 @@ class Storage:
         assert self._file is not None
         data = aligned_empty((field.end - field.start,), U8)
         self._file.seek(field.start)
-        if self._file.readinto(data) != len(data):  # type: ignore[attr-defined]
+        if self._file.readinto(data) != len(data):  # type: ignore[arg-type]
             raise ValueError("the file was cut short while it was being read")
         return data
 

@@ -41,7 +41,7 @@ class Access(NamedTuple):
         if blocks.starts.size == 1:
             return blocks.view(memory)
         first: tuple[Any, ...] = (..., *[0] * len(blocks.axes))
-        return blocks.swapped(blocks.windows(memory)[blocks.starts])[first]
+        return np.asarray(blocks.swapped(blocks.windows(memory)[blocks.starts])[first])
 
     def write(self, memory: Array, value: Array, wanted: Any) -> None:
         if is_whole := wanted.all():

@@ -15,7 +15,7 @@ from fusewright.options import Options
 from support.graphs import Net, assert_agree, run_onnxruntime
 from support.shipping import assert_same_bits
 
-MODEL = layers(3)
+MODEL = layers(4)
 FEEDS = {MODEL.graph.input[0].name: np.random.default_rng(0).random((2, 7, WIDTH), np.float32)}
 EVERY_KERNEL = {"outline-kernels": "outline-kernels{least=1}"}
 
@@ -31,7 +31,7 @@ def outlined():
 
 
 def test_more_layers_add_no_function_to_the_ir_or_to_the_c():
-    few, many = map(lowered, (MODEL, layers(5)))
+    few, many = map(lowered, (MODEL, layers(6)))
     assert 1 < len(program.functions(few)) == len(program.functions(many))
     assert len(printer.print_module(few).functions) == len(printer.print_module(many).functions)
 

@@ -18,7 +18,7 @@ ACTIVATIONS = ("Relu", "Abs", "Neg")
 
 @pytest.fixture
 def compiled(tmp_path, monkeypatch):
-    """Compiles and checks a chain, and gives the kinds of function that reached the compiler."""
+    """Compiles and checks products, and gives the kinds of function that the compiler saw."""
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
     log, wrapper = tmp_path / "seen.c", tmp_path / "cc"
@@ -30,10 +30,8 @@ def compiled(tmp_path, monkeypatch):
 
     def run(activations=ACTIVATIONS, seed=0, as_text=False):
         net = Net(seed=seed)
-        x = net.input((4, 16))
-        values = [
-            x := getattr(net, name)(net.MatMul(x, net.random(16, 16))) for name in activations
-        ]
+        products = [net.MatMul(net.input((4, 16)), net.random(16, 16)) for _ in activations]
+        values = [getattr(net, name)(x) for name, x in zip(activations, products)]
         source = model = net.model(*values)
         if as_text:
             with Progress() as progress:

@@ -4,6 +4,7 @@ Each is still a process of its own, with its caller's streams, folder and enviro
 `python -m support.warm COMMAND...` runs a command, such as lit, that finds them on its PATH.
 """
 
+import argparse
 import json
 import os
 import runpy

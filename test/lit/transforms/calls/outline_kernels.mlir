@@ -39,7 +39,7 @@ func.func @main(%x: !graph.tensor<f32[n, 4]>) -> !graph.tensor<f32[n, 4]> {
 // -----
 
 // Each of these differs from the one before it: in being constant, in an op, or in a number's sign.
-// CHECK-LABEL: // -----
+// CHECK-LABEL: -----
 // CHECK:       func.func @main
 // CHECK:       fusion.call @kernel_0(%x, %w)
 // CHECK-NEXT:  fusion.call @kernel_1(%a, %given)
