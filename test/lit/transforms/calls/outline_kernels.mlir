@@ -9,7 +9,7 @@
 // CHECK:      fusion.read %[[X]][i0, i1]
 // CHECK-NEXT: fusion.read %[[W]][i1]
 // CHECK-NOT:  @kernel_1
-// CHECK:      func.func @main
+// CHECK-LABEL: func.func @main
 // CHECK:      %a = fusion.call @kernel_0(%x, %w) sizes [n] : f32[n, 4] from [0 Mul "first"]
 // CHECK-NEXT: %b = fusion.call @kernel_0(%a, %v) sizes [n] : f32[n, 4] from [1 Mul "second"]
 func.func @main(%x: !graph.tensor<f32[n, 4]>) -> !graph.tensor<f32[n, 4]> {
@@ -39,8 +39,7 @@ func.func @main(%x: !graph.tensor<f32[n, 4]>) -> !graph.tensor<f32[n, 4]> {
 // -----
 
 // Each of these differs from the one before it: in being constant, in an op, or in a number's sign.
-// CHECK-LABEL: -----
-// CHECK:       func.func @main
+// CHECK-LABEL: func.func @main
 // CHECK:       fusion.call @kernel_0(%x, %w)
 // CHECK-NEXT:  fusion.call @kernel_1(%a, %given)
 // CHECK-NEXT:  fusion.call @kernel_2(%b, %given)
