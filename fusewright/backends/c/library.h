@@ -2,11 +2,12 @@
 #define FW_HIDDEN __attribute__((visibility("hidden")))
 #define FW_WEAK __attribute__((weak))
 
-/* Less work for gcc, where it gains no speed. The pragma keeps the register allocation of -O2, which
-   the flag -O1 would not, and only the expensive optimisations form multiply-adds. Before version
-   12, it would drop the other flags. Other processors may need their instructions scheduled. */
+/* Less work for gcc, where it gains no speed. -O1 would save more, but it spills the sums of integer
+   register tiles. Before version 12, the pragma would drop the flags of the command line. Other
+   processors may need their instructions scheduled. */
 #if __GNUC__ >= 12 && !defined(__clang__) && defined(__AVX2__)
-#pragma GCC optimize("O1", "expensive-optimizations", "align-loops", "no-tree-bit-ccp")
+#pragma GCC optimize("no-tree-bit-ccp", "no-tree-vrp", "no-tree-pre", "no-code-hoisting")
+#pragma GCC optimize("no-thread-jumps", "no-crossjumping", "no-tree-tail-merge", "no-schedule-insns2")
 #define FW_DRIVER __attribute__((optimize("Og")))
 #else
 #define FW_DRIVER
