@@ -18,7 +18,7 @@ from fusewright.core.dtypes import Array, DType
 from fusewright.dialects import DIALECTS, quick, scalar
 from fusewright.dialects.index_syntax import placeholder
 from fusewright.dialects.scalar import GuardedOp, dtype_of, value_type
-from fusewright.terms import primitives
+from fusewright.terms import packing, primitives
 from fusewright.terms import term as T
 from fusewright.terms.term import Term
 
@@ -106,6 +106,11 @@ class BodyWriter:
                 return scalar.CastOp.make(args, result, source=source, to=target)
             case T.Bitcast():
                 return scalar.BitcastOp.make(args, result)
+            case packing.Unpack(format, rounds):
+                properties = scalar.format_properties(format, rounds)
+                return scalar.UnpackOp.make(args, result, **properties)
+            case packing.Rescale():
+                return scalar.RescaleOp.make(args, result)
         raise NotImplementedError(f"{type(self).__name__} has no op for {term}")
 
     def guarded(
@@ -198,4 +203,8 @@ def _plain_term(op: Operation, term_of: Callable[[SSAValue], Term]) -> Term:
             return made(T.Cast, op.source.data, op.to.data)
         case scalar.BitcastOp():
             return made(T.Bitcast)
+        case scalar.UnpackOp():
+            return made(packing.Unpack, op.format, bool(op.rounds))
+        case scalar.RescaleOp():
+            return made(packing.Rescale)
     raise VerifyException(f"expected a scalar op that kernels support, found {op.name}")

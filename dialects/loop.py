@@ -22,6 +22,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import NoTerminator, Pure
 
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.dialects import calls
@@ -29,6 +30,8 @@ from fusewright.dialects.attributes import (
     AxesAttr,
     GuardAttr,
     IndexAttr,
+    IndicesAttr,
+    NumbersAttr,
     TextAttr,
     TextsAttr,
     WordAttr,
@@ -37,6 +40,7 @@ from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.values import Stored
 from fusewright.dialects.scalar import (
     GuardedOp,
+    PackedOp,
     ValueOp,
     YieldOp,
     dtype_of,
@@ -377,23 +381,9 @@ class CheckOp(ValueOp):
     message = prop_def(TextAttr)
 
 
-@irdl_op_definition
-class ContractOp(ValueOp):
-    """One register tile: c[at] = the sum `over` some axes of a[lhs] * b[rhs].
+class RegisterTileOp(ValueOp, ABC):
+    """What the register tiles share. Their first operands are `a`, `b` and `c`."""
 
-    `lhs` may use `row`, `rhs` may use `column`, and `at` uses both. Columns are neighbours in
-    `c`, and fill whole vectors. Where the guard `onto` holds, the sum is added to what `c` has.
-
-    Narrow integers in `a` are summed in i32, and bf16 in f32. Then the last axis is a group that
-    fills 32 bits of `a`, and its members are neighbours in `a` and `b`; i8 in `a` is unsigned.
-
-    `prefetch` is a hint: an offset in `b`, which may use the `over` axes, that is needed soon.
-    """
-
-    name = "loop.contract"
-    a = operand_def(MemRefType)
-    b = operand_def(MemRefType)
-    c = operand_def(MemRefType)
     rows = prop_def(IndexAttr)
     columns = prop_def(IndexAttr)
     over = prop_def(AxesAttr)
@@ -409,7 +399,12 @@ class ContractOp(ValueOp):
     @property
     def group(self) -> int:
         """How many elements of `a` one lane of `c` takes at a time."""
-        return dtype_of(self.c.type).itemsize // dtype_of(self.a.type).itemsize
+        return 1
+
+    @property
+    def accesses(self) -> list[tuple[SSAValue, sym.Index]]:
+        """Each operand, with its index."""
+        return list(zip(self.operands, (self.lhs.data, self.rhs.data, self.at.data)))
 
     def verify_(self) -> None:
         rows, columns = self.rows.number, self.columns.number
@@ -420,18 +415,106 @@ class ContractOp(ValueOp):
         for index, step in ((rhs, self.group), (at, 1)):
             dense = columns == 1 or sym.coefficient(index, COLUMN) == step
             require(dense, f"expected columns {step} apart, found {index}")
-        for name in self.over.names:
-            steps = [sym.coefficient(index, name) for index in (lhs, rhs)]
-            own = set(self.symbols_inside())
+
+    def verify_steps(self, names: Iterable[str], *indices: sym.Index) -> None:
+        own = set(self.symbols_inside())
+        for name in names:
+            steps = [sym.coefficient(index, name) for index in indices]
             steady = all(s is not None and sym.symbols(s).isdisjoint(own) for s in steps)
-            require(steady, f"expected a steady step along {name}, found {lhs} and {rhs}")
+            found = " and ".join(map(str, indices))
+            require(steady, f"expected a steady step along {name}, found {found}")
+
+
+@irdl_op_definition
+class ContractOp(RegisterTileOp):
+    """One register tile: c[at] = the sum `over` some axes of a[lhs] * b[rhs].
+
+    `lhs` may use `row`, `rhs` may use `column`, and `at` uses both. Columns are neighbours in
+    `c`, and fill whole vectors. Where the guard `onto` holds, the sum is added to what `c` has.
+
+    Narrow integers in `a` are summed in i32, and bf16 in f32. Then the last axis is a group that
+    fills 32 bits of `a`, and its members are neighbours in `a` and `b`; i8 in `a` is unsigned.
+
+    `prefetch` is a hint: an offset in `b`, which may use the `over` axes, that is needed soon.
+    """
+
+    name = "loop.contract"
+    a = operand_def(MemRefType)
+    b = operand_def(MemRefType)
+    c = operand_def(MemRefType)
+
+    @property
+    def group(self) -> int:
+        return dtype_of(self.c.type).itemsize // dtype_of(self.a.type).itemsize
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_steps(self.over.names, self.lhs.data, self.rhs.data)
+
+
+@irdl_op_definition
+class PackedContractOp(RegisterTileOp, PackedOp):
+    """A `loop.contract` over blocks and their places, whose `b` has words as `scalar.unpack` does.
+
+    `others` has an index for each further operand. The first is the weights' scales. If `a` has
+    bytes, the next holds each block's scale and then its total, as `scalar.rescale` takes them.
+    The last is the weights' zeros, unless one `zero` serves all.
+    """
+
+    name = "loop.contract_packed"
+    a = operand_def(MemRefType)
+    b = operand_def(MemRefType)
+    c = operand_def(MemRefType)
+    further = var_operand_def(MemRefType)
+    others = prop_def(IndicesAttr)
+    zero = opt_prop_def(NumbersAttr)
+
+    @property
+    def accesses(self) -> list[tuple[SSAValue, sym.Index]]:
+        return [*super().accesses, *zip(self.further, self.others.data)]
+
+    @property
+    def scales(self) -> tuple[SSAValue, sym.Index]:
+        return self.accesses[3]
+
+    @property
+    def factors(self) -> tuple[SSAValue, sym.Index] | None:
+        return self.accesses[4] if dtype_of(self.a.type) == dtypes.I8 else None
+
+    @property
+    def zeros(self) -> tuple[SSAValue, sym.Index] | None:
+        return None if self.zero else self.accesses[-1]
+
+    @property
+    def shared_zero(self) -> Array:
+        assert self.zero
+        return self.zero.array(dtypes.F32).reshape(())
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.verify_format()
+        kinds = [dtypes.NAME[dtype_of(value.type)] for value in self.operands]
+        rounds, halves = kinds[0] == "i8", ("f32", "f16", "bf16")
+        known = [("f32", "i8")[: 1 + bool(self.rounds)], ("i32",), ("f32",), halves]
+        known += [("f32",)] * rounds + [(*halves, "i8")] * (not self.zero)
+        fits = len(kinds) == len(known) == 3 + len(self.others.data)
+        fits = fits and all(kind in choices for kind, choices in zip(kinds, known))
+        expected = ", ".join(map(" or ".join, known))
+        require(fits, f"expected buffers of {expected}, each with an index, found {kinds}")
+        require(not self.onto, "expected no `onto`")
+        require(not self.zero or len(self.zero.data) == 1, "expected one number as `zero`")
+        depth, per_word = self.over.indices(), self.format.per_word
+        fits = len(depth) == 2 and isinstance(depth[1], int) and depth[1] % per_word == 0
+        require(fits, f"expected blocks, and places that fill words, found {self.over.spell()}")
+        self.verify_steps(self.over.names, self.lhs.data, *self.others.data)
+        self.verify_steps(self.over.names[:1], self.rhs.data)
 
 
 Loop = Dialect(
     "loop",
     [
         *(AllocOp, GrowOp, ViewOp, ChooseOp, ConstantOp, KernelOp, ForOp, BreakOp, IfOp, ReduceOp),
-        *(LoadOp, StoreOp, PrefetchOp, LetOp, CheckOp, ContractOp, CallOp),
+        *(LoadOp, StoreOp, PrefetchOp, LetOp, CheckOp, ContractOp, PackedContractOp, CallOp),
     ],
     [],
 )

@@ -37,12 +37,14 @@ from fusewright.dialects import index_syntax as syntax
 from fusewright.dialects.attributes import (
     DTypeAttr,
     GuardAttr,
+    IndexAttr,
     IndicesAttr,
     TextAttr,
     WordAttr,
 )
 from fusewright.dialects.base import Op, require, require_one_of
 from fusewright.terms import primitives
+from fusewright.terms.packing import Format
 
 # In the indices of an op on vectors, the number of the lane.
 LANE = "lane"
@@ -313,6 +315,72 @@ class FModOp(ValueOp):
         _require_result(self, dtype_of(self.lhs.type), lanes_of(self.lhs.type))
 
 
+class PackedOp(Op, ABC):
+    """An op on packed fields. `rounds` is the type to which a product may round its other side."""
+
+    bits = prop_def(IndexAttr)
+    table = opt_prop_def(WordAttr)
+    rounds = opt_prop_def(DTypeAttr)
+
+    @property
+    def format(self) -> Format:
+        return Format(self.bits.number, self.table.data if self.table else None)
+
+    def verify_format(self) -> None:
+        why = self.format.obstacle()
+        require(not why, why or "")
+        fits = not self.rounds or (self.rounds.data == dtypes.I8 and not self.table)
+        require(fits, "expected `rounds` to be i8, and no table with it")
+
+
+def format_properties(format: Format, rounds: bool) -> dict[str, Any]:
+    return {"bits": format.bits, "table": format.table, "rounds": dtypes.I8 if rounds else None}
+
+
+def _require_types(op: Op, *expected: DType) -> None:
+    found = [str(value.type) for value in (*op.operands, *op.results)]
+    wanted = [str(value_type(dtype)) for dtype in expected]
+    require(found == wanted, f"expected the types {', '.join(wanted)}, found {', '.join(found)}")
+
+
+@irdl_op_definition
+class UnpackOp(ValueOp, PackedOp):
+    """`(field - zero) * scale`, for the field of a word at a place along the row.
+
+    Place `4 * h + g` of a word is field `h` of byte `g`. It takes no vectors.
+    """
+
+    name = "scalar.unpack"
+    word = operand_def()
+    place = operand_def()
+    scale = operand_def()
+    zero = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        self.verify_format()
+        _require_types(self, dtypes.I32, dtypes.I64, *[dtypes.F32] * 3)
+
+
+@irdl_op_definition
+class RescaleOp(ValueOp):
+    """`steps * scale`, for a value that was rounded to a byte. It takes no vectors.
+
+    `total` must be the sum of its block's steps, with which a register tile takes zeros off.
+    """
+
+    name = "scalar.rescale"
+    steps = operand_def()
+    scale = operand_def()
+    total = operand_def()
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _require_types(self, dtypes.I8, *[dtypes.F32] * 3)
+
+
 @irdl_op_definition
 class YieldOp(ValueOp):
     """Ends a body with its values."""
@@ -324,6 +392,9 @@ class YieldOp(ValueOp):
 
 Scalar = Dialect(
     "scalar",
-    [PositionOp, HoldsOp, CheckedOp, SelectOp, CompareOp, CastOp, BitcastOp, FModOp, YieldOp],
+    [
+        *(PositionOp, HoldsOp, CheckedOp, SelectOp, CompareOp, CastOp, BitcastOp, FModOp),
+        *(UnpackOp, RescaleOp, YieldOp),
+    ],
     [],
 )

@@ -15,7 +15,7 @@ from fusewright.core.target import TARGETS, usable_cores
 # The levels of IR from the top down. `pipeline.LEVELS` has their passes, and is slow to import.
 LEVELS = ("graph", "fusion", "tile", "loop")
 BACKENDS = ("c", "interpreter")
-PRECISIONS = ("f32", "fp16", "bf16")
+PRECISIONS = ("f32", "fp16", "bf16", "int8", "int4")
 TARGET_NAMES = ("native", *TARGETS)
 _MOST_THREADS = 1024
 

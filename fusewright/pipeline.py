@@ -36,6 +36,8 @@ from fusewright.transforms.graph.convolutions import ConvToMatMul, FoldIntoConv
 from fusewright.transforms.graph.filters import GroupFilters, UngroupFilters
 from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
+from fusewright.transforms.graph.packing import PackWeights
+from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.parallelize import Parallelize
@@ -48,6 +50,7 @@ from fusewright.transforms.loop.vectorize import Vectorize
 from fusewright.transforms.passes import FunctionPass
 from fusewright.transforms.target import SetTarget
 from fusewright.transforms.tile.axes import MergeAxes, SplitAxes
+from fusewright.transforms.tile.blocks import RoundActivations, UnpackInRegisters
 from fusewright.transforms.tile.borders import CutBorders
 from fusewright.transforms.tile.columns import KeepColumnsWhole
 from fusewright.transforms.tile.folding import FoldConstantPhases
@@ -70,6 +73,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         RemoveDeadCode,
         # Folding would turn quantised weights into floats.
         UseIntegerProducts,
+        # It would also part a transposed table from the embedding that shares it.
+        QuantizeWeights,
         RemoveDeadCode,
         FoldConstants,
         MergeDuplicates,
@@ -92,6 +97,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         MultiplyByReciprocals,
         NarrowIndices,
         ConstantsToAttributes,
+        PackWeights,
         # Folding would undo these two.
         GroupFilters,
         CompressWeights,
@@ -122,6 +128,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         KeepColumnsWhole,
         FormProducts,
         InlineWindows,
+        UnpackInRegisters,
+        RoundActivations,
         NarrowOperands,
         # The panels follow the order of the depth axes, which the rows decide.
         PackRows,

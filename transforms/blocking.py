@@ -38,6 +38,16 @@ def register_rows(rows: Index, columns: int, dtype: DType, target: Target) -> in
     return even_block(rows, max(min((registers - vectors - 1) // vectors, _MOST_ROWS), 1))
 
 
+def packed_columns(target: Target) -> int:
+    """The width of the panels of packed weights, and of the register tiles that read them."""
+    return 2 * target.lanes
+
+
+def packed_rows(rows: Index, target: Target) -> int:
+    """The height of those register tiles. Each vector of sums has one of dot products too."""
+    return even_block(rows, 4 if target.registers <= 16 else 6)
+
+
 def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int:
     """The columns of the tile that spends the fewest cycles on a product, padding included."""
     count = max(sym.estimate(columns), 1)

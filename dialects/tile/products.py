@@ -17,11 +17,13 @@ from fusewright.dialects import program, scalar
 from fusewright.dialects.attributes import AxesAttr, IndexAttr, IndicesAttr, TensorType, tensor_type
 from fusewright.dialects.base import require
 from fusewright.dialects.loop import COLUMN, ROW
+from fusewright.dialects.tile import blocks
 from fusewright.dialects.tile.bodies import Reader, Write, Writer
 from fusewright.dialects.tile.kernels import PhaseOp, StepOp
 from fusewright.dialects.tile.tensors import AccessOp, StoringOp, is_local
 from fusewright.terms import term as T
 from fusewright.terms.axes import step_along
+from fusewright.terms.packing import Rescale, Unpack
 from fusewright.terms.term import Axis, Term
 
 # For each type of a sum, the types that its two factors may have.
@@ -100,6 +102,9 @@ class ProductOp(StepOp):
     `tails` are lower register tiles for the rows that are left over. `split` is how much of the
     first depth axis is summed at a time. With `ahead`, `b` is prefetched that many elements ahead,
     and `shares` neighbouring strips of rows each fetch a part.
+
+    Register tiles take plain reads. `b` may also be a `scalar.unpack` of reads, if the depth axes
+    are its blocks and their places, and `a` may then be a `scalar.rescale` of reads.
     """
 
     name = "tile.product"
@@ -173,6 +178,13 @@ class ProductOp(StepOp):
         """How many neighbours along the depth one lane takes at a time."""
         return self.dtype.itemsize // scalar.dtype_of(self.accumulate.a.type).itemsize
 
+    @property
+    def is_packed(self) -> bool:
+        """Whether register tiles can unpack its second operand, as it lies in memory."""
+        return isinstance(self.accumulate.b.owner, scalar.UnpackOp) and not blocks.weights_obstacle(
+            self.factors().b, self.over.data, self.column, self.width, self.extents
+        )
+
     def granule(self, axis: Axis) -> int:
         if axis == self.column:
             return self.width
@@ -216,8 +228,19 @@ class ProductOp(StepOp):
         (a, b, _), phase, group = self.factors(), self.phase, self.group
         if taken := sorted({ROW, COLUMN} & phase.names):
             return f"the name {taken[0]!r} is kept for the place in a register tile"
-        steps = [self.steps_along_depth(operand) for operand in (a, b)]
-        for name, found in zip(("first", "second"), steps):
+        plain = {"first": a, "second": b}
+        if isinstance(b, Unpack):
+            depth, extents = self.over.data, self.extents
+            why = blocks.weights_obstacle(
+                plain.pop("second"), depth, self.column, self.width, extents
+            )
+            if not why and isinstance(a, Rescale):
+                why = blocks.rounded_obstacle(a, depth, extents)
+                plain["first"] = a.args[0]
+            if why or self.split:
+                return why or "it cannot `split` the blocks of packed weights"
+        steps = [self.steps_along_depth(operand) for operand in plain.values()]
+        for name, found in zip(plain, steps):
             if found is None:
                 return f"its {name} operand is no plain read with even steps along the depth"
         if self.column.name in phase.explicit(a).symbols:
@@ -227,7 +250,7 @@ class ProductOp(StepOp):
         is_grouped = self.over.data[-1].extent == group and all(s and s[-1] == 1 for s in steps)
         if group > 1 and not is_grouped:
             return f"its last depth axis is no group of {group} neighbours in both operands"
-        return self._panel_obstacle(T.reads(b)[0])
+        return self._panel_obstacle(b) if isinstance(b, T.Read) else None
 
     def _panel_obstacle(self, b: T.Read) -> str | None:
         """A register tile reads whole vectors of `b`, also past the last column."""

@@ -15,6 +15,7 @@ from docs.generators.markdown import paragraphs, table
 from fusewright.dialects import DIALECTS
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.base import Op
+from fusewright.dialects.calls import CallOp
 from fusewright.dialects.graph.elementwise import ElementwiseOp
 from fusewright.dialects.scalar import GuardedOp
 from fusewright.terms.primitives import UNIFORM
@@ -109,7 +110,8 @@ def _property_syntax(op: type[Op], name: str, definition: Any) -> str:
 
 def _syntax(op: type[Op]) -> str:
     definition = op.get_irdl_definition()
-    words = [op.name, _operand_syntax(op)]
+    operands = _operand_syntax(op)
+    words = [op.name, f"@callee({operands})" if issubclass(op, CallOp) else operands]
     names = filter(op.is_listed, dict.fromkeys([*op.UNLABELLED, *definition.properties]))
     words += [_property_syntax(op, name, definition.properties[name]) for name in names]
     words += [f"{{{name}}}" for name, _ in definition.regions]

@@ -25,7 +25,7 @@ _MOVERS = {
     *("SequenceConstruct", "SequenceInsert", "SequenceMap", "SplitToSequence"),
 }
 _STRING_READERS = {"Equal", "CategoryMapper", "LabelEncoder"}
-_NARROW_READERS = {"DequantizeLinear"}
+_NARROW_READERS = {"DequantizeLinear", "GatherBlockQuantized"}
 
 
 class Vocabulary:

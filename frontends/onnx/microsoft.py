@@ -41,6 +41,7 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
         f"{_PRODUCT} beta activation activation_alpha activation_beta activation_gamma",
     ),
     "FusedMatMul": (2, f"{_PRODUCT} transBatchA transBatchB"),
+    "GatherBlockQuantized": (4, "bits block_size gather_axis quantize_axis"),
     "Gelu": (1, ""),
     "GroupQueryAttention": (
         17,
@@ -48,6 +49,7 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
         "do_rotary rotary_interleaved smooth_softmax qk_output k_quant_type v_quant_type "
         "kv_cache_bit_width qk_norm_epsilon q_norm_epsilon k_norm_epsilon",
     ),
+    "MatMulBnb4": (3, "K N block_size quant_type training_mode transB"),
     "MatMulIntegerToFloat": (7, ""),
     "MatMulNBits": (6, "K N bits block_size accuracy_level weight_prepacked"),
     "MultiHeadAttention": (10, _ATTENTION),

@@ -172,8 +172,8 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
             scope.exit.taken = scope.exit.taken | (scope.active & scope.holds(op.guard.data))
         case loop.ReduceOp():
             return _reduce(op, scope)
-        case loop.ContractOp():
-            _contract(op, scope, *args)
+        case loop.RegisterTileOp():
+            _contract(op, scope, args)
         case loop.IfOp():
             _run_block(op.block, scope.only(scope.holds(op.guard.data)))
         case loop.KernelOp():
@@ -293,7 +293,7 @@ class _Peaks(dict[str, int]):
 
 def _weight(op: Operation, symbols: _Peaks) -> int:
     """About how many elements the largest array has in one run of an op."""
-    if not op.regions and not isinstance(op, loop.ContractOp | loop.AllocOp):
+    if not op.regions and not isinstance(op, loop.RegisterTileOp | loop.AllocOp):
         return 16
 
     def typical(index: sym.Index) -> int:
@@ -301,7 +301,7 @@ def _weight(op: Operation, symbols: _Peaks) -> int:
 
     if isinstance(op, loop.AllocOp):
         return typical(op.size.data)
-    if isinstance(op, loop.ContractOp):
+    if isinstance(op, loop.RegisterTileOp):
         return (op.rows.number + op.columns.number) * math.prod(map(typical, op.over.indices()))
     axes = op.axes.data if isinstance(op, loop.ForOp | loop.ReduceOp) else ()
     return math.prod(typical(extent) for _, extent in axes) * _body_weight(op, symbols)
@@ -357,7 +357,7 @@ def _reduce(op: loop.ReduceOp, scope: _Scope) -> list[Array]:
     return totals
 
 
-def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Buffer) -> None:
+def _contract(op: loop.RegisterTileOp, scope: _Scope, operands: list[_Buffer]) -> None:
     """In the place of the lanes, the arrays here have the rows, the summed axes and the columns."""
     depth = [scope.largest(extent) for extent in op.over.indices()]
     names = (loop.ROW, *op.over.names, loop.COLUMN)
@@ -370,7 +370,8 @@ def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Bu
     for after, (name, length) in enumerate(zip(reversed(names), reversed(lengths))):
         symbols[name] = np.arange(length).reshape(length, *[1] * after)
     here, active = _Scope(symbols, counters=(*scope.counters, *names)), widened(scope.active)
-    a, b, c = (buffer._replace(start=widened(buffer.start)) for buffer in (a, b, c))
+    held = {x: y._replace(start=widened(y.start)) for x, y in zip(op.operands, operands)}
+    a, b, c = (held[x] for x in op.operands[:3])
     inside = here.holds([extent - 1 - sym.symbol(name) for name, extent in op.over.data])
 
     def matrices(buffer: _Buffer, index: sym.Index, rows: int, columns: int) -> Array:
@@ -386,6 +387,17 @@ def _contract(op: loop.ContractOp, scope: _Scope, a: _Buffer, b: _Buffer, c: _Bu
     left = matrices(a, op.lhs.data, op.rows.number, 1)[..., 0]
     right = matrices(b, op.rhs.data, 1, op.columns.number)[..., 0, :, :]
     dtype = c.memory.dtype
+    if isinstance(op, loop.PackedContractOp):
+
+        def per_column(buffer: SSAValue, index: sym.Index) -> Array:
+            values = matrices(held[buffer], index, 1, op.columns.number)[..., 0, :, :]
+            return values.view(dtypes.U8 if values.itemsize == 1 else values.dtype).astype(dtype)
+
+        fields = op.format.values(right, np.arange(right.shape[-2])[:, None])
+        zeros = per_column(*op.zeros) if op.zeros else op.shared_zero
+        right = (fields - zeros) * per_column(*op.scales)
+        if op.factors:
+            left = left * matrices(held[op.factors[0]], op.factors[1], op.rows.number, 1)[..., 0]
     if op.group > 1 and dtypes.is_integer(dtype):
         # Exact, and much faster than NumPy's integer product.
         left = left.view(dtypes.U8 if left.itemsize == 1 else left.dtype).astype(np.float64)

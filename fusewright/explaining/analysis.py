@@ -36,6 +36,7 @@ from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import levels, planning
 from fusewright.pass_manager.reporting import report_of
+from fusewright.transforms.calls.inline import inline_kernels
 from fusewright.transforms.fusion.fuse import Fuse
 
 _COPY = "an output needs memory of its own, so this one is copied"
@@ -129,6 +130,7 @@ def analyse(
 ) -> Analysis:
     progress.show("reading", 0)
     module = reading.read(source, options.shapes)
+    inline_kernels(module)
     level = levels.level_of(module)
     if levels.between("fusion", level):
         raise OptionError(

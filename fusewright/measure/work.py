@@ -60,7 +60,7 @@ class _Points:
 
 
 def _axes(op: Operation) -> Iterable[Axis]:
-    if isinstance(op, loop.ContractOp):
+    if isinstance(op, loop.RegisterTileOp):
         return (Axis(loop.ROW, op.rows.data), Axis(loop.COLUMN, op.columns.data), *op.over.data)
     return op.axes.data if isinstance(op, loop.ForOp | loop.ReduceOp) else ()
 
@@ -92,10 +92,10 @@ class _Count:
         times = int(points.counts.sum())
         if not times:
             return
-        if isinstance(op, loop.ContractOp):
+        if isinstance(op, loop.RegisterTileOp):
             self.operations += 2 * times
-            for buffer, index in ((op.a, op.lhs), (op.b, op.rhs), (op.c, op.at)):
-                self.touch(buffer, index.data, times, points.extents)
+            for buffer, index in op.accesses:
+                self.touch(buffer, index, times, points.extents)
         elif isinstance(op, loop.LoadOp | loop.StoreOp):
             lanes = lanes_of((op.result if isinstance(op, loop.LoadOp) else op.value).type)
             self.touch(op.buffer, op.at[0], times * lanes, {**points.extents, LANE: lanes})

@@ -10,7 +10,9 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import Rewriter
 
-from fusewright.dialects import program
+from fusewright.dialects import loop, program
+from fusewright.lowering.loop_to_mlir import packed
+from fusewright.transforms.calls.inline import inline_kernels
 
 
 class ConvertLoopsToMlir(ModulePass):
@@ -35,6 +37,9 @@ class ConvertLoopsToMlir(ModulePass):
         # A compile does not need the dialects that this imports.
         from fusewright.lowering.loop_to_mlir.functions import ConvertFunction
 
+        inline_kernels(op)
+        for tile in [inner for inner in op.walk() if isinstance(inner, loop.PackedContractOp)]:
+            packed.expand(tile)
         functions = program.functions(op)
         for remark_or_declaration in [other for other in op.ops if other not in functions]:
             Rewriter.erase_op(remark_or_declaration)

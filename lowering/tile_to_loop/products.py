@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
-from fusewright.dialects import loop, tile
+from fusewright.dialects import loop, scalar, tile
+from fusewright.dialects.attributes import NumbersAttr
+from fusewright.dialects.tile.blocks import Weights
 from fusewright.dialects.tile.bodies import Reader
 from fusewright.lowering.tile_to_loop.tiles import Span, Tile
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
 from fusewright.terms.axes import count
-from fusewright.terms.term import Axis
+from fusewright.terms.packing import Rescale, Unpack
+from fusewright.terms.term import Axis, Term
 
 
 class _Height(NamedTuple):
@@ -32,9 +35,10 @@ class _Height(NamedTuple):
 def write_product(op: tile.ProductOp, here: Tile, writer: LoopWriter) -> None:
     assert op.rows
     terms = T.map_together(lambda term: here.addressed(term, op.extents), op.factors())
+    kind, terms, packing = _unpacked(*terms)
     if len(reads := [term for term in terms if isinstance(term, T.Read)]) < len(terms):
         return  # Its sums are empty.
-    height, width, (a, b, sums) = op.rows.number, op.width, reads
+    height, width, (a, b, sums, *further) = op.rows.number, op.width, reads
     *others, rows = here.outer
     columns = here.inner[0] if here.inner else Span.whole(op.column)
     at: dict[str, Index] = {}
@@ -60,19 +64,37 @@ def write_product(op: tile.ProductOp, here: Tile, writer: LoopWriter) -> None:
             return ranges.simplify(index, extents)
 
         row, rhs = sym.symbol(loop.ROW), address(b, 0)
-        contract = loop.ContractOp.make(
+        # A tile that is taller than the rows left computes the last row again, and ignores it.
+        given = row if last is None else sym.minimum(row, last)
+        if further:
+            packing["others"] = [address(read, given) for read in further]
+        contract = kind.make(
             [body.buffer_of(read.source) for read in reads],
             rows=size,
             columns=width,
             over=depth,
-            # A tile that is taller than the rows left computes the last row again, and ignores it.
-            lhs=address(a, row if last is None else sym.minimum(row, last)),
+            lhs=address(a, given),
             rhs=rhs,
             at=address(sums, row),
             onto=onto,
             prefetch=_ahead(op, rhs, rows, strip),
+            **packing,
         )
         body.add(contract)
+
+
+def _unpacked(
+    a: Term, b: Term, sums: Term
+) -> tuple[type[loop.RegisterTileOp], Sequence[Term], dict[str, Any]]:
+    """The op for a register tile, the reads of its operands, and its properties of packing."""
+    if not isinstance(b, Unpack) or not (weights := Weights.of(b)):
+        return loop.ContractOp, [a, b, sums], {}
+    a, *factors = a.args[:2] if isinstance(a, Rescale) else [a]
+    reads, zeros = [a, weights.words, sums, weights.scales, *factors], weights.zeros
+    properties = scalar.format_properties(b.format, bool(factors))
+    if isinstance(zeros, T.Constant):
+        return loop.PackedContractOp, reads, properties | {"zero": NumbersAttr.of(zeros.value)}
+    return loop.PackedContractOp, [*reads, zeros], properties
 
 
 def _split_depth(

@@ -11,6 +11,7 @@ from fusewright.core import ranges
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects import loop, scalar
 from fusewright.dialects.bodies import BodyWriter
+from fusewright.terms import packing
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
 
@@ -95,4 +96,9 @@ class LoopWriter(BodyWriter):
             body.add(scalar.YieldOp.make([body.value(term.body)]))
             regions = [Region(body.block)]
             return loop.ReduceOp.make([], result, regions, combiner=combiner, axes=axes)
+        if isinstance(term, packing.Unpack | packing.Rescale):
+            plain = packing.expansion(term)
+            for arg in plain.inputs:
+                self.value(arg)
+            return self.op_for(plain)
         return super().op_for(term)

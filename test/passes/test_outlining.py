@@ -3,15 +3,18 @@
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 
 import fusewright
 from benchmarks.layers import WIDTH, layers
 from fusewright import compiler
 from fusewright.backends.c import printer
+from fusewright.cli.main import main
 from fusewright.core.progress import Progress
 from fusewright.dialects import program
 from fusewright.options import Options
+from fusewright.transforms.calls.outline import OutlineKernels
 from support.graphs import Net, assert_agree, run_onnxruntime
 from support.shipping import assert_same_bits
 
@@ -86,3 +89,16 @@ def test_a_failed_check_names_the_node_of_its_own_call():
     model = fusewright.compile(net.model(*rows), insert_before=EVERY_KERNEL)
     with pytest.raises(fusewright.Error, match="from_b"):
         model.run(net.feeds | {"b": np.full(3, 9)})
+
+
+def test_commands_that_know_no_calls_see_the_kernels_in_their_places(tmp_path, capsys):
+    onnx.save(layers(2), source := tmp_path / "model.onnx")
+    assert main(["compile", str(source), "--emit", "mlir"]) == 0
+    assert "scf.for" in capsys.readouterr().out
+    module, traffic = lowered(source, "fusion"), []
+    for _ in range(2):
+        program.save(module, tmp_path / "fused.mlir")
+        assert main(["explain", str(tmp_path / "fused.mlir")]) == 0
+        traffic += [x for x in capsys.readouterr().out.splitlines() if x.startswith("Memory")]
+        OutlineKernels().apply(program.new_context(), module)
+    assert traffic[0] == traffic[1]

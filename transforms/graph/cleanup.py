@@ -23,6 +23,7 @@ from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import origin_of, outline, set_origin
 from fusewright.dialects.graph import folding
 from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.values import CheckOp, ConstantOp
 from fusewright.transforms.passes import FunctionPass, Pattern, PatternPass, apply_in_order
 
@@ -31,7 +32,7 @@ _SMALL_RESULT = 4096
 
 
 def _is_worth_folding(op: IndexedOp) -> bool:
-    if (work := folding.work(op)) is None or not op.result.uses:
+    if isinstance(op, DequantizeOp) or (work := folding.work(op)) is None or not op.result.uses:
         return False
     longest = max(map(sym.estimate, (1, *op.result.type.shape)))
     values = (op.result, *op.canonical()[0])

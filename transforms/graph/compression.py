@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -29,11 +30,11 @@ _STORAGE = ("i8", "u8", "f16", "bf16")
 _SAMPLE = 256
 
 
-def _narrowed(array: Array) -> Array | None:
+def narrowed(array: Array, storage: Sequence[str] = _STORAGE) -> Array | None:
     """The array in the narrowest type that gives back the same bits."""
     flat = array.reshape(-1)
     with np.errstate(all="ignore"):
-        for dtype in (dtypes.BY_NAME[name] for name in _STORAGE):
+        for dtype in (dtypes.BY_NAME[name] for name in storage):
             trips = ((x, x.astype(dtype).astype(x.dtype)) for x in (flat[:_SAMPLE], flat))
             if all(before.tobytes() == after.tobytes() for before, after in trips):
                 return array.astype(dtype)
@@ -69,7 +70,7 @@ def narrow_weight(b: Builder, weight: ConstantOp, analysis: _Readers) -> Tensor 
     b.origin = origins.merge(map(origin_of, products))
     if not all(map(_has_columns, products)):
         return Refusal("there are too few output channels in a group for it to pay")
-    if (narrow := _narrowed(weight.array())) is None:
+    if (narrow := narrowed(weight.array())) is None:
         return Refusal("no narrower type holds every weight exactly")
     stored = b.constant(narrow, name=weight.weight.data if weight.weight else "weight")
     return b.tensor(b.insert(CastOp.of(stored.value, to=dtypes.F32)).result)

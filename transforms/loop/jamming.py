@@ -18,7 +18,7 @@ from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.passes import Refusal
 
-_NOT_REPEATED = (loop.AllocOp, loop.LetOp, loop.ContractOp, loop.BreakOp, loop.KernelOp)
+_NOT_REPEATED = (loop.AllocOp, loop.LetOp, loop.RegisterTileOp, loop.BreakOp, loop.KernelOp)
 # The value of the unrolled variable in each of the iterations that run side by side.
 Places: TypeAlias = Sequence[dict[str, Index]]
 # May append something better than a copy for each place to the block, and give the values.

@@ -173,6 +173,6 @@ def _outline(op: Operation, depth: int) -> Iterator[str]:
             yield f"{indent}{loop.kind_of(inner)} {inner.axes.spell()}"
         elif isinstance(inner, loop.KernelOp):
             yield f"{indent}{_title(inner)}"
-        elif isinstance(inner, loop.IfOp | loop.ContractOp):
+        elif isinstance(inner, loop.IfOp | loop.RegisterTileOp):
             yield f"{indent}{inner.name}"
         yield from _outline(inner, depth + 1)

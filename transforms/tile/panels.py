@@ -48,7 +48,7 @@ def _digits(op: tile.ProductOp, taken: set[str]) -> tuple[_Digit, _Digit, _Digit
 class _PackPanels(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
-        if op.rows:
+        if op.rows or op.is_packed:
             return
         (a, b, _), phase, depth = op.factors(), op.phase, op.over.data
         if refusal := self._obstacle(op, b):

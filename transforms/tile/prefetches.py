@@ -23,6 +23,8 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 # Elements. Memory that is asked for any later does not arrive in time.
 _NEAREST = 2048
+# Words of packed weights. A lone row takes them as fast as memory gives them.
+_PACKED_AHEAD = 512
 # Rows. With no more, a product only waits for memory, and the CPU's own prefetching does better.
 _FEW_ROWS = 4
 # Bytes for each row of a register tile. Asking for more at once stalls the core.
@@ -33,6 +35,10 @@ class _NextPanel(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
         b, phase = op.accumulate.b.owner, op.phase
+        if op.rows and not op.ahead and op.is_packed:
+            op.set(ahead=_PACKED_AHEAD, shares=1)
+            rewriter.notify_op_modified(op)
+            return self.remark(phase.origin, Choice(f"words are fetched {_PACKED_AHEAD} ahead"))
         if not op.rows or op.ahead or not (isinstance(b, tile.ReadOp) and is_constant(b.tensor)):
             return
         if op.split:

@@ -8,7 +8,7 @@ from typing import ClassVar
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
-from fusewright.dialects import tile
+from fusewright.dialects import scalar, tile
 from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.terms import term as T
@@ -47,7 +47,7 @@ def packed_whole(
 class _PackRows(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
-        if op.rows:
+        if op.rows or isinstance(op.accumulate.a.owner, scalar.RescaleOp):
             return
         a, phase, depth = op.factors().a, op.phase, op.over.data
         rows, is_own = row_axes(phase), reads_any(a, phase.written)
@@ -72,6 +72,8 @@ class _PackRows(Pattern):
                 phase.origin, Choice(f"the first operand is copied once for all tiles, since {why}")
             )
         loops, members = (depth[:-1], depth[-1:]) if op.group > 1 else (depth, ())
+        if op.is_packed:
+            loops, members = (), depth
         if (ordered := (*by_step(loops, a), *members)) != depth or why:
             rewriter.replace(op, op.rebuilt(ordered, a=a))
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
-from fusewright.dialects import tile
+from fusewright.dialects import scalar, tile
 from fusewright.dialects.tile.products import products_in
 from fusewright.terms import term as T
 from fusewright.terms.axes import count, size, step_along
@@ -36,7 +36,10 @@ def _spelled(sizes: list[int]) -> str:
 
 
 def _bytes_per_column(product: tile.ProductOp) -> int:
-    return count(product.over.data) * product.dtype.itemsize
+    b, bits = product.accumulate.b.owner, 8 * product.dtype.itemsize
+    if isinstance(b, scalar.UnpackOp) and product.is_packed:
+        bits = b.bits.number
+    return count(product.over.data) * bits // 8
 
 
 class _SizeForProducts(Pattern):

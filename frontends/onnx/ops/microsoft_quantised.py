@@ -12,6 +12,7 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.onnx.blocks import Blocks, Numbers, along_axis, bits_of, regrouped
 from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse, standard
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.ops.microsoft_fused import normalised_embeddings
@@ -24,6 +25,8 @@ from fusewright.frontends.onnx.quantisation import (
     real_product,
     saturate,
 )
+from fusewright.frontends.onnx.values import Encoded
+from fusewright.terms.packing import WIDTHS, Format
 
 
 @converts_microsoft("DynamicQuantizeMatMul")
@@ -52,36 +55,69 @@ def quantised_gemm(node: OnnxNode) -> Tensor:
     )
 
 
-def _unpacked(packed: Tensor, bits: int, count: Index) -> Tensor:
-    """The first `count` numbers of each row. Bytes hold their first number in the lowest bits."""
-    require(packed.dtype == U8, f"expected packed bytes, found {packed}")
-    shifts = packed.builder.constant(range(0, 8, bits), U8)
-    numbers: Tensor = packed.unsqueeze(-1).apply("shift_right", shifts) & (2**bits - 1)
-    rows = numbers.reshape((packed.shape[0], sym.product(numbers.shape[1:])))
-    packed.builder.check([rows.shape[1] - count], f"{packed} has no rows of {count} numbers")
-    return rows.narrow(1, 0, count)
+def _rows(x: Tensor, count: Index) -> Tensor:
+    return x.reshape((count, x.size // sym.maximum(count, 1)))
+
+
+def _format(node: OnnxNode) -> Format:
+    if (bits := node.attr("bits", 4)) not in WIDTHS:
+        raise UnsupportedError(f"weights of {bits} bits are not supported")
+    return Format(bits)
+
+
+def _sizes(node: OnnxNode) -> tuple[int, int, int]:
+    depth, columns, block = node.attr("K"), node.attr("N"), node.attr("block_size")
+    require(min(depth, columns, block) > 0, "expected a positive K, N and block_size")
+    return depth, columns, block
 
 
 @converts_microsoft("MatMulNBits")
 def matmul_n_bits(node: OnnxNode) -> Tensor:
-    """Only the weights are quantised, in blocks. The product is one of floats."""
-    refuse(node, "weight_prepacked", g_idx=4)
-    depth, columns, block = node.attr("K"), node.attr("N"), node.attr("block_size")
-    if (bits := node.attr("bits", 4)) not in (2, 4, 8):
-        raise UnsupportedError(f"weights of {bits} bits are not supported")
-    require(min(depth, columns, block) > 0, "expected a positive K, N and block_size")
-    blocks = sym.ceil_div(depth, block)
+    """The product is one of floats, unless `accuracy_level` 4 allows bytes."""
+    refuse(node, "weight_prepacked")
+    x, format, (depth, columns, block) = node[0].widened(), _format(node), _sizes(node)
+    require(node[1].dtype == U8, f"expected packed bytes, found {node[1]}")
+    zeros: Numbers | int = 2 ** (format.bits - 1)
+    if given := node.optional(3):
+        zeros = Numbers(_rows(given, columns), 8 if dtypes.is_float(given.dtype) else format.bits)
+    steps = Numbers(_rows(node[1], columns), format.bits)
+    weights = Blocks(steps, node[2], zeros, depth, block, format)
+    if groups := node.optional(4):
+        x, weights = regrouped(x, weights, groups)
+    matrix = weights.real(rounds=node.attr("accuracy_level", 0) == 4)
+    return plus(x @ matrix.transpose((1, 0)), node.optional(5)).to(node[0].dtype)
 
-    def rows(x: Tensor) -> Tensor:
-        return x.reshape((columns, x.size // columns))
 
-    zero = node.optional(3) or node.b.full((columns, blocks), 2 ** (bits - 1), F32)
-    if not dtypes.is_float(zero.dtype):
-        zero = _unpacked(rows(zero), bits, blocks)
-    zero, scale = (x.to(F32).reshape((columns, blocks, 1)) for x in (zero, node[2]))
-    steps = _unpacked(rows(node[1]), bits, blocks * block).reshape((columns, blocks, block))
-    weights = rows((steps.to(F32) - zero) * scale).narrow(1, 0, depth).to(node[0].dtype)
-    return plus(node[0] @ weights.transpose((1, 0)), node.optional(5))
+@converts_microsoft("MatMulBnb4")
+def matmul_bnb4(node: OnnxNode) -> Tensor:
+    """Its blocks run on through the rows of the whole matrix."""
+    (depth, columns, block), kind = _sizes(node), node.attr("quant_type")
+    require(kind in (0, 1), f"expected a quant_type of 0 or 1, found {kind}")
+    rows = columns if depth % block == 0 else 1
+    steps = Numbers(_rows(node[1], rows), 4, is_first_highest=True)
+    format = Format(4, ("fp4", "nf4")[kind])
+    matrix = Blocks(steps, node[2], 0, columns * depth // rows, block, format).real()
+    matrix = matrix.reshape((columns, depth)).transpose(
+        (1, 0) if node.attr("transB", 1) else (0, 1)
+    )
+    return (node[0].widened() @ matrix).to(node[0].dtype)
+
+
+@converts_microsoft("GatherBlockQuantized")
+def gather_block_quantized(node: OnnxNode) -> Tensor:
+    """Bytes hold several numbers along the last axis. Other types hold one each."""
+    data, scales, zeros = node[0], node[2], node.optional(3)
+    format, axis = _format(node), data.axis(node.attr("quantize_axis", 1))
+    is_packed = data.dtype == U8 and not isinstance(data, Encoded)
+    require(is_packed or isinstance(data, Encoded), f"expected u8, u4 or i4, found {data}")
+    require(
+        not is_packed or axis == data.rank - 1, "expected bytes to be packed along the last axis"
+    )
+    bits = format.bits if is_packed else 8
+    zero = 2 ** (format.bits - 1) if is_packed else 0
+    block, format = node.attr("block_size", 128), format if is_packed else Format(bits_of(data))
+    table = along_axis(data, scales, zeros or zero, axis, block, format, bits)
+    return table.gather(node[1], node.attr("gather_axis", 0)).to(scales.dtype)
 
 
 @converts_microsoft("QEmbedLayerNormalization")

@@ -8,6 +8,7 @@ from fusewright.core.dtypes import F32, U8
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
+from fusewright.frontends.onnx.blocks import along_axis, bits_of
 from fusewright.frontends.onnx.loading import element_type
 from fusewright.frontends.onnx.microsoft import converts_microsoft
 from fusewright.frontends.onnx.node import OnnxNode, converts
@@ -21,6 +22,7 @@ from fusewright.frontends.onnx.quantisation import (
     quantise_dynamically,
     saturate,
 )
+from fusewright.terms.packing import Format
 
 
 def _spread(node: OnnxNode, parameter: Tensor) -> Tensor:
@@ -55,15 +57,18 @@ def quantize_linear(node: OnnxNode) -> Tensor:
 @converts("DequantizeLinear")
 @converts_microsoft("DequantizeLinear")
 def dequantize_linear(node: OnnxNode) -> Tensor:
+    named, block = node.attr("output_dtype", 0), node.attr("block_size", 0)
+    dtype = element_type(named) if named else node[1].dtype
+    if block and node[0].dtype.itemsize == 1 and node[0].rank == 2:
+        axis, format = node[0].axis(node.attr("axis", 1)), Format(bits_of(node[0]))
+        return along_axis(node[0], node[1], node.optional(2) or 0, axis, block, format).to(dtype)
     scale, zero = _spread(node, node[1]).widened(), node.optional(2)
     steps = centred(node[0], zero and _spread(node, zero))
     if steps.rank >= 2:
         # The builder would fold small weights into floats before a pass can see their integers.
         cast = node.b.insert(CastOp.of(steps.value, to=scale.dtype))
         steps = node.b.tensor(cast.result)
-    real = steps.to(scale.dtype) * scale
-    named = node.attr("output_dtype", 0)
-    return real.to(element_type(named) if named else node[1].dtype)
+    return (steps.to(scale.dtype) * scale).to(dtype)
 
 
 @converts("DynamicQuantizeLinear")

@@ -305,6 +305,70 @@ static const vi32 fw_ones __attribute__((unused)) = {
 #define FW_DOT4_SMALL FW_DOT4
 #endif
 
+/* Dot products of four signed bytes at `a` and the four unsigned ones in each lane of `b`.
+
+   FW_DOT_FIELDS takes `b` below 16, and eight calls at most before FW_SUM_OF_FIELDS gives their
+   sums. FW_DOT_BYTES takes any `b`, and multiplies by it less FW_BYTES_BIAS. */
+#ifdef FW_VNNI
+#ifdef __AVX512VNNI__
+#define FW_DOT_BYTES(sum, a, b) \
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(b), "v"(fw_splat_group(a)))
+#else
+#define FW_DOT_BYTES(sum, a, b) \
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(b), "x"(fw_splat_group(a)))
+#endif
+#define FW_BYTES_BIAS 0
+#elif FW_X86
+#define FW_DOT_FIELDS(sum, a, b)                                \
+    do {                                                        \
+        vi32 product_;                                          \
+        __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"    \
+                : "+v"(sum), "=&v"(product_)                    \
+                : "v"(b), "v"(fw_splat_group(a)));              \
+    } while (0)
+FW_INLINE vi32 fw_add_pairs(vi32 x) {
+    __asm__("vpmaddwd %1, %0, %0" : "+v"(x) : "m"(fw_ones));
+    return x;
+}
+#define FW_SUM_OF_FIELDS fw_add_pairs
+/* The sums of two products of whole bytes could saturate, so the top bits have their own. */
+#define FW_DOT_BYTES(sum, a, b)                                         \
+    do {                                                                \
+        vi32 low_ = {0}, high_ = {0};                                   \
+        FW_DOT_FIELDS(low_, a, (b) & 0x7f7f7f7f);                       \
+        FW_DOT_FIELDS(high_, a, (b) & (int32_t)0x80808080);             \
+        sum += fw_add_pairs(low_) + fw_add_pairs(high_);                \
+    } while (0)
+#define FW_BYTES_BIAS 0
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define FW_DOT_FIELDS(sum, a, b) \
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(b), "w"(fw_splat_group(a)))
+#define FW_DOT_BYTES(sum, a, b) FW_DOT_FIELDS(sum, a, (b) ^ (int32_t)0x80808080)
+#define FW_BYTES_BIAS 128
+#else
+#define FW_DOT_BYTES(sum, a, b) \
+    for (int n_ = 0; n_ < 4; n_++) sum += ((b) >> 8 * n_ & 255) * (a)[n_]
+#define FW_BYTES_BIAS 0
+#endif
+#ifndef FW_DOT_FIELDS
+#define FW_DOT_FIELDS FW_DOT_BYTES
+#endif
+#ifndef FW_SUM_OF_FIELDS
+#define FW_SUM_OF_FIELDS(sum) (sum)
+#endif
+#define FW_SUM_OF_BYTES(sum) (sum)
+
+/* The entries of a table of sixteen. */
+FW_INLINE vf32 fw_look_up(const float *table, vi32 numbers) {
+#if FW_X86 && !defined(__clang__)
+    return __builtin_shuffle(FW_LOAD(vf32, table), FW_LOAD(vf32, table + 16 - FW_LANES), numbers);
+#else
+    vf32 entries = {0};
+    FW_EACH_LANE entries[lane] = table[numbers[lane]];
+    return entries;
+#endif
+}
+
 /* Lanes picked by number from two vectors of four-byte elements, laid end to end. */
 #ifdef __clang__
 #define FW_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)

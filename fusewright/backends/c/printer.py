@@ -18,7 +18,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.backends.c import syntax
 from fusewright.backends.c.lines import Lines
-from fusewright.backends.c.register_tiles import tile_call
+from fusewright.backends.c.packed_tiles import PackedTile
+from fusewright.backends.c.register_tiles import RegisterTile
 from fusewright.backends.c.source import MAIN, Function, Source
 from fusewright.backends.c.values import ValuePrinter, splat
 from fusewright.core import symbolic as sym
@@ -171,8 +172,9 @@ class _BlockPrinter:
                 out.add(f"if ({self.out.guard(op.guard.data)}) break;")
             case loop.ReduceOp():
                 self._reduce(op)
-            case loop.ContractOp():
-                call = tile_call(op, self.values, self.module.source.lanes)
+            case loop.RegisterTileOp():
+                kind = PackedTile if isinstance(op, loop.PackedContractOp) else RegisterTile
+                call = kind(op, self.values, self.module.source.lanes).call()
                 name = self.module.function("tile", call.parameters, call.body)
                 out.add(f"{name}({', '.join(call.arguments)});")
             case loop.PrefetchOp():

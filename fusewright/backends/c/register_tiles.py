@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
 
@@ -16,12 +16,15 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects.graph.values import possible_arrays
-from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, ContractOp
+from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, RegisterTileOp
 from fusewright.dialects.scalar import dtype_of
 
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
 _SHORT = 7
 _UNROLL = 4
+
+# A pointer, and an offset from it.
+Row: TypeAlias = tuple[str, Index]
 
 
 class TileCall(NamedTuple):
@@ -30,15 +33,16 @@ class TileCall(NamedTuple):
     arguments: list[str]
 
 
-class _Tile:
+class RegisterTile:
     """The function mentions no symbol of its caller, so equal tiles print the same."""
 
-    def __init__(self, op: ContractOp, caller: ValuePrinter, lanes: int) -> None:
+    def __init__(self, op: RegisterTileOp, caller: ValuePrinter, lanes: int) -> None:
         if op.columns.number % lanes:
             raise UnsupportedError(f"{op.columns.data} columns do not fill vectors of {lanes}")
         self.op, self.names, self.caller, self.lanes = op, caller.names, caller.out, lanes
+        self.a, self.b, self.c = op.operands[:3]
         self.rows, self.vectors = op.rows.number, op.columns.number // lanes
-        self.kind = syntax.value_type(dtype_of(op.c.type), lanes)
+        self.kind = syntax.value_type(dtype_of(self.c.type), lanes)
         self.parameters: list[str] = []
         self.arguments: list[str] = []
         self.origin = dict.fromkeys((COLUMN, *op.over.names), 0)
@@ -57,9 +61,7 @@ class _Tile:
             self.parameter("int64_t ", f"z{len(self.parameters)}", self.caller.index(value))
         )
 
-    def pointers(
-        self, name: str, buffer: SSAValue, index: Index, rows: int
-    ) -> list[tuple[str, Index]]:
+    def pointers(self, name: str, buffer: SSAValue, index: Index, rows: int) -> list[Row]:
         """A pointer and an offset for each row: one pointer for all, if rows lie evenly."""
         kind = f"{'const ' * (name != 'c')}{syntax.scalar_type(dtype_of(buffer.type))} *restrict "
 
@@ -79,9 +81,9 @@ class _Tile:
 
     def call(self) -> TileCall:
         op, out = self.op, Lines(1)
-        a = self.pointers("a", op.a, op.lhs.data, self.rows)
-        ((b, _),) = self.pointers("b", op.b, op.rhs.data, 1)
-        c = self.pointers("c", op.c, op.at.data, self.rows)
+        a = self.pointers("a", self.a, op.lhs.data, self.rows)
+        ((b, _),) = self.pointers("b", self.b, op.rhs.data, 1)
+        c = self.pointers("c", self.c, op.at.data, self.rows)
         sums = [[f"sum_{row}_{v}" for v in range(self.vectors)] for row in range(self.rows)]
         places = [
             (name, pointer, offset + v * self.lanes)
@@ -97,11 +99,13 @@ class _Tile:
                 for name, pointer, offset in places:
                     out.add(f"{name} = {self.load(pointer, offset)};")
         if op.prefetch:
-            start = sym.substitute(op.prefetch.data, self.origin) * dtype_of(op.b.type).itemsize
+            start = sym.substitute(op.prefetch.data, self.origin) * dtype_of(self.b.type).itemsize
             self.parameter(
-                "uintptr_t ", "ahead", f"(uintptr_t){self.names[op.b]} + {self.caller.index(start)}"
+                "uintptr_t ",
+                "ahead",
+                f"(uintptr_t){self.names[self.b]} + {self.caller.index(start)}",
             )
-        self._depth_loops(out, a, b, sums)
+        self.depth_loops(out, a, b, sums)
         for name, pointer, offset in places:
             element = f"{pointer}[{syntax.index(offset)}]"
             one = self.lanes == 1
@@ -110,9 +114,7 @@ class _Tile:
             )
         return TileCall(self.parameters, out.text(), self.arguments)
 
-    def _depth_loops(
-        self, out: Lines, a: list[tuple[str, Index]], b: str, sums: list[list[str]]
-    ) -> None:
+    def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         op = self.op
         axes = op.over.data[:-1] if op.group > 1 else op.over.data
         counters = [sym.symbol(f"k{number}") for number in range(len(axes))]
@@ -129,7 +131,7 @@ class _Tile:
                 unroll = 0 if k != counters[-1] else _SHORT if is_short else _UNROLL
                 loops.enter_context(out.loop(str(k), syntax.index(self.size(extent)), unroll))
             if op.prefetch:
-                self._prefetch(out, offset(op.prefetch.data), counters[-1:])
+                self.prefetch(out, offset(op.prefetch.data), counters[-1:])
             for v in range(self.vectors):
                 out.add(
                     f"const {self.kind} b_{v} = {self._b(b, in_b + v * self.lanes * op.group)};"
@@ -138,7 +140,7 @@ class _Tile:
                 element = f"{pointer}[{syntax.index(in_a + start)}]"
                 if op.group == 1 and self.vectors > 1 and self.lanes > 1:
                     # The compiler takes a while over each splat, so a row has only one.
-                    value, element = splat(element, dtype_of(op.a.type)), f"a_{row[0]}"
+                    value, element = splat(element, dtype_of(self.a.type)), f"a_{row[0]}"
                     out.add(f"const {self.kind} {element} = {value};")
                 out.add(" ".join(step.format(name, element, v) for v, name in enumerate(row)))
 
@@ -147,23 +149,23 @@ class _Tile:
         op = self.op
         if op.group == 1:
             return "{0} += {1} * b_{2};"
-        macro = "FW_DOT_BF16" if dtype_of(op.a.type) == dtypes.BF16 else f"FW_DOT{op.group}"
-        arrays = [x.view(dtypes.I8) for x in possible_arrays(op.b)] if op.group == 4 else []
+        macro = "FW_DOT_BF16" if dtype_of(self.a.type) == dtypes.BF16 else f"FW_DOT{op.group}"
+        arrays = [x.view(dtypes.I8) for x in possible_arrays(self.b)] if op.group == 4 else []
         ends = [int(end) for x in arrays for end in (x.min(initial=0), x.max(initial=0))]
         if ends and max(map(abs, ends)) <= SMALL_WEIGHT:
             macro += "_SMALL"
         return macro + "({0}, &{1}, b_{2});"
 
-    def _prefetch(self, out: Lines, offset: Index, innermost: list[sym.Expr]) -> None:
+    def prefetch(self, out: Lines, offset: Index, innermost: list[sym.Expr]) -> None:
         """One hint for each cache line that a step moves on by."""
-        offset = offset * dtype_of(self.op.b.type).itemsize
+        offset = offset * dtype_of(self.b.type).itemsize
         step = sym.total(sym.coefficient(offset, str(k)) or 0 for k in innermost)
         for line in range(0, max(sym.estimate(step), 1), ALIGNMENT):
             out.add(f"FW_PREFETCH(ahead + {syntax.index(offset + line)});")
 
     def _b(self, pointer: str, offset: Index) -> str:
         """A vector of b, widened to the type of a."""
-        stored, wanted = dtype_of(self.op.b.type), dtype_of(self.op.a.type)
+        stored, wanted = dtype_of(self.b.type), dtype_of(self.a.type)
         if self.op.group == 1 and stored == wanted:
             return self.load(pointer, offset)
         address = f"&{pointer}[{syntax.index(offset)}]"
@@ -171,7 +173,3 @@ class _Tile:
             return f"({self.kind})fw_load_{'bits' if stored == wanted else 'i8_pairs'}({address})"
         loaded = f"FW_LOAD({syntax.vector_type(stored)}, {address})"
         return str(arithmetic.vector_cast(loaded, stored, wanted))
-
-
-def tile_call(op: ContractOp, caller: ValuePrinter, lanes: int) -> TileCall:
-    return _Tile(op, caller, lanes).call()

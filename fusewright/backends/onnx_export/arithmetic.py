@@ -8,12 +8,14 @@ from xdsl.ir import SSAValue
 
 from fusewright.backends.onnx_export.writer import GraphWriter, convert, unsupported
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BOOL, I32, I64, U64, DType
+from fusewright.core.dtypes import BOOL, F32, I32, I64, U64, DType
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.graph import elementwise
+from fusewright.dialects.graph import elementwise, folding
 from fusewright.dialects.graph.operands import ClampOp
+from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
 from fusewright.dialects.graph.sequential import DeterminantOp, ScanOp
+from fusewright.dialects.graph.values import is_constant
 
 _SAME_NAME = "Add Sub Mul Div Pow Max Min Neg Abs Relu Sigmoid Equal Less Sqrt Exp Log Tanh Erf"
 _SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Floor Ceil"
@@ -160,3 +162,11 @@ def _scan(op: ScanOp, g: GraphWriter) -> str:
 @convert.register
 def _determinant(op: DeterminantOp, g: GraphWriter) -> str:
     return g.node("Det", g[op.input])
+
+
+@convert.register
+def _dequantize(op: DequantizeOp, g: GraphWriter) -> str:
+    """The standard domain of our opset has no blocks, so the weights are written as floats."""
+    if not all(map(is_constant, op.operands)):
+        raise unsupported(op)
+    return g.node("Identity", g.constant(folding.fold_to_array(op), F32, "weight"))

@@ -1,0 +1,126 @@
+"""Quantising the weights of a float model, when the user asks for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from fusewright.core import dtypes
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F32, U8, Array
+from fusewright.core.errors import OptionError
+from fusewright.dialects import program
+from fusewright.dialects.base import origin_of
+from fusewright.dialects.graph.builder import Builder
+from fusewright.dialects.graph.movement import GatherOp, TransposeOp
+from fusewright.dialects.graph.packed import dequantized
+from fusewright.dialects.graph.reductions import MatMulOp
+from fusewright.dialects.graph.values import ConstantOp
+from fusewright.options import Options
+from fusewright.terms.packing import Format
+from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.passes import Choice, FunctionPass, Pattern, Refusal, walk_and_apply
+
+_BITS = {"int8": 8, "int4": 4}
+_BLOCK = 32
+# Elements. Smaller weights stay in the cache, and so keep their precision.
+_LARGE = 1 << 14
+# Rows that are quantised at a time, so that the temporaries stay small.
+_PIECE = 256
+
+
+def _quantised(rows: Array, bits: int) -> tuple[Array, Array, Array]:
+    """Fields, scales and zeros. The steps of a block span its values, and zero."""
+    blocks = np.pad(rows.astype(F32), ((0, 0), (0, -rows.shape[1] % _BLOCK)))
+    blocks, most = blocks.reshape(len(rows), -1, _BLOCK), 2**bits - 1
+    low, high = blocks.min(-1, initial=0), blocks.max(-1, initial=0)
+    # Rounding to a bf16 may take 1/256 off, and the steps must still reach.
+    scales = (high * (1.004 / most) - low * (1.004 / most)).astype(dtypes.BF16)
+    steps = np.where(scales.astype(F32) > 0, scales.astype(F32), 1)
+    zeros = np.rint(-low / steps).clip(0, most)
+    fields = (np.rint(blocks / steps[..., None]) + zeros[..., None]).clip(0, most)
+    return fields.astype(U8), scales, zeros.astype(U8)
+
+
+@dataclass
+class _Quantise(Pattern):
+    bits: int
+    # By the constant, and whether its rows are the product's columns.
+    made: dict[tuple[ConstantOp, bool], SSAValue] = field(default_factory=dict)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: MatMulOp, rewriter: PatternRewriter) -> None:
+        owner, (dtype, _), origin = op.rhs.owner, op.result.type.data, origin_of(op)
+        is_turned = isinstance(owner, TransposeOp)
+        weight = owner.input.owner if isinstance(owner, TransposeOp) else owner
+        if not isinstance(weight, ConstantOp) or dtypes.arithmetic(dtype) != F32:
+            return
+        if len(shape := weight.result.type.shape) != 2:
+            return self.remark(origin, Refusal("its weights are a batch of matrices"))
+        depth, columns = map(sym.estimate, shape[::-1] if is_turned else shape)
+        if depth * columns < _LARGE or min(depth, columns) < _BLOCK:
+            return self.remark(origin, Refusal("its weights are small"))
+        if not np.isfinite(weight.array()).all():
+            return self.remark(origin, Refusal("a weight is not finite"))
+        b = Builder(InsertPoint.before(op), origin)
+        matrix = b.tensor(self._matrix(weight, is_turned)).transpose((1, 0))
+        rewriter.replace(op, [], [(b.tensor(op.lhs).widened() @ matrix).to(dtype).value])
+        self.remark(origin, Choice(f"{self.bits} bits each, in blocks of {_BLOCK}"))
+        if is_turned:
+            for lookup in [use.operation for use in weight.result.uses]:
+                if isinstance(lookup, GatherOp) and lookup.operands[0] is weight.result:
+                    b = Builder(InsertPoint.before(lookup), origin_of(lookup))
+                    lookup.operands[0] = b.tensor(self.made[weight, True]).to(dtype).value
+        elif not weight.result.uses:
+            rewriter.erase(weight)
+            program.free_unused_weights(program.module_of(self.function))
+
+    def _matrix(self, weight: ConstantOp, is_turned: bool) -> SSAValue:
+        """A row for each of the product's columns."""
+        if (weight, is_turned) not in self.made:
+            rows = weight.array() if is_turned else weight.array().T
+            pieces = [
+                _quantised(rows[n : n + _PIECE], self.bits) for n in range(0, len(rows), _PIECE)
+            ]
+            fields, scales, zeros = map(np.concatenate, zip(*pieces))
+            b = Builder(InsertPoint.before(weight))
+            name = weight.weight.data if weight.weight else "weight"
+            matrix = dequantized(b, fields, scales, zeros, Format(self.bits), True, name)
+            self.made[weight, is_turned] = matrix.narrow(1, 0, rows.shape[1]).value
+        return self.made[weight, is_turned]
+
+
+@dataclass(frozen=True)
+class QuantizeWeights(FunctionPass):
+    """Under `precision="int8"` or `"int4"`, packs the weights of large matrix products by block.
+
+        %y = graph.matmul %x, %w : f32[4, 512]
+
+    becomes
+
+        %0 = graph.dequantize %words, %scales, %zeros rows 512 bits 4 rounds i8 : f32[512, 64]
+        %1 = graph.transpose %0 [1, 0] : f32[64, 512]
+        %y = graph.matmul %x, %1 : f32[4, 512]
+
+    An embedding that shares its table with such a product reads the packed one. It loses precision.
+    """
+
+    name = "quantize-weights"
+    takes = "graph"
+    precision: str = "int8"
+
+    @classmethod
+    def spelled(cls, options: Options) -> str:
+        wanted = options.precision in _BITS
+        return f'{cls.name}{{precision="{options.precision}"}}' if wanted else ""
+
+    def run(self, function: FuncOp) -> None:
+        if self.precision not in _BITS:
+            raise OptionError(f"unknown precision {self.precision!r}; choose int8 or int4")
+        walk_and_apply(function, _Quantise(self, function, _BITS[self.precision]))
+        remove_dead_ops(function)

@@ -1,0 +1,145 @@
+"""Passes for products whose weights are packed in blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F32, I8, I32, DType
+from fusewright.dialects import tile
+from fusewright.dialects.attributes import source
+from fusewright.dialects.products import reads_any
+from fusewright.dialects.tile import Write
+from fusewright.dialects.tile.blocks import Weights, weights_obstacle
+from fusewright.terms import term as T
+from fusewright.terms.axes import as_one, offset
+from fusewright.terms.packing import Rescale, Unpack
+from fusewright.terms.term import Axis, Term
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+
+_MOST_STEPS = 127
+# The smallest scale. Its reciprocal is finite, so a block of zeros has steps of zero.
+_TINY = 2.0**-126
+
+
+class _DepthByBlocks(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        (a, b, _), phase = op.factors(), op.phase
+        if op.rows or not isinstance(b, Unpack) or op.is_packed:
+            return
+        shape = found.words.source.shape if (found := Weights.of(b)) else ()
+        if len(shape) != 4:
+            return self.remark(phase.origin, Refusal("its weights do not lie in panels"))
+        name, size = op.over.names[0], shape[2] * b.format.per_word
+        whole, at = as_one(op.over.data, name)
+        a, b = (T.substitute(x, at, op.extents | dict([whole])) for x in (a, b))
+        places = Axis(sym.fresh_name("k", phase.names), size)
+        depth = Axis(name, sym.ceil_div(whole.extent, size)), places
+        at, extents = {name: offset(depth)}, dict(op.loops) | dict(depth)
+        a = T.padded(a, at, [whole.extent - 1 - offset(depth)], extents)
+        b = T.substitute(b, at, extents)
+        if why := weights_obstacle(b, depth, op.column, op.width, extents):
+            return self.remark(phase.origin, Refusal(why))
+        rewriter.replace(op, op.rebuilt(depth, a=a, b=b))
+        self.remark(phase.origin, Choice(f"register tiles unpack blocks of {size} weights"))
+
+
+class UnpackInRegisters(PatternPass):
+    """Has a product of packed weights sum by their blocks, so that they are never widened. Exact.
+
+        tile.product [] over [k0 < 18, k1 < 4, k2 < 8] { ... %b = scalar.unpack ... }
+        -> tile.product [] over [k0 < 18, k3 < 32] { ... %b = scalar.unpack ... }
+
+    Zeros in the first operand fill up a partial block. Where this pass refuses, `pack-panels`
+    lays the weights out as f32.
+    """
+
+    name = "unpack-in-registers"
+    takes = "tile"
+    patterns: ClassVar = (_DepthByBlocks,)
+
+
+@dataclass
+class _RoundRows(Pattern):
+    # What each value of a phase was rounded to, for the products that share it.
+    done: dict[tuple[object, ...], Term] = field(default_factory=dict)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        (a, b, _), phase, depth = op.factors(), op.phase, op.over.data
+        if op.rows or not op.is_packed or isinstance(a, Rescale):
+            return
+        if not (isinstance(b, Unpack) and b.rounds):
+            return self.remark(phase.origin, Refusal("the model does not allow it"))
+        if op.column.name in a.symbols or (reads_any(a, phase.written) and phase.inner):
+            return self.remark(phase.origin, Refusal("the rows differ from column to column"))
+        names = {axis.name: sym.symbol(f"depth {n}") for n, axis in enumerate(depth)}
+        key = (phase, T.substitute(a, names), op.batch, op.over.indices())
+        if key not in self.done:
+            self.done[key] = T.substitute(self._rounded(op, a, rewriter), names)
+        back = {str(name): sym.symbol(own) for own, name in names.items()}
+        rewriter.replace(op, op.rebuilt(a=T.substitute(self.done[key], back)))
+        self.remark(phase.origin, Choice(f"each block of {depth[1].extent} has its own scale"))
+
+    @staticmethod
+    def _rounded(op: tile.ProductOp, a: Term, rewriter: PatternRewriter) -> Term:
+        """Tiles that share the rows have an earlier phase round them, and others do it alone."""
+        phase, (blocks, places) = op.phase, op.over.data
+        own = (*(axis for axis in op.batch if axis.name in a.symbols), blocks)
+        if phase.inner:
+            shared = [axis for axis in phase.outer_axes if axis.name in a.symbols]
+            outer, own = (*shared, *own), ()
+            rounding = tile.PhaseOp.of([axis for axis in outer if axis.extent != 1], [])
+            rewriter.insert(rounding, InsertPoint.before(phase))
+            point = InsertPoint.at_end(rounding.body.block)
+        else:
+            outer, point = own, InsertPoint.before(op)
+
+        def new(name: str, dtype: DType, axes: tuple[Axis, ...], is_kept: bool) -> T.Source:
+            is_whole = is_kept and phase.inner
+            kind = tile.TensorOp if is_whole else tile.LocalOp
+            made = kind.of(dtype, tuple(axis.extent for axis in axes), name)
+            rewriter.insert(made, InsertPoint.before(rounding) if is_whole else point)
+            return source(made.result)
+
+        def stage(axes: tuple[Axis, ...], *writes: Write) -> None:
+            rewriter.insert(tile.StageOp.of(axes, writes), point)
+
+        def local(name: str, axes: tuple[Axis, ...], value: Term) -> Term:
+            place = T.read(new(name, F32, axes, False), T.point(axes))
+            stage(axes, Write(place, value))
+            return place
+
+        steps = T.read(new("steps", I8, (*outer, places), True), T.point((*outer, places)))
+        pairs = new("scales", F32, (*outer, Axis("pair", 2)), True)
+        scale, total = (T.read(pairs, (*T.point(outer), n)) for n in range(2))
+        if not isinstance(a, T.Read):
+            a = local("values", (*own, places), a)
+        peak = local("peak", own, T.reduce("max", [places], T.apply("math.absf", a)))
+        step = T.maximum(peak * (1 / _MOST_STEPS), _TINY)
+        whole = T.apply("math.roundeven", a * local("inverse", own, 1 / step))
+        whole = local("whole", (*own, places), whole)
+        stage((*own, places), Write(steps, whole.to(I32).to(I8)))
+        stage(own, Write(scale, step), Write(total, T.reduce("add", [places], whole)))
+        return T.make(Rescale, F32, (steps, scale, total))
+
+
+class RoundActivations(PatternPass):
+    """Rounds a product's first operand to bytes by block, where its weights allow that.
+
+        tile.product [] over [k0 < 18, k1 < 32] { %a = tile.read %x[m0, k0 * 32 + k1] ... }
+        -> tile.phase [m0 < 8, k0 < 18] { ... tile.write %0, %steps[m0, k0, k1] ... }
+           tile.product [] over [k0 < 18, k1 < 32] { ... %a = scalar.rescale ... }
+
+    Register tiles then use integer dot products. It loses precision, and a NaN or an infinity
+    makes all results of its row NaN.
+    """
+
+    name = "round-activations"
+    takes = "tile"
+    patterns: ClassVar = (_RoundRows,)
