@@ -21,6 +21,7 @@ from fusewright.core.dtypes import Array, DType
 from fusewright.core.origin import Node, Origin
 from fusewright.core.ranges import Guard
 from fusewright.core.signature import Port
+from fusewright.core.state import Layout, State
 from fusewright.core.symbolic import Index, Shape
 from fusewright.core.target import Target
 from fusewright.core.weights import Weights
@@ -406,6 +407,48 @@ class PortsAttr(Bare[tuple[Port, ...]]):
 
 
 @irdl_attr_definition
+class LayoutAttr(Bare[Layout]):
+    """`f16 axis 2 chunk 256 columns 3 width 16`: how a state that grows lies in memory."""
+
+    name = "graph.layout"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> Layout:
+        dtype, numbers = DTypeAttr.parse_bare(parser), []
+        for name in Layout._fields[1:]:
+            parser.parse_keyword(name)
+            numbers.append(parser.parse_integer(allow_boolean=False, allow_negative=False))
+        return Layout(dtype, *numbers)
+
+    def spell(self) -> str:
+        numbers = (f"{name} {n}" for name, n in zip(Layout._fields[1:], self.data[1:]))
+        return f"{dtypes.NAME[self.data.dtype]} {' '.join(numbers)}"
+
+
+@irdl_attr_definition
+class StatesAttr(Bare[tuple[State, ...]]):
+    """`["h" from "h_next"]`: inputs and the outputs that refill them, perhaps `in` a layout."""
+
+    name = "graph.states"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> tuple[State, ...]:
+        def state() -> State:
+            name, _, output = parse_text(parser), parser.parse_keyword("from"), parse_text(parser)
+            is_placed = parser.parse_optional_keyword("in")
+            return State(name, output, LayoutAttr.parse_bare(parser) if is_placed else None)
+
+        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, state))
+
+    def spell(self) -> str:
+        states = (
+            f"{quote(name)} from {quote(output)}" + (f" in {LayoutAttr(x).spell()}" if x else "")
+            for name, output, x in self.data
+        )
+        return f"[{', '.join(states)}]"
+
+
+@irdl_attr_definition
 class WeightsAttr(Bare[Weights]):
     """The handle of a module's weights. It prints as the name of their file."""
 
@@ -443,6 +486,16 @@ class TargetAttr(Bare[Target]):
 
 ATTRIBUTES = [
     *(TensorType, IndexAttr, IndicesAttr, GuardAttr, AxesAttr, WordAttr, WordsAttr, TextAttr),
-    *(TextsAttr, DTypeAttr, NumbersAttr, OriginAttr, PortsAttr, WeightsAttr, TargetAttr),
+    *(
+        TextsAttr,
+        DTypeAttr,
+        NumbersAttr,
+        OriginAttr,
+        PortsAttr,
+        LayoutAttr,
+        StatesAttr,
+        WeightsAttr,
+        TargetAttr,
+    ),
     FloatAttr,
 ]

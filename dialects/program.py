@@ -26,6 +26,7 @@ from fusewright.dialects import DIALECTS, quick
 from fusewright.dialects.attributes import (
     Bare,
     PortsAttr,
+    StatesAttr,
     TargetAttr,
     TextAttr,
     TextsAttr,
@@ -35,7 +36,8 @@ from fusewright.dialects.attributes import (
 )
 from fusewright.dialects.base import Op, outline
 
-# Version 2 adds to version 1: the tile dialect, calls, and lists as operands of graph ops.
+# Version 2 adds to version 1: the tile dialect, calls, lists as operands of graph ops, packed
+# weights, and states.
 FORMAT_VERSION = 2
 _VERSION, _TARGET, _WEIGHTS = (f"fusewright.{key}" for key in ("version", "target", "weights"))
 _SIZES = "sizes"
@@ -182,6 +184,7 @@ def signature_of(function: FuncOp) -> Signature:
         {name: text.data for name, text in texts if isinstance(text, TextAttr)},
         listed("strings"),
         listed("vocabulary"),
+        states.data if isinstance(states := function.attributes.get("states"), StatesAttr) else (),
     )
 
 
@@ -193,6 +196,8 @@ def set_signature(function: FuncOp, signature: Signature) -> None:
     if signature.labels:
         texts = {name: TextAttr(text) for name, text in signature.labels.items()}
         function.attributes["labels"] = DictionaryAttr(texts)
+    if signature.states:
+        function.attributes["states"] = StatesAttr(signature.states)
     if signature.strings:
         function.attributes["strings"] = TextsAttr(signature.strings)
         function.attributes["vocabulary"] = TextsAttr(signature.vocabulary)

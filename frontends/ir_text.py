@@ -99,13 +99,16 @@ def _require_entry(function: FuncOp) -> None:
     unknown = sorted(set(signature.found) - defined)
     require(not unknown, f"the outputs' shapes use {unknown}, which nothing defines")
 
+    require(not (why := signature.state_obstacle()), why or "")
+
+    inputs, outputs = signature.stored
     found = [value.type for value in (*block.args, *results)]
     if any(isinstance(op, loop.KernelOp) for op in block.ops) or MemRefType in map(type, found):
-        outputs = sorted(signature.outputs, key=signature.is_sized_by_run)
-        expected = [loop.buffer_type(port.dtype) for port in (*signature.inputs, *outputs)]
+        outputs = sorted(outputs, key=signature.is_sized_by_run)
+        expected = [loop.buffer_type(port.dtype) for port in (*inputs, *outputs)]
         count = sum(map(signature.is_sized_by_run, outputs))
     else:
-        expected = [TensorType.of(*port[1:]) for port in (*signature.inputs, *signature.outputs)]
+        expected = [TensorType.of(*port[1:]) for port in (*inputs, *outputs)]
         count = len(signature.outputs)
     require(
         (found, len(results)) == (expected, count),

@@ -19,6 +19,7 @@ from fusewright.core.errors import InputError, ModelError
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.origin import one_line
 from fusewright.core.text import contents as contents
+from fusewright.dialects import program
 from fusewright.frontends import hub, ir_text, outline
 from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
@@ -26,6 +27,8 @@ from fusewright.frontends.onnx import loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
+from fusewright.frontends.usage import keep_last, keep_state
+from fusewright.options import Usage
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
@@ -102,13 +105,30 @@ def _by_content(data: bytes, path: Path | None) -> _Opened:
             raise ModelError(f"{name} is {description}, which holds no model. {_FORMATS}")
 
 
-def read(source: ModelSource | ModuleOp, shapes: Shapes, fed: Collection[str] = ()) -> ModuleOp:
+def read(
+    source: ModelSource | ModuleOp,
+    shapes: Shapes,
+    fed: Collection[str] = (),
+    usage: Usage | None = None,
+) -> ModuleOp:
     """`shapes` fixes the inputs' sizes. The optional inputs in `fed` become real ones."""
     if isinstance(source, ModuleOp):
         return source
+    usage = usage or Usage()
+    module = _module(source, shapes, fed, usage.fixed)
+    for name in usage.last:
+        keep_last(program.main_function(module), name)
+    if usage.state:
+        keep_state(program.main_function(module), usage.state)
+    return module
+
+
+def _module(
+    source: ModelSource, shapes: Shapes, fed: Collection[str], fixed: Mapping[str, float]
+) -> ModuleOp:
     with _opened(source) as (model, storage):
         if isinstance(model, onnx.ModelProto):
-            return import_model(model, storage, shapes, fed)
+            return import_model(model, storage, shapes, fed, fixed)
     path = storage.path
     if fed:
         raise InputError(

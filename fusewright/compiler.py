@@ -28,7 +28,7 @@ from fusewright.core.extensions import Insertion
 from fusewright.core.signature import Signature
 from fusewright.extending import loading
 from fusewright.frontends import hub
-from fusewright.options import Options, thread_count
+from fusewright.options import Options, Usage, thread_count
 from fusewright.runtime import image as image_files
 from fusewright.runtime.image import Image
 from fusewright.runtime.model import Engine, Model, Recipe
@@ -62,6 +62,7 @@ def compile(
     insert_before: Mapping[str, str] | None = None,
     insert_after: Mapping[str, str] | None = None,
     schedule: str = "",
+    state: Mapping[str, str] | str | None = None,
 ) -> Model:
     """Compile a model, or find it in the cache.
 
@@ -71,7 +72,7 @@ def compile(
         threads: The threads of a run. By default, the cores that this process may use.
         backend: "c", or "interpreter", which needs no C compiler.
         disable: Passes to leave out, by name or report name. "fuse" is all fusion.
-        precision: "f32" changes nothing but rounding.
+        precision: "f32" changes nothing but rounding. "fp16", "bf16", "int8" and "int4" lose some.
         target: "native", "x86-64-v3", "x86-64-v4", "aarch64" or "generic". A model for a target
             that this CPU cannot run can be saved, but not run.
         tune: Whether to measure candidate schedules for each kernel, and keep the fastest.
@@ -80,12 +81,15 @@ def compile(
         insert_before: Passes to run before the first run of another, by that one's name.
         insert_after: Passes to run after the last run of another, by that one's name.
         schedule: Loop passes that replace a kernel's default schedule.
+        state: For `Model.stream`, inputs and the outputs that refill them. "auto" pairs
+            past_key_values.* with present.*.
     """
     is_one = disable is not None and (isinstance(disable, str) or not isinstance(disable, Iterable))
     names = [str(disable)] if is_one else list(disable or ())
     options = Options({} if shapes is None else shapes, threads, backend, names, precision, target)
     insertions = (*_insertions("before", insert_before), *_insertions("after", insert_after))
     options = replace(options, pipeline=pipeline, insertions=insertions, schedule=schedule)
+    options = replace(options, usage=Usage({} if state is None else state))
     return compile_with(model, replace(options, tune=tune, plugins=loading.located(plugins or ())))
 
 
@@ -226,7 +230,7 @@ def _read(
     pipeline.disabled_passes(options.disable)  # A wrong name need not wait for a large model.
     progress.show("reading", 0)
     with runner.timing("Reading"):
-        return reading.read(source, options.shapes, fed)
+        return reading.read(source, options.shapes, fed, options.usage)
 
 
 @_within_memory()
@@ -272,7 +276,7 @@ def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
     if _saved(found := hub.locate(source), options):
         raise OptionError("a saved model is compiled already, so no pass runs on it")
     with loading.activated(options.plugins):
-        module = reading.read(found, options.shapes)
+        module = reading.read(found, options.shapes, (), options.usage)
         return planning.text_for(module, _tuned(found, options, ()), level)
 
 

@@ -29,6 +29,23 @@ def thread_count(threads: int | None) -> int:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """How a model's ports change as it is read."""
+
+    # Inputs and the outputs that refill them, or "auto".
+    state: Mapping[str, str] | str = field(default_factory=dict)
+    # Inputs that always have one value, in each element.
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    # Outputs of [batch, sequence, ...] of which only the end of the sequence is needed.
+    last: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = [*self.state, *self.state.values()] if isinstance(self.state, Mapping) else [None]
+        if self.state != "auto" and not all(isinstance(name, str) for name in names):
+            raise OptionError(f'state must be "auto" or like {{"in": "out"}}, not {self.state!r}')
+
+
+@dataclass(frozen=True)
 class Options:
     """`fusewright.compile` describes these."""
 
@@ -50,6 +67,7 @@ class Options:
     # Full paths of files, and `Plugin` objects.
     plugins: tuple[Any, ...] = ()
     debug: Debug = field(default_factory=Debug)
+    usage: Usage = field(default_factory=Usage)
 
     def __post_init__(self) -> None:
         thread_count(self.threads)

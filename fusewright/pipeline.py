@@ -38,6 +38,7 @@ from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights
 from fusewright.transforms.graph.quantizing import QuantizeWeights
+from fusewright.transforms.graph.state import KeepStateInPlace
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.parallelize import Parallelize
@@ -62,6 +63,7 @@ from fusewright.transforms.tile.products import FormProducts
 from fusewright.transforms.tile.registers import ChooseRegisterTiles, SplitDepth
 from fusewright.transforms.tile.rows import PackRows
 from fusewright.transforms.tile.sizes import BandRows, ChooseTiles
+from fusewright.transforms.tile.sweeps import OnlineSoftmax
 from fusewright.transforms.tile.windows import InlineWindows
 from fusewright.transforms.tile.winograd import ExpandWinograd
 
@@ -97,6 +99,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         MultiplyByReciprocals,
         NarrowIndices,
         ConstantsToAttributes,
+        KeepStateInPlace,
         PackWeights,
         # Folding would undo these two.
         GroupFilters,
@@ -135,6 +138,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         PackRows,
         PackPanels,
         FoldConstantPhases,
+        OnlineSoftmax,
         # Packing has made new phases. It needed to see the windows, which merging hides.
         SplitAxes,
         MergeAxes,

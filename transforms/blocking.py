@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import DType
 from fusewright.core.symbolic import Index
 from fusewright.core.target import Target
 from fusewright.dialects.attributes import IndexAttr
+from fusewright.terms.packing import panel_of
+from fusewright.terms.term import Axis, Term
 
 # Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
 _MOST_ROWS = 8
@@ -14,6 +18,8 @@ _MOST_ROWS = 8
 _SUMS_IN_FLIGHT = 10
 # Tiles that a large product is cut into at least, so that threads can share it evenly.
 ENOUGH_TILES = 16
+# Keys that an online softmax takes at a time. Rescaling its sums costs little beside so many.
+KEY_BLOCK = 256
 
 
 def even_block(extent: Index, most: int, multiple: int = 1) -> int:
@@ -39,8 +45,13 @@ def register_rows(rows: Index, columns: int, dtype: DType, target: Target) -> in
 
 
 def packed_columns(target: Target) -> int:
-    """The width of the panels of packed weights, and of the register tiles that read them."""
+    """The width of the panels of packed weights and of states, and so of their register tiles."""
     return 2 * target.lanes
+
+
+def lies_in_panels(b: Term, columns: Iterable[Axis], target: Target) -> bool:
+    """Whether a product's second operand is stored in panels of that width."""
+    return panel_of(b, columns) == packed_columns(target)
 
 
 def packed_rows(rows: Index, target: Target) -> int:

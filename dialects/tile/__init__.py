@@ -26,7 +26,7 @@ changing the result, but for the rounding of sums.
 from xdsl.ir import Dialect
 
 from fusewright.dialects.tile.bodies import ReduceOp, Write
-from fusewright.dialects.tile.kernels import KernelOp, PhaseOp, StepOp, StripsOp
+from fusewright.dialects.tile.kernels import KernelOp, PhaseOp, StepOp, StripsOp, SweepOp
 from fusewright.dialects.tile.products import AccumulateOp, PrefetchOp, ProductOp
 from fusewright.dialects.tile.stages import StageOp
 from fusewright.dialects.tile.tensors import AccessOp, LocalOp, ReadOp, TensorOp, WriteOp, YieldOp
@@ -44,6 +44,7 @@ __all__ = [
     "StageOp",
     "StepOp",
     "StripsOp",
+    "SweepOp",
     "TensorOp",
     "Tile",
     "Write",
@@ -54,7 +55,7 @@ __all__ = [
 Tile = Dialect(
     "tile",
     [
-        *(KernelOp, TensorOp, PhaseOp, LocalOp, StripsOp, YieldOp),
+        *(KernelOp, TensorOp, PhaseOp, LocalOp, StripsOp, SweepOp, YieldOp),
         *(StageOp, ReadOp, ReduceOp, WriteOp, ProductOp, AccumulateOp, PrefetchOp),
     ],
     [],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
-from fusewright.dialects.tile.kernels import KernelOp, StepOp
+from fusewright.dialects.tile.kernels import KernelOp, StepOp, SweepOp, sweep_around
 from fusewright.dialects.tile.tensors import AllocationOp, accesses, placed
 from fusewright.terms import term as T
 from fusewright.terms.evaluate import evaluate
@@ -48,7 +49,11 @@ class Meaning:
     def __init__(self, kernel: KernelOp) -> None:
         used = dict.fromkeys(op.accessed for op in accesses(kernel))
         self.operands = [placed(x) for x in used if not isinstance(x.owner, AllocationOp)]
-        self.writes = [x for phase in kernel.phases for step in phase.steps for x in _writes(step)]
+        steps = (step for phase in kernel.phases for step in phase.steps)
+        self.runs = [
+            (sweep, [x for step in run for x in _writes(step)])
+            for sweep, run in groupby(steps, sweep_around)
+        ]
         self.results = [placed(value) for value in kernel.yielded]
 
     def run(
@@ -77,10 +82,21 @@ class Meaning:
                 rows[tensor.key][_addresses(tensor, sizes)] = array_of(tensor.key)
             else:
                 rows[tensor.key] = array_of(tensor.key).reshape(-1)
-        for write, tensors in self.writes:
-            written = tensors[write.place.source.key]
-            rows[written.key] = perform(write, [*map(row, tensors)], sizes)
+        for sweep, writes in self.runs:
+            for known, (write, tensors) in product(_blocks(sweep, sizes), writes):
+                written = tensors[write.place.source.key]
+                rows[written.key] = perform(write, [*map(row, tensors)], known)
         return [*map(result, self.results)]
+
+
+def _blocks(sweep: SweepOp | None, sizes: Mapping[str, int]) -> Iterator[Mapping[str, int]]:
+    """The symbols of each turn of some steps. No block is left out."""
+    if sweep is None:
+        yield sizes
+        return
+    extent, size = int(sym.evaluate(sweep.extent.data, sizes)), sweep.by.number
+    for number, start in enumerate(range(0, extent, size)):
+        yield {**sizes, sweep.number.data: number, sweep.length.data: extent - start}
 
 
 def _writes(step: StepOp) -> Iterator[tuple[Write, list[Source]]]:

@@ -8,14 +8,29 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.irdl import (
+    irdl_op_definition,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+)
 from xdsl.traits import NoTerminator
 
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import I32
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index
 from fusewright.dialects import program
-from fusewright.dialects.attributes import AxesAttr, IndexAttr, IndicesAttr, WordAttr, tensor_type
+from fusewright.dialects.attributes import (
+    AxesAttr,
+    IndexAttr,
+    IndicesAttr,
+    TensorType,
+    WordAttr,
+    tensor_type,
+)
 from fusewright.dialects.base import Op, origin_of, outline, parent_of, require
 from fusewright.dialects.fusion import AnyKernel
 from fusewright.dialects.scalar import LANE, GuardedOp
@@ -146,7 +161,7 @@ class PhaseOp(_Scope):
         """Every index variable and symbolic size that is defined or used in it."""
         names: set[str] = set()
         for op in self.walk():
-            if isinstance(op, PhaseOp | StepOp | bodies.ReduceOp):
+            if isinstance(op, PhaseOp | SweepOp | StepOp | bodies.ReduceOp):
                 names.update(op.symbols_inside(), program.symbols_used(op))
             elif isinstance(op, GuardedOp):
                 shape = tensor_type(op.accessed).shape if isinstance(op, AccessOp) else ()
@@ -183,8 +198,8 @@ class PhaseOp(_Scope):
         require(isinstance(self.parent_op(), KernelOp), "expected a tile.kernel around it")
         _require_fixed(self.axes, self.axes.names)
         for op in self.body.ops:
-            is_known = isinstance(op, LocalOp | StepOp | StripsOp)
-            require(is_known, f"expected locals, stages, products and strips, found {op.name}")
+            is_known = isinstance(op, LocalOp | StepOp | StripsOp | SweepOp)
+            require(is_known, f"expected locals, steps, strips and sweeps, found {op.name}")
         for local in self.locals:
             varying = sorted(sym.symbols(*tensor_type(local).shape).intersection(self.axes.names))
             require(not varying, f"expected locals whose shapes depend on no axis, found {varying}")
@@ -215,12 +230,57 @@ class StripsOp(_Scope):
     rows = prop_def(IndexAttr)
 
     def verify_(self) -> None:
-        phase = self.parent_op()
+        phase = _around(self)
         has_rows = isinstance(phase, PhaseOp) and phase.outer_axes
         require(has_rows, "expected a tile.phase with an outer axis around it")
         require(self.rows.number > 0, f"expected a positive number of rows, found {self.rows.data}")
         for op in self.body.ops:
             require(op.name == "tile.stage", f"expected only stages, found {op.name}")
+
+
+@irdl_op_definition
+class SweepOp(_Scope):
+    """Runs its steps for each block of an axis in turn. Locals carry values between blocks.
+
+    The axis has some `extent`, and is cut `by` a size. Inside, the symbol `number` counts the
+    blocks, and `length` is what is left from the one at hand on. With `span`, a local of two i32,
+    a point has no use for the places before the first or from the second on, so a tile may leave
+    those out.
+    """
+
+    name = "tile.sweep"
+    span = opt_operand_def(TensorType)
+    extent = prop_def(IndexAttr)
+    by = prop_def(IndexAttr)
+    number = prop_def(WordAttr)
+    length = prop_def(WordAttr)
+
+    def symbols_inside(self) -> Iterable[str]:
+        return self.number.data, self.length.data
+
+    def verify_(self) -> None:
+        phase = self.parent_op()
+        require(isinstance(phase, PhaseOp), "expected a tile.phase around it")
+        assert isinstance(phase, PhaseOp)
+        require(self.by.number > 0, f"expected a positive size, found {self.by.data}")
+        is_fixed = sym.symbols(self.extent.data).isdisjoint(phase.axes.names)
+        require(is_fixed, f"expected an extent that depends on no axis, found {self.extent.data}")
+        fits = not self.span or (is_local(self.span) and self.span.type == TensorType.of(I32, (2,)))
+        require(fits, "expected a local of i32[2] as its span")
+        for op in self.body.ops:
+            require(isinstance(op, StepOp | StripsOp), f"expected steps, found {op.name}")
+
+
+def sweep_around(op: Operation) -> SweepOp | None:
+    around = op.parent_op()
+    around = around.parent_op() if isinstance(around, StripsOp) else around
+    return around if isinstance(around, SweepOp) else None
+
+
+def _around(op: Operation) -> Operation | None:
+    """What holds an op, but for strips and sweeps."""
+    around = op.parent_op()
+    return _around(around) if isinstance(around, StripsOp | SweepOp) else around
 
 
 class StepOp(_Scope, ABC):
@@ -251,8 +311,7 @@ class StepOp(_Scope, ABC):
 
     @property
     def phase(self) -> PhaseOp:
-        around = self.parent_op()
-        phase = around.parent_op() if isinstance(around, StripsOp) else around
+        phase = _around(self)
         require(isinstance(phase, PhaseOp), "expected a tile.phase around it")
         assert isinstance(phase, PhaseOp)
         return phase

@@ -179,6 +179,11 @@ class ProductOp(StepOp):
         return self.dtype.itemsize // scalar.dtype_of(self.accumulate.a.type).itemsize
 
     @property
+    def members(self) -> tuple[str, ...]:
+        """The name of the depth axis that runs through a group, if there is one."""
+        return self.over.names[-1:] if self.group > 1 else ()
+
+    @property
     def is_packed(self) -> bool:
         """Whether register tiles can unpack its second operand, as it lies in memory."""
         return isinstance(self.accumulate.b.owner, scalar.UnpackOp) and not blocks.weights_obstacle(
@@ -263,13 +268,16 @@ class ProductOp(StepOp):
             return "the columns of its second operand are not neighbours"
         last = sym.substitute(address, {axis: length - 1 for axis, length in extents.items()})
         is_padded = ranges.is_nonnegative(sym.product(b.source.shape) - 1 - last)
+        # A vector that starts inside, on a multiple of its size, ends inside such a tensor too.
+        starts = sym.substitute(address, dict.fromkeys((member, *self.members), 0))
+        whole = (starts, sym.product(b.source.shape))
+        is_padded |= all(sym.split_multiples(n, width * self.group)[1] == 0 for n in whole)
         if extent % width != 0 and not is_padded:
             return f"its second operand is not padded to a multiple of {width} columns"
         return None
 
     def verify_(self) -> None:
-        require(isinstance(phase := self.parent_op(), PhaseOp), "expected a tile.phase around it")
-        assert isinstance(phase, PhaseOp)
+        phase = self.phase
         self.verify_axes()
         require(phase.outer_axes, "expected an outer axis in its phase, for the rows")
         require(phase.inner or self.axes.data, "expected an inner axis or its own, for the columns")
@@ -326,4 +334,4 @@ class ProductOp(StepOp):
 
 
 def products_in(phase: PhaseOp) -> list[ProductOp]:
-    return [op for op in phase.body.ops if isinstance(op, ProductOp)]
+    return [op for op in phase.steps if isinstance(op, ProductOp)]

@@ -44,8 +44,12 @@ def import_model(
     storage: Storage,
     shapes: Mapping[str, Sequence[Size]],
     fed: Collection[str] = (),
+    fixed: Mapping[str, float] | None = None,
 ) -> ModuleOp:
-    """The model in the graph dialect. Optional inputs are constants, but for those in `fed`."""
+    """The model in the graph dialect. Optional inputs are constants, but for those in `fed`.
+
+    The inputs in `fixed` are constants too, full of one value each.
+    """
     _require_opset(model)
     graph, block = model.graph, Block()
     scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), storage)
@@ -60,6 +64,8 @@ def import_model(
     InputReader({n: shapes[n] for n in unfed}).ports([v for v in graph.input if v.name in unfed])
     reader = InputReader({name: shape for name, shape in shapes.items() if name not in unfed})
     inputs = reader.ports([v for v in graph.input if v.name not in constant])
+    settled = [port for port in inputs if fixed and port.name in fixed]
+    inputs = [port for port in inputs if port not in settled]
     optional = [
         Port(tensor.name, port_type(tensor.data_type), tuple(tensor.dims))
         for tensor in defaults_of(model)
@@ -71,7 +77,7 @@ def import_model(
     function = FuncOp("main", (block.arg_types, ()), Region(block))
     module = program.new_module(function)
     strings = [v.name for v in graph.input if v.type.tensor_type.elem_type == _STRING]
-    given: dict[str, Tensor] = {}
+    given = {x.name: scope.b.full(x.shape, (fixed or {})[x.name], x.dtype) for x in settled}
     for port, x in zip(inputs, map(scope.b.tensor, block.args)):
         given[port.name] = values.encoded(x, _STRING) if port.name in strings else x
     results = [*map(_as_output, graph.output, scope.graph(graph, given, "main"))]

@@ -166,7 +166,8 @@ def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorPr
     """An external tensor that names its data file with no link on the way, and that file's folder.
 
     Links may lead anywhere in the model's folder. If the model is a link itself, as in Hugging
-    Face's cache, they may also lead to the folder of the file that it stands for.
+    Face's cache, they may also lead to the folder of the file that it stands for, or, if that
+    lies in a folder of blobs, to any other part of that.
     """
     if path is None:
         raise ModelError(
@@ -176,7 +177,10 @@ def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorPr
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries.get("location", ""))
     real = Path(os.path.realpath(path.parent / location))
-    is_inside = any(map(real.is_relative_to, (path.parent.resolve(), path.resolve().parent)))
+    blobs = [x for x in path.resolve().parents[:3] if x.name == "blobs" and path.is_symlink()]
+    is_inside = any(
+        map(real.is_relative_to, (path.parent.resolve(), path.resolve().parent, *blobs))
+    )
     if location.is_absolute() or ".." in location.parts or not is_inside:
         raise ValueError(f"{str(location)!r} leads outside the model's folder")
     plain = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)

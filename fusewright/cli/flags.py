@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fusewright.cli import debug_flags, pass_flags
 from fusewright.extending import loading
-from fusewright.options import BACKENDS, LEVELS, PRECISIONS, TARGET_NAMES, Options
+from fusewright.options import BACKENDS, LEVELS, PRECISIONS, TARGET_NAMES, Options, Usage
 
 
 def _shape(text: str) -> tuple[str, list[int | str]]:
@@ -24,6 +24,13 @@ def _shape(text: str) -> tuple[str, list[int | str]]:
     return name, [int(part) if part.isdecimal() else part for part in parts]
 
 
+def _state(text: str) -> tuple[str, str]:
+    name, equals, output = text.partition("=")
+    if not equals and text != "auto":
+        raise argparse.ArgumentTypeError(f"expected INPUT=OUTPUT or auto, found {text!r}")
+    return name, output
+
+
 def add_compile_flags(parser: argparse.ArgumentParser, metavar: str = "MODEL") -> None:
     parser.add_argument("model", metavar=metavar, help="a file, or hf:owner/repo/file.onnx")
     group = parser.add_argument_group("compiling")
@@ -34,6 +41,14 @@ def add_compile_flags(parser: argparse.ArgumentParser, metavar: str = "MODEL") -
         type=_shape,
         metavar="NAME=1x3x224x224",
         help="fix an input's shape; sizes left open stay symbolic",
+    )
+    group.add_argument(
+        "--state",
+        action="append",
+        default=[],
+        type=_state,
+        metavar="INPUT=OUTPUT",
+        help="keep an output for the next run's input; auto pairs past_key_values.* with present.*",
     )
     group.add_argument("--threads", type=int, help="default: the cores that this process may use")
     group.add_argument("--backend", choices=BACKENDS, default="c")
@@ -107,6 +122,7 @@ def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
         insertions=tuple(args.insertions),
         plugins=loading.located(args.load),
         debug=debug_flags.of(args),
+        usage=Usage("auto" if args.state == [("auto", "")] else dict(args.state)),
     )
     if args.switch or args.groups:
         from fusewright.explaining import plans

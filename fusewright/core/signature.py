@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import DType
-from fusewright.core.symbolic import Shape
+from fusewright.core.state import State
+from fusewright.core.symbolic import Index, Shape
+
+# What exporters call the size along which a cache grows.
+_LENGTH = re.compile("past|seq|len|cache", re.IGNORECASE)
 
 
 class Port(NamedTuple):
@@ -32,6 +37,7 @@ class Signature:
     # `vocabulary`, or else a number past that, which is its own for one run.
     strings: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    states: tuple[State, ...] = ()
 
     @cached_property
     def given(self) -> tuple[str, ...]:
@@ -46,3 +52,80 @@ class Signature:
 
     def is_sized_by_run(self, port: Port) -> bool:
         return not sym.symbols(*port.shape).isdisjoint(self.found)
+
+    @cached_property
+    def without_state(self) -> Signature:
+        """What a stream takes and gives."""
+        inputs, outputs = {x.input for x in self.states}, {x.output for x in self.states}
+        return replace(
+            self,
+            inputs=tuple(port for port in self.inputs if port.name not in inputs),
+            outputs=tuple(port for port in self.outputs if port.name not in outputs),
+            states=(),
+        )
+
+    @cached_property
+    def state_ports(self) -> list[tuple[State, Port, Port]]:
+        """Each state with its input and its output."""
+        inputs, outputs = ({x.name: x for x in ports} for ports in (self.inputs, self.outputs))
+        return [(state, inputs[state.input], outputs[state.output]) for state in self.states]
+
+    @cached_property
+    def placed(self) -> list[tuple[int, int]]:
+        """The numbers of the input and the output of each state that has a layout."""
+        found = ((before, after) for state, before, after in self.state_ports if state.layout)
+        return [(self.inputs.index(before), self.outputs.index(after)) for before, after in found]
+
+    @cached_property
+    def stored(self) -> tuple[list[Port], list[Port]]:
+        """The inputs and the outputs as the function has them, with the layouts of states."""
+        inputs, outputs = {}, {}
+        for (name, output, layout), _, port in self.state_ports:
+            if layout:
+                kind = layout.dtype, layout.shape(port.shape)
+                inputs[name], outputs[output] = Port(name, *kind), Port(output, *kind)
+        return [inputs.get(x.name, x) for x in self.inputs], [
+            outputs.get(x.name, x) for x in self.outputs
+        ]
+
+    @cached_property
+    def first_sizes(self) -> dict[str, Index]:
+        """What the sizes that only states have are in a stream's first run.
+
+        One that the other inputs decide has that value, and one that grows is 0. Any other is
+        taken for the batch, which is the first size of the first input.
+        """
+        others = self.without_state
+        batch = next((x.shape[0] for x in others.inputs if len(x.shape) > 1), 1)
+        sizes: dict[str, Index] = {}
+        for _, before, after in self.state_ports:
+            for name, size in zip(map(sym.as_name, before.shape), after.shape):
+                if not name or name in others.given:
+                    continue
+                if (needed := sym.symbols(size)) <= set(others.given):
+                    sizes[name] = 0 if needed and self._is_length(name) else size
+                elif sym.as_name(size) != name and (name in needed or self._is_length(name)):
+                    sizes[name] = 0
+                else:
+                    sizes.setdefault(name, batch)
+        return sizes
+
+    def _is_length(self, symbol: str) -> bool:
+        return bool(_LENGTH.search(self.labels.get(symbol, symbol)))
+
+    def state_obstacle(self) -> str | None:
+        """Why its outputs cannot refill its inputs as `states` says."""
+        names = [{x.name for x in ports} for ports in (self.inputs, self.outputs)]
+        for side, known in enumerate(names):
+            listed = [state[side] for state in self.states]
+            if len(set(listed)) < len(listed) or not known.issuperset(listed):
+                return f"each state needs an input and an output of its own, found {listed}"
+        for (_, _, layout), before, after in self.state_ports:
+            sizes = [x for x in zip(before.shape, after.shape) if not sym.symbols(*x)]
+            fits = (before.dtype, len(before.shape)) == (after.dtype, len(after.shape))
+            if not fits or any(old != new for old, new in sizes) or before.name in self.strings:
+                kinds = [f"{x.name!r} of {x.dtype} {list(x.shape)}" for x in (after, before)]
+                return "the output {} cannot refill the input {}".format(*kinds)
+            if why := layout and layout.obstacle(len(after.shape)):
+                return why
+        return None

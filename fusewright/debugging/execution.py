@@ -27,6 +27,7 @@ from fusewright.dialects import fusion, loop, program, tile
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.state import OverwriteOp
 from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp, RemarkOp
 from fusewright.dialects.tile import evaluation
 from fusewright.lowering.tile_to_loop.buffers import storage_of
@@ -231,5 +232,7 @@ class _TensorRun:
         sizes = Port("sizes", I64, tuple(map(sym.symbol, names)))
         program.set_signature(function, Signature((sizes,), ()))
         results = [self.zeros(value) for value in op.results]
+        if isinstance(op, OverwriteOp):
+            results = [operands[0].copy()]
         Interpreter(function).run(operands + results, [self.sizes[name] for name in names])
         return results

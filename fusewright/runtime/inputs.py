@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,16 @@ def describe(port: Port, signature: Signature) -> TensorInfo:
 
     dtype = np.dtype(object) if port.name in signature.strings else port.dtype
     return TensorInfo(port.name, dtype, tuple(map(size, port.shape)))
+
+
+def require_mapping(given: object) -> None:
+    if not isinstance(given, dict | Mapping):
+        raise InputError(f"run takes a dict of arrays by name, not {type(given).__name__}")
+
+
+def shape_of(value: Any, port: Port) -> tuple[int, ...]:
+    shape: tuple[int, ...] = (value if hasattr(value, "shape") else as_input(value, port)).shape
+    return tuple(shape)
 
 
 def require_names(given: Collection[Any], signature: Signature) -> None:
@@ -66,7 +76,11 @@ def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[st
     """The value of each symbol that the inputs' shapes give."""
     values: dict[str, int] = {}
     givers: dict[str, str] = {}
+    # The caches of a deep model have few distinct shapes.
+    distinct: dict[object, tuple[Port, tuple[int, ...]]] = {}
     for port, shape in zip(signature.inputs, shapes):
+        distinct.setdefault((port.shape, shape), (port, shape))
+    for port, shape in distinct.values():
         fixed = ((size, found) for size, found in zip(port.shape, shape) if isinstance(size, int))
         if len(shape) != len(port.shape) or any(size != found for size, found in fixed):
             expected = list(describe(port, signature).shape)

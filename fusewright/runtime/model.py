@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -17,8 +17,11 @@ from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import InputError, OptionError, RunError
 from fusewright.core.report import Report
 from fusewright.core.signature import Signature
+from fusewright.core.symbolic import Shape
 from fusewright.runtime import inputs as checks
 from fusewright.runtime.image import Image
+from fusewright.runtime.state import Held
+from fusewright.runtime.stream import Stream
 from fusewright.runtime.strings import Vocabulary
 
 
@@ -40,21 +43,24 @@ class _Plan(NamedTuple):
 
     sizes: tuple[int, ...]
     outputs: list[tuple[tuple[int, ...] | None, DType]]
+    # For each state in place: the numbers of its input and its output, and its memory's shape.
+    placed: list[tuple[int, int, Any]]
 
 
 def _plan(signature: Signature, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
     values = checks.sizes_of(shapes, signature)
-    # A size below zero means that a check in the run will fail.
-    outputs = [
-        (
-            None
-            if signature.is_sized_by_run(port)
-            else tuple(max(int(sym.evaluate(size, values)), 0) for size in port.shape),
-            port.dtype,
-        )
-        for port in signature.outputs
-    ]
-    return _Plan(tuple(values[name] for name in signature.given), outputs)
+
+    @cache
+    def evaluated(shape: Shape) -> tuple[int, ...] | None:
+        if not sym.symbols(*shape).isdisjoint(signature.found):
+            return None
+        # A size below zero means that a check in the run will fail.
+        return tuple(max(int(sym.evaluate(size, values)), 0) for size in shape)
+
+    outputs = [(evaluated(port.shape), port.dtype) for port in signature.outputs]
+    stored = signature.stored[1]
+    placed = [(*pair, evaluated(stored[pair[1]].shape)) for pair in signature.placed]
+    return _Plan(tuple(values[name] for name in signature.given), outputs, placed)
 
 
 class Model:
@@ -78,28 +84,43 @@ class Model:
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
         self._with_optional = with_optional and lru_cache(maxsize=8)(with_optional)
         self._recipe = recipe
+        self._layouts = [state.layout for state in signature.states if state.layout]
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """The outputs by name, in the model's order. The caller owns the arrays."""
-        if not isinstance(inputs, dict | Mapping):
-            raise InputError(f"run takes a dict of arrays by name, not {type(inputs).__name__}")
+        checks.require_mapping(inputs)
+        outputs = self._step(inputs)
+        for _, number in self._signature.placed:
+            name, dtype, _ = self._signature.outputs[number]
+            if isinstance(held := outputs[name], Held):
+                outputs[name] = held.array(dtype)
+        return outputs
+
+    def stream(self) -> Stream:
+        """A series of runs that keeps the model's `state` from each to the next."""
+        if not self._signature.states:
+            raise OptionError('the model has no state; compile it with state={"input": "output"}')
+        return Stream(self._signature, self._step)
+
+    def _step(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """A run that gives each state in place as a `Held`, and also takes it so."""
         if inputs.keys() != self._names:
-            return self._variant(inputs).run(inputs)
+            return self._variant(inputs)._step(inputs)
         if self._vocabulary is None:
             return self._run(inputs)
         encoded, unknown = self._vocabulary.encode(inputs)
         return self._vocabulary.decode(self._run(encoded), unknown)
 
-    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        signature, arrays = self._signature, []
+    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        signature, arrays = self._signature, list[Any]()
         for port in signature.inputs:
             array = inputs[port.name]
             ready = type(array) is np.ndarray and array.dtype == port.dtype and array.flags.carray
-            arrays.append(array if ready else checks.as_input(array, port))
+            arrays.append(array if ready or type(array) is Held else checks.as_input(array, port))
         plan = self._plan(tuple([array.shape for array in arrays]))
         try:
-            made = [np.empty(shape, dtype) for shape, dtype in plan.outputs if shape is not None]
-        except (MemoryError, ValueError):
+            made, held = self._memory(plan, arrays)
+        except (MemoryError, ValueError, OSError):
             raise RunError(f"{self._no_room(plan)}{self._sizes_note(plan)}") from None
         try:
             found = self._engine.run(arrays + made, plan.sizes)
@@ -107,7 +128,23 @@ class Model:
             raise RunError(f"{error}{self._sizes_note(plan)}") from None
         if found:
             made = [(found if shape is None else made).pop(0) for shape, _ in plan.outputs]
-        return {port.name: array for port, array in zip(signature.outputs, made)}
+        return {port.name: held.get(n, made[n]) for n, port in enumerate(signature.outputs)}
+
+    def _memory(self, plan: _Plan, arrays: list[Any]) -> tuple[list[Array], dict[int, Held]]:
+        """The outputs to fill, and the states in place, whose memory it puts in `arrays` too."""
+        held, shared = {}, {}
+        for (before, after, shape), layout in zip(plan.placed, self._layouts):
+            old = (
+                arrays[before] if type(arrays[before]) is Held else Held.of(arrays[before], layout)
+            )
+            held[after] = Held(plan.outputs[after][0] or (), layout, old.pages)
+            arrays[before] = shared[after] = old.pages.shaped(shape)
+        made = [
+            shared[number] if number in shared else np.empty(shape, dtype)
+            for number, (shape, dtype) in enumerate(plan.outputs)
+            if shape is not None
+        ]
+        return made, held
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `fusewright.load`. An older file stays whole until this one is."""

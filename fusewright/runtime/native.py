@@ -101,9 +101,7 @@ class NativeEngine:
         self._sized_by_run = [*filter(signature.is_sized_by_run, signature.outputs)]
         self._unknown_ports = [_ffi.NULL] * len(self._sized_by_run)
         self._unknown_sizes = [0] * len(signature.found)
-        self._has_bf16 = any(
-            port.dtype.kind == "V" for port in signature.inputs + signature.outputs
-        )
+        self._has_bf16 = any(x.dtype.kind == "V" for ports in signature.stored for x in ports)
 
     def run(
         self, arrays: list[Array], sizes: Sequence[int], seconds: Array | None = None

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from fusewright.core import dtypes, metadata, origin, report, signature, target
+from fusewright.core import dtypes, metadata, origin, report, signature, state, target
 from fusewright.core import symbolic as sym
 
 _CLASSES: dict[str, Any] = {
     name: value
-    for module in (metadata, origin, report, signature, target)
+    for module in (metadata, origin, report, signature, state, target)
     for name, value in vars(module).items()
     if isinstance(value, type) and value.__module__ == module.__name__
 }

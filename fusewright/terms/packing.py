@@ -6,6 +6,7 @@ byte `g`, so one shift and one mask give four neighbours as bytes, which a dot p
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from fusewright.core import dtypes
 from fusewright.core.dtypes import F32, I32, Array
 from fusewright.terms import term as T
-from fusewright.terms.term import Term
+from fusewright.terms.term import Axis, Term
 
 WIDTHS = (2, 4, 8)
 # What the sixteen fields of bitsandbytes' two formats stand for.
@@ -105,8 +106,12 @@ def expansion(term: Unpack | Rescale) -> Term:
     return (chosen - zero) * scale
 
 
-def panel_of(value: Term) -> int | None:
-    """How many columns lie side by side in the words of a packed weight, if it is one."""
-    if isinstance(value, Unpack) and isinstance(word := value.args[0], T.Read):
-        return last if isinstance(last := word.source.shape[-1], int) else None
-    return None
+def panel_of(value: Term, columns: Iterable[Axis]) -> int | None:
+    """How many columns lie side by side, if a product's second operand is stored in panels."""
+    read = value.args[0] if isinstance(value, Unpack | T.Cast) else value
+    if not isinstance(read, T.Read) or read.guard or read.inputs or len(read.indices) < 3:
+        return None
+    if not isinstance(width := read.source.shape[-1], int) or width < 1:
+        return None
+    is_cut = any(read.indices[-1] in (axis.at, axis.at % width) for axis in columns)
+    return width if is_cut or isinstance(value, Unpack) else None

@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from fusewright.core import symbolic as sym
 from fusewright.dialects import fusion, loop
 from fusewright.dialects.attributes import NumbersAttr
+from fusewright.dialects.graph.state import OverwriteOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.dialects.tile.tensors import outside
 from fusewright.terms import primitives
@@ -21,10 +22,10 @@ class Temporary:
 
 
 def storage_of(key: Hashable) -> Hashable:
-    """The tensor whose memory a view or a yielded tensor shares, or else the tensor itself."""
+    """The tensor whose memory a view, a state or a yielded tensor shares, or else itself."""
     key = outside(key) if isinstance(key, SSAValue) else key
-    while isinstance(key, SSAValue) and isinstance(key.owner, fusion.ViewOp):
-        key = key.owner.input
+    while isinstance(key, SSAValue) and isinstance(key.owner, fusion.ViewOp | OverwriteOp):
+        key = key.owner.operands[0]
     return key
 
 

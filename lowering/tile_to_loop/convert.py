@@ -24,6 +24,7 @@ from fusewright.lowering.tile_to_loop.ops import (
     expect,
     sequential,
     sort,
+    state,
     suppress,
     values,
 )
@@ -42,6 +43,7 @@ PATTERNS = (
     sequential.ConvertScan(),
     sequential.ConvertScatter(),
     sequential.ConvertCompact(),
+    state.ConvertOverwrite(),
     sort.ConvertSort(),
     suppress.ConvertSuppress(),
     determinant.ConvertDeterminant(),
@@ -70,8 +72,9 @@ class ConvertTileToLoops(FunctionPass):
             return calls.convert_kernel_function(function, PATTERNS)
         old, signature = function.body.block, program.signature_of(function)
         results = program.returned(function)
-        given = [port for port in signature.outputs if not signature.is_sized_by_run(port)]
-        block = Block(arg_types=[loop.buffer_type(p.dtype) for p in (*signature.inputs, *given)])
+        inputs, outputs = signature.stored
+        given = [port for port in outputs if not signature.is_sized_by_run(port)]
+        block = Block(arg_types=[loop.buffer_type(p.dtype) for p in (*inputs, *given)])
         lowering = Lowering(function, block, PATTERNS)
         known = lowering.buffers.known
         for before, after in zip(old.args, block.args):
@@ -80,7 +83,12 @@ class ConvertTileToLoops(FunctionPass):
         # An output's kernel writes straight to the caller's array, unless that needs a copy.
         arguments = iter(block.args[len(old.args) :])
         homes: list[Source] = []
-        for port, value in zip(signature.outputs, results):
+        placed = {x.output for x in signature.states if x.layout}
+        for port, value in zip(outputs, results):
+            if port.name in placed:  # The caller gives its input's buffer a second time.
+                homes.append(source(value))
+                next(arguments)
+                continue
             key = storage_of(value)
             assert isinstance(key, SSAValue)
             is_made = isinstance(key.owner, Operation) and not isinstance(key.owner, ConstantOp)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from xdsl.ir import Operation, SSAValue
 
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import I64
+from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, tile
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.tile.tensors import accesses, is_local, placed
@@ -15,6 +17,7 @@ from fusewright.lowering.tile_to_loop.products import write_product
 from fusewright.lowering.tile_to_loop.stages import write_stage
 from fusewright.lowering.tile_to_loop.tiles import Tile
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
+from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source
 
 
@@ -65,6 +68,8 @@ def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> No
                 write_product(op, here, writer)
             case tile.StepOp():
                 write_stage(op, here, writer.fresh())
+            case tile.SweepOp():
+                _write_steps(op.body.ops, here, _blocks(op, here, writer.fresh()))
             case tile.StripsOp():
                 rows, whole = op.rows.number, here.outer[-1]
                 name, count = here.fresh("s"), sym.ceil_div(whole.length, rows)
@@ -72,3 +77,23 @@ def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> No
                 left = body.simplify(sym.minimum(rows, whole.length - strip * rows))
                 part = here.narrowed(whole.start + strip * rows, left if rows > 1 else 1)
                 _write_steps(op.body.ops, part, body)
+
+
+def _blocks(op: tile.SweepOp, here: Tile, writer: LoopWriter) -> LoopWriter:
+    """A loop over the blocks of a sweep that some point of the tile has a use for."""
+    first: Index = 0
+    end, size, (number, length) = op.extent.data, op.by.number, op.symbols_inside()
+    if op.span:
+        spans = (*here.outer, *here.inner)
+        points = [Axis(span.name, span.length) for span in spans]
+        at = {span.name: span.start + point.at for span, point in zip(spans, points)}
+        for place, kind in enumerate(("min", "max")):
+            bound = T.substitute(here.addressed(T.read(placed(op.span), [place]), {}), at)
+            bound = T.maximum(T.reduce(kind, points, bound).to(I64), 0)
+            writer.let(f"{length}_{kind}_", T.minimum(bound, T.position(op.extent.data)))
+        first, end = sym.symbol(f"{length}_min_") // size, sym.symbol(f"{length}_max_")
+    turns = Axis(f"{number}_turn_", sym.maximum(sym.ceil_div(end, size) - first, 0))
+    body = writer.loop("serial", turns)
+    body.let(number, T.position(first + turns.at))
+    body.let(length, T.position(sym.maximum(end - sym.symbol(number) * size, 0)))
+    return body

@@ -173,7 +173,7 @@ class Inliner:
         if len(uses) != 1 or stage.result.key in self.pinned:
             return stage
         ((host, read),) = uses
-        if host.stage.reduced or not _is_plain(read) or not access.is_one_to_one(read, host.stage):
+        if host.stage.reduced or not (_is_pointwise(read, host.stage) or _picks(read, host.stage)):
             return stage
         result = Source(object(), stage.result.dtype, host.stage.result.shape)
         host.expansions[read] = T.read(result, access.own_index(host.stage))
@@ -200,6 +200,18 @@ def _can_follow(host: _Host, read: T.Read) -> bool:
 
 def _is_plain(read: T.Read) -> bool:
     return not any(isinstance(atom, sym.Call) for atom in sym.atoms(*read.indices))
+
+
+def _is_pointwise(read: T.Read, stage: Stage) -> bool:
+    return _is_plain(read) and access.is_one_to_one(read, stage)
+
+
+def _picks(read: T.Read, stage: Stage) -> bool:
+    """Whether a stage takes one place along some axes of a tensor, and all along the others."""
+    whole = [(axis.at, axis.extent) for axis in stage.axes if axis.extent != 1]
+    places = zip(read.indices, read.source.shape)
+    moving = [(i, size) for i, size in places if not sym.symbols(i).isdisjoint(stage.extents)]
+    return not (read.guard or read.inputs) and moving == whole
 
 
 def _moves(read: T.Read, stage: Stage) -> frozenset[str]:

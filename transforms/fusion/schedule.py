@@ -14,7 +14,7 @@ from fusewright.core.errors import OptionError
 from fusewright.core.target import Target
 from fusewright.dialects import fusion, products
 from fusewright.dialects.fusion import KernelOp, Stage, StageOp
-from fusewright.terms import packing, patches
+from fusewright.terms import patches
 from fusewright.terms.axes import count, size
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.toom_cook import LONGEST_SPAN
@@ -133,8 +133,9 @@ class _CheapestBlock(_Schedule):
         columns = size(found.columns)
         block = blocking.best_block(size(rows), columns, found.a.dtype, self.target)
         why = f"blocks of {block} take the fewest cycles for {columns} columns, padding included"
-        if (panel := packing.panel_of(found.b)) and panel % self.target.lanes == 0:
-            block, why = panel, f"its packed weights lie in panels of {panel}"
+        if blocking.lies_in_panels(found.b, found.columns, self.target):
+            block = blocking.packed_columns(self.target)
+            why = f"its second operand lies in panels of {block}"
         if block == stage.block:
             return self.remark(stage.origin, Refusal(f"it already has blocks of {block}"))
         product.op.set(block=block)

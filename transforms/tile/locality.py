@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint
 from fusewright.core import symbolic as sym
 from fusewright.dialects import tile
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.tile.kernels import step_of
+from fusewright.dialects.tile.kernels import step_of, sweep_around
 from fusewright.dialects.tile.products import products_in
 from fusewright.dialects.tile.tensors import accesses, is_local, writers
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
@@ -46,6 +46,8 @@ class _OverwriteOperand(Pattern):
             return
         steps, origin = op.phase.steps, op.phase.origin
         later = set(steps[steps.index(op) + 1 :])
+        if sweep := sweep_around(op):  # Its next block needs what steps outside it have made.
+            later.update(step for step in steps if sweep_around(step) is not sweep)
         dead = (x for x in found if later.isdisjoint(step_of(use.operation) for use in x.uses))
         if (home := next(dead, None)) is None:
             return self.remark(origin, Refusal("a later step still needs the operand"))
@@ -74,10 +76,11 @@ class _StripMine(Pattern):
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
         if op.inner or not products_in(op):
             return
-        steps = [x for x in op.body.ops if not isinstance(x, tile.LocalOp)]
-        for are_stages, run in groupby(steps, lambda step: isinstance(step, tile.StageOp)):
-            if are_stages and len(stages := list(run)) > 1:
-                self._wrap(op, stages, rewriter)
+        for scope in (op, *(x for x in op.body.ops if isinstance(x, tile.SweepOp))):
+            steps = [x for x in scope.body.ops if not isinstance(x, tile.LocalOp)]
+            for are_stages, run in groupby(steps, lambda step: isinstance(step, tile.StageOp)):
+                if are_stages and len(stages := list(run)) > 1:
+                    self._wrap(op, stages, rewriter)
 
     def _wrap(
         self, phase: tile.PhaseOp, stages: list[Operation], rewriter: PatternRewriter

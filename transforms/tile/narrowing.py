@@ -19,6 +19,7 @@ from fusewright.dialects.tile.kernels import step_of
 from fusewright.dialects.tile.tensors import readers, writers
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
+from fusewright.transforms.blocking import lies_in_panels
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
 
@@ -47,16 +48,17 @@ def _as_bf16(term: Term) -> Term | None:
     return term.args[0] if widens else None
 
 
-def _floats(a: Term, b: Term, target: Target) -> _Narrow | None:
+def _floats(a: Term, b: Term, column: Axis, target: Target) -> _Narrow | None:
     if "avx512_bf16" in target.features and (halves := _as_bf16(a)) and (other := _as_bf16(b)):
         return _Narrow(halves, other, "both are bf16, and the target multiplies pairs of those")
-    if not isinstance(b, T.Cast) or not is_weight(b):
+    if not isinstance(b, T.Cast) or not (is_weight(b) or lies_in_panels(b, [column], target)):
         return None
     # Every u8 is a bf16, and integers here have no sign to tell a u8 from an i8.
     narrow = {F16: F16, dtypes.BF16: dtypes.BF16, I8: I8, U8: dtypes.BF16}.get(b.source)
     if narrow is None:
         return None
-    return _Narrow(a, b.to(narrow), f"the weights are exact in {dtypes.NAME[narrow]}")
+    stored = b.args[0] if b.source == narrow else b.to(narrow)
+    return _Narrow(a, stored, f"the weights are exact in {dtypes.NAME[narrow]}")
 
 
 def _offset_to_unsigned(a: Term, intervals: Intervals) -> Term | None:
@@ -107,7 +109,7 @@ class _NarrowOperands(Pattern):
         (a, b, _), origin = op.factors(), op.phase.origin
         found: _Narrow | Refusal | None = None
         if op.dtype == F32:
-            found = _floats(a, b, self.target)
+            found = _floats(a, b, op.column, self.target)
         elif dtypes.signed(op.dtype) == I32:
             found = _integers(a, b, self.target, self._can_correct(op))
         if found is None:

@@ -15,7 +15,7 @@ from fusewright.terms.axes import offset, size, step_along
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms import blocking
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
-from fusewright.transforms.tile import editing
+from fusewright.transforms.tile import editing, softmax
 from fusewright.transforms.tile.axes import row_axes
 
 
@@ -70,6 +70,8 @@ class _PackPanels(Pattern):
             return Refusal("the second operand differs from row to row, or is made in the tile")
         if op.over.data[-1].extent % op.group != 0:
             return Refusal(f"its last depth axis is no multiple of {op.group}")
+        if self._is_in_place(op, b):
+            return Refusal("the second operand lies in such panels already")
         rows = size(row_axes(op.phase))
         is_one_strip = isinstance(rows, int) and rows <= blocking.register_rows(
             rows, op.width, op.dtype, self.target
@@ -87,6 +89,16 @@ class _PackPanels(Pattern):
                 "only one strip of rows reads the second operand, and can do so in place"
             )
         return None
+
+    def _is_in_place(self, op: tile.ProductOp, b: Term) -> bool:
+        """Panels that come in chunks along the depth will do if a sweep is to take them so."""
+        is_panel = blocking.lies_in_panels(b, [op.column], self.target) and isinstance(b, T.Read)
+        if not is_panel or op.group > 1 or op.width != blocking.packed_columns(self.target):
+            return False
+        if op.steps_along_depth(b) is not None:
+            return op.steps_along_depth(b) in ([op.width], [0])
+        found = softmax.find(op.phase)
+        return isinstance(found, softmax.Softmax) and found.chunk_of(op) is not None
 
     @staticmethod
     def _packed(

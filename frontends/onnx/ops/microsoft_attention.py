@@ -7,7 +7,8 @@ from fusewright.core.dtypes import I64
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Tensor, replaced
+from fusewright.dialects.graph.state import AppendOp
 from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse, standard
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.quantisation import Quantised, real_product
@@ -27,10 +28,17 @@ def join_heads(x: Tensor) -> Tensor:
 
 def scaled_scores(node: OnnxNode, q: Tensor, k: Tensor) -> Tensor:
     """Each query times each key. Halves are widened."""
-    scores = q.widened() @ k.widened().move_axis(3, 2)
+    scores = q.widened() @ k.widened().move_axis(-1, -2)
     if scale := node.attr("scale", 0.0):
         return scores * float(scale)
-    return scores * (1 / node.b.scalar(q.shape[3], scores.dtype).apply("sqrt"))
+    return scores * (1 / node.b.scalar(q.shape[-1], scores.dtype).apply("sqrt"))
+
+
+def appended(past: Tensor | None, new: Tensor, kept: Tensor, size: Index) -> Tensor:
+    """A cache of `size`. Each row has `kept` entries of the past, then the new ones, then zeros."""
+    past = past or new.narrow(2, 0, 0)
+    past = past.conform(replaced(new.shape, 2, past.shape[past.axis(2)]))
+    return new.builder.emit(AppendOp, past, new, kept.reshape((kept.size,)), axis=2, size=size)
 
 
 def _unmasked(mask: Tensor, batch: Index, keys: Index) -> Tensor:
@@ -107,7 +115,7 @@ def quantised_attention(node: OnnxNode) -> list[Tensor | None]:
 
 @converts_microsoft("MultiHeadAttention")
 def multi_head_attention(node: OnnxNode) -> list[Tensor]:
-    refuse(node, past_sequence_length=8, cache_indirection=9)
+    refuse(node, cache_indirection=9)
     if not node.optional(1) or not node.optional(2):
         raise UnsupportedError("packed queries, keys or values are not supported")
     operands, bias = [], node.optional(3)
@@ -123,6 +131,13 @@ def multi_head_attention(node: OnnxNode) -> list[Tensor]:
         operands.append(x)
     q, k, v = operands
     past: Index = 0
+    if kept := node.optional(8):
+        # The cache is a buffer with room, of which only the start is in use.
+        (past,), count, room = node.b.extents(kept.reshape((1,))), k.shape[2], node[6].shape[2]
+        node.b.check([room - past - count], "the past and the new keys do not fit in the cache")
+        k, v = (appended(node[6 + n], x, node.b.scalar(past), room) for n, x in enumerate((k, v)))
+        used = q, k.narrow(2, 0, past + count), v.narrow(2, 0, past + count)
+        return [_attend(node, used, node.optional(4), node.optional(5), past), k, v]
     if node.optional(6) or node.optional(7):
         k, v = node.b.concat([node[6], k], 2), node.b.concat([node[7], v], 2)
         past = node[6].shape[2]

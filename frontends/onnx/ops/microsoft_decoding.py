@@ -10,17 +10,12 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx.microsoft import converts_microsoft, refuse, standard
 from fusewright.frontends.onnx.node import OnnxNode
-from fusewright.frontends.onnx.ops.microsoft_attention import join_heads, scaled_scores, split_heads
-
-_UNSUPPORTED_INPUTS = {
-    "attention_bias": 10,
-    "head_sink": 11,
-    "k_scale": 12,
-    "v_scale": 13,
-    "q_norm_weight": 14,
-    "k_norm_weight": 15,
-    "query_seqlens": 16,
-}
+from fusewright.frontends.onnx.ops.microsoft_attention import (
+    appended,
+    join_heads,
+    scaled_scores,
+    split_heads,
+)
 
 
 def _rotated(node: OnnxNode, x: Tensor, places: Tensor, table: int, interleaved: int) -> Tensor:
@@ -67,66 +62,99 @@ def _operands(node: OnnxNode) -> tuple[Tensor, Tensor, Tensor]:
     return packed.narrow(1, 0, heads), k, v
 
 
-def _appended(past: Tensor | None, new: Tensor, kept: Tensor, total: Index) -> Tensor:
-    """In each row of the batch: `kept` entries of the past, then the new ones, then zeros."""
-    b, (batch, heads, count, size) = new.builder, new.shape
-    held = past.shape[past.axis(2)] if past else 0
-    shape = (batch, heads, sym.maximum(total, held), size)
-    place = b.iota(shape[2]).unsqueeze(1) - kept
-    inside = place.maximum(0).minimum(b.scalar(count - 1))
-    result = b.select(place.equals(inside), new.gather_elements(inside.broadcast(shape), 2), 0)
-    if past is None:
-        return result
-    past = past.conform((batch, heads, held, size)).pad((0,) * 4, (0, 0, shape[2] - held, 0))
-    return b.select(place < 0, past, result)
-
-
 def _turns(node: OnnxNode, places: Tensor, total: Index) -> Tensor:
     """[batch, queries]: each row of the rotary tables. A first prompt counts from its first id."""
-    b, (batch, _, count, _) = node.b, places.shape
+    b, (batch, count) = node.b, places.shape
     if (ids := node.optional(9)) is None:
-        return places.reshape((batch, count))
+        return places
     ids = ids.conform((batch, count))
+    if node.optional(16):
+        return ids
     first = ids.slice((0, 0), (1, 1))
     return (first + b.iota(count)).where(b.scalar(total).equals(b.scalar(count)), ids)
 
 
+def _normalised(node: OnnxNode, x: Tensor, place: int, own_epsilon: str) -> Tensor:
+    epsilon = node.attr(own_epsilon, node.attr("qk_norm_epsilon", 1e-6))
+    wide = x.widened()
+    size = ((wide * wide).mean([-1]) + epsilon).apply("sqrt")
+    return (wide / size * node[place].conform(x.shape[-1:]).widened()).to(x.dtype)
+
+
+def _lengths(node: OnnxNode, batch: Index, total: Index) -> Tensor:
+    """[batch, 1]: the keys of each row, with its new ones."""
+    b, last = node.b, node[5].to(I64).reshape((batch, 1))
+    # The lookup changes nothing, but it fails for a row whose length is not within the total.
+    return b.iota(total).gather(b.select(last < 0, b.scalar(total), last), 0) + 1
+
+
+def _by_group(x: Tensor, shared: Index) -> Tensor:
+    """[batch, heads, queries, n] as [batch, shared heads, queries, group, n]. One head stays so."""
+    batch, heads, count, size = x.shape
+    sizes = (1, 1) if heads == 1 else (shared, heads // shared)
+    return x.reshape((batch, *sizes, count, size)).move_axis(2, 3)
+
+
+def _mixed(node: OnnxNode, q: Tensor, k: Tensor, v: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    """Attention to the keys from `first` to `last`, which are [batch, queries].
+
+    The heads that share keys become further rows of one product.
+    """
+    b, (batch, heads, count, _), (_, shared, keys, _) = node.b, q.shape, k.shape
+    scores = scaled_scores(node, _by_group(q, shared), k.unsqueeze(2))
+    if cap := node.attr("softcap", 0.0):
+        scores = (scores / cap).apply("tanh") * cap
+    if bias := node.optional(10):
+        require(bias.rank == 4, f"expected an attention_bias of four axes, found {bias}")
+        bias = bias.pad((0,) * 4, (0, 0, 0, keys - bias.shape[3]))
+        scores = scores + _by_group(bias, shared).widened()
+    first, last = (x.unsqueeze(1, 3, 4) for x in (first, last))
+    seen = b.iota(keys) <= last
+    if node.attr("local_window_size", -1) >= 0:
+        seen &= b.iota(keys) >= first.minimum(last)
+    scores = b.select(seen, scores, -float("inf"))
+    largest = scores.reduce("max", [-1])
+    powers = (scores - largest).apply("exp")
+    total = powers.reduce("add", [-1])
+    if sinks := node.optional(11):
+        sinks = sinks.conform((heads,)).reshape((1, heads, 1, 1))
+        total = total + (_by_group(sinks, shared).widened() - largest).apply("exp")
+    elif node.attr("smooth_softmax", 0) == 1:
+        total = total + (-largest).apply("exp")
+    mixed = powers @ v.unsqueeze(2).widened() / total
+    if node.attr("local_window_size", -1) >= 0:
+        mixed = mixed.where(first <= last, 0)
+    return mixed.move_axis(1, 2).reshape((batch, count, heads * v.shape[3])).to(q.dtype)
+
+
 @converts_microsoft("GroupQueryAttention")
 def group_query_attention(node: OnnxNode) -> list[Tensor]:
-    """Each row of the batch has its own length. Only a first prompt may be padded, at its end."""
-    refuse(node, "sliding_window_cache", "k_quant_type", "v_quant_type", **_UNSUPPORTED_INPUTS)
-    if node.attr("smooth_softmax", 0) == 1 or not node.attr("causal", 1):
-        raise UnsupportedError("only causal attention with an ordinary softmax is supported")
-    b, (q, k, v) = node.b, _operands(node)
-    (batch, heads, count, size), shared = q.shape, k.shape[1]
-    (total,) = b.indices(node[6])
+    """Each row of the batch has its own length, and may be padded at its end."""
+    refuse(node, "sliding_window_cache", "k_quant_type", "v_quant_type", k_scale=12, v_scale=13)
+    b, (q, k, v), window = node.b, _operands(node), node.attr("local_window_size", -1)
+    require(window != 0, "expected a local_window_size of -1 or above 0, found 0")
+    (batch, _, count, _), (total,) = q.shape, b.indices(node[6])
     b.check([total - count], "total_sequence_length is less than the number of queries")
     # A layer that shares another's cache has no keys of its own.
     added, held = k.shape[2], past.shape[past.axis(2)] if (past := node.optional(3)) else 0
     b.check_equal(added, count * sym.minimum(added, 1), "expected a key for each query, or none")
-    b.check([held + added - total], "total_sequence_length is more than the past and new keys")
-    last = node[5].to(I64).reshape((batch, 1, 1, 1))
-    # The lookup changes nothing, but it fails for a row whose length is not within the total.
-    lengths = b.iota(total).gather(b.select(last < 0, b.scalar(total), last), 0) + 1
-    places = (lengths - b.scalar(count)).maximum(0) + b.iota(count).unsqueeze(1)
+    lengths = _lengths(node, batch, total)
+    if given := node.optional(16):
+        kept = before = (lengths - given.to(I64).reshape((batch, 1))).maximum(0)
+    else:
+        b.check([held + added - total], "total_sequence_length is more than the past and new keys")
+        kept, before = ((lengths - b.scalar(n)).maximum(0) for n in (added, count))
+    places = before + b.iota(count)
+    if node.optional(14) or node.optional(15):
+        q, k = (
+            _normalised(node, q, 14, "q_norm_epsilon"),
+            _normalised(node, k, 15, "k_norm_epsilon"),
+        )
     if node.attr("do_rotary", 0):
-        turns, order = _turns(node, places, total), node.attr("rotary_interleaved", 0)
+        turns = _turns(node, places.minimum(lengths - 1) if given else places, total)
+        order = node.attr("rotary_interleaved", 0)
         q, k = (_rotated(node, x, turns.narrow(1, 0, x.shape[2]), 7, order) for x in (q, k))
-    kept = (lengths - b.scalar(added)).maximum(0)
-    k, v = (_appended(node.optional(3 + n), x, kept, total) for n, x in enumerate((k, v)))
-
-    # The heads that share keys become further rows of one product.
-    keys = k.shape[2]
-    scores = scaled_scores(node, q.reshape((batch, shared, heads // shared * count, size)), k)
-    scores = scores.reshape((batch, heads, count, keys))
-    if cap := node.attr("softcap", 0.0):
-        scores = (scores / cap).apply("tanh") * cap
-    # A row of padding stands where the last true one does.
-    places = places.minimum(lengths - 1)
-    seen = b.iota(keys) <= places
-    if (window := node.attr("local_window_size", -1)) >= 0:
-        require(window > 0, "expected a local_window_size of -1 or above 0, found 0")
-        seen &= b.iota(keys) > places - window
-    shares = standard(node, "Softmax", [b.select(seen, scores, -float("inf"))])
-    mixed = shares.reshape((batch, shared, heads // shared * count, keys)) @ v.widened()
-    return [join_heads(mixed.reshape((batch, heads, count, v.shape[3]))).to(q.dtype), k, v]
+    size = sym.maximum(total, held)
+    k, v = (appended(node.optional(3 + n), x, kept, size) for n, x in enumerate((k, v)))
+    last = places.minimum(lengths - 1) if node.attr("causal", 1) else lengths - 1
+    return [_mixed(node, q, k, v, places - (window - 1), last), k, v]

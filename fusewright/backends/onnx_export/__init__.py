@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import onnx
 from onnx import helper, numpy_helper
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.backends.onnx_export import arithmetic, control, movement, windows  # noqa: F401
 from fusewright.backends.onnx_export.writer import GraphWriter
@@ -15,6 +16,9 @@ from fusewright.core.dtypes import Array
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
+from fusewright.dialects.base import origin_of
+from fusewright.dialects.graph.builder import Builder
+from fusewright.dialects.graph.state import AppendOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.graph.cleanup import FoldConstants, RemoveDeadCode
 
@@ -27,6 +31,9 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
 
     Checks on the inputs are left to the runtime. The inputs in `defaults` become optional.
     """
+    for op in [op for op in module.walk() if isinstance(op, AppendOp)]:
+        b = Builder(InsertPoint.before(op), origin_of(op))
+        Rewriter.replace_op(op, [], [op.composed(*map(b.tensor, op.operands)).value])
     # Other runtimes pack weights in their own way, and want them plain.
     for step in (FoldConstants(), RemoveDeadCode()):
         step.apply(program.new_context(), module)

@@ -1,0 +1,70 @@
+"""Changing a model's ports for the way in which it will be used."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from xdsl.dialects.func import FuncOp
+from xdsl.rewriter import InsertPoint
+
+from fusewright.core import symbolic as sym
+from fusewright.core.errors import OptionError
+from fusewright.core.signature import Signature
+from fusewright.core.state import State
+from fusewright.dialects import program
+from fusewright.dialects.base import Op, origin_of
+from fusewright.dialects.graph.builder import Builder
+
+_PAST = re.compile(r"past_key_values|past")
+
+
+def paired(inputs: list[str], outputs: list[str]) -> dict[str, str]:
+    """Each input whose name starts with past_key_values or past, and its output of present."""
+    found = {name: _PAST.match(name) for name in inputs}
+    names = {name: f"present{name[past.end() :]}" for name, past in found.items() if past}
+    return {name: output for name, output in names.items() if output in outputs}
+
+
+def _states(signature: Signature, given: Mapping[str, str] | str) -> tuple[State, ...]:
+    inputs, outputs = (
+        {x.name: x for x in ports} for ports in (signature.inputs, signature.outputs)
+    )
+    if isinstance(given, str) and not (given := paired([*inputs], [*outputs])):
+        raise OptionError(
+            'state="auto" pairs inputs named past_key_values.* with outputs named present.*, and '
+            'the model has none. Name them, as in state={"input": "output"}.'
+        )
+    for name, output in given.items():
+        for kind, wanted, ports in (("input", name, inputs), ("output", output, outputs)):
+            if wanted not in ports:
+                raise OptionError(f"state names the {kind} {wanted!r}, but they are {[*ports]}")
+    states = tuple(State(*pair) for pair in given.items())
+    if why := replace(signature, states=states).state_obstacle():
+        raise OptionError(why)
+    return states
+
+
+def keep_state(function: FuncOp, given: Mapping[str, str] | str) -> None:
+    signature = program.signature_of(function)
+    if signature.states:
+        raise OptionError("the IR names its states already; leave out the state option")
+    program.set_signature(function, replace(signature, states=_states(signature, given)))
+
+
+def keep_last(function: FuncOp, name: str) -> None:
+    """Have an output of [batch, sequence, ...] give only the end of its sequence."""
+    signature, end = program.signature_of(function), function.body.block.last_op
+    assert end
+    place = [port.name for port in signature.outputs].index(name)
+    maker = end.operands[place].owner
+    b = Builder(InsertPoint.before(end), origin_of(maker) if isinstance(maker, Op) else ())
+    if (whole := b.tensor(end.operands[place])).rank < 3 or whole.shape[1] == 1:
+        return
+    b.check([whole.shape[1] - 1], "expected at least one token")
+    last = whole.narrow(1, sym.maximum(whole.shape[1] - 1, 0), 1)
+    end.operands[place] = last.value
+    outputs = [x._replace(shape=last.shape) if x.name == name else x for x in signature.outputs]
+    program.set_signature(function, replace(signature, outputs=tuple(outputs)))
+    function.update_function_type()

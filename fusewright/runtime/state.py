@@ -1,0 +1,65 @@
+"""The memory of a state that grows in place."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import mmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusewright.core.dtypes import Array, DType
+from fusewright.core.state import Layout
+
+
+class Pages:
+    """Memory that grows without a copy, and costs nothing until it is written."""
+
+    def __init__(self, dtype: DType) -> None:
+        self._map = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+        self._array: Array = np.empty(0, dtype)
+
+    def shaped(self, shape: tuple[int, ...]) -> Array:
+        """All of it as an array, which is void after the next call with another shape."""
+        if shape != self._array.shape:
+            dtype = self._array.dtype
+            if (size := math.prod(shape) * dtype.itemsize) > len(self._map):
+                self._grow(size)
+            # An array of the map itself would pin it, for as long as some traceback held that.
+            address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
+            self._array = np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(address))
+        return self._array
+
+    def _grow(self, size: int) -> None:
+        try:
+            self._map.resize(size)
+        except SystemError:  # Only Linux can move pages. Elsewhere, doubling makes copies rare.
+            old, self._map = self._map, mmap.mmap(-1, 2 * size, flags=mmap.MAP_PRIVATE)
+            self._map.write(old)
+
+
+class Held(NamedTuple):
+    """A tensor of some `shape` in a layout. Later values of its state share its pages."""
+
+    shape: tuple[int, ...]
+    layout: Layout
+    pages: Pages
+
+    @staticmethod
+    def of(array: Array, layout: Layout) -> Held:
+        held = Held(array.shape, layout, Pages(layout.dtype))
+        if array.size:
+            memory, index = held._elements()
+            memory[index] = array
+        return held
+
+    def _elements(self) -> tuple[Array, Any]:
+        shape: Any = self.layout.shape(self.shape)
+        grid: Any = np.indices(self.shape, sparse=True)
+        return self.pages.shaped(shape), self.layout.index(grid)
+
+    def array(self, dtype: DType) -> Array:
+        """A copy in the usual layout."""
+        memory, index = self._elements()
+        return np.ascontiguousarray(memory[index], dtype)
