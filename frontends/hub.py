@@ -22,8 +22,7 @@ def locate(source: str | os.PathLike[str] | Other) -> Path | Other:
     return Path(source) if isinstance(source, str | os.PathLike) else source
 
 
-def download(name: str) -> Path:
-    """The local file, with any external data beside it."""
+def _fetch(name: str) -> Path:
     parts = name.removeprefix(_PREFIX).split("/", 2)
     if len(parts) < 3 or not all(parts):
         raise ModelError(f"{name} names no file. Write it as hf:owner/repo/path/to/model.onnx.")
@@ -33,21 +32,30 @@ def download(name: str) -> Path:
         raise ModelError(
             f"{name} needs the huggingface_hub package. Install fusewright's `hub` extra."
         ) from error
-    owner, repo, file = parts
+    try:
+        return Path(hf_hub_download("/".join(parts[:2]), parts[2]))
+    except Exception as error:  # The hub's errors share no base class.
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"cannot download {name}: {cause} Check the name and the network."
+        ) from error
 
-    def fetch(wanted: str) -> Path:
-        try:
-            return Path(hf_hub_download(f"{owner}/{repo}", wanted))
-        except Exception as error:  # The hub's errors share no base class.
-            cause = str(error).strip().partition("\n")[0]
-            raise ModelError(
-                f"cannot download {_PREFIX}{owner}/{repo}/{wanted}: {cause} Check the name and "
-                "the network."
-            ) from error
 
-    path = fetch(file)
+def optional(name: str) -> Path | None:
+    """The local file, or None if its repository has no such file."""
+    try:
+        return _fetch(name)
+    except ModelError as error:
+        if type(error.__cause__).__name__.endswith("EntryNotFoundError"):
+            return None
+        raise
+
+
+def download(name: str) -> Path:
+    """The local file, with any external data beside it."""
+    path = _fetch(name)
     for location in _data_files(path):
-        fetch(str(PurePosixPath(file).parent / location))
+        _fetch(f"{name.rpartition('/')[0]}/{location}")
     return path
 
 

@@ -23,11 +23,11 @@ from fusewright.dialects import program
 from fusewright.frontends import hub, ir_text, outline
 from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
-from fusewright.frontends.onnx import loading, metadata
+from fusewright.frontends.onnx import decoders, loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
-from fusewright.frontends.usage import keep_last, keep_state
+from fusewright.frontends.usage import keep_state, use_as_decoder
 from fusewright.options import Usage
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
@@ -115,21 +115,25 @@ def read(
     if isinstance(source, ModuleOp):
         return source
     usage = usage or Usage()
-    module = _module(source, shapes, fed, usage.fixed)
-    for name in usage.last:
-        keep_last(program.main_function(module), name)
-    if usage.state:
+    module = _module(source, shapes, fed, usage.is_decoder)
+    if usage.is_decoder:
+        use_as_decoder(program.main_function(module))
+    elif usage.state:
         keep_state(program.main_function(module), usage.state)
     return module
 
 
 def _module(
-    source: ModelSource, shapes: Shapes, fed: Collection[str], fixed: Mapping[str, float]
+    source: ModelSource, shapes: Shapes, fed: Collection[str], is_decoder: bool
 ) -> ModuleOp:
     with _opened(source) as (model, storage):
         if isinstance(model, onnx.ModelProto):
-            return import_model(model, storage, shapes, fed, fixed)
+            if is_decoder:
+                shapes = {**decoders.shapes_of(model.graph), **shapes}
+            return import_model(model, storage, shapes, fed, decoders.FIXED if is_decoder else {})
     path = storage.path
+    if is_decoder:
+        raise ModelError(f"{path} is no ONNX model, which a language model must be")
     if fed:
         raise InputError(
             f"the optional input {min(fed)!r} is a constant in {path}; to feed it, compile "

@@ -53,7 +53,7 @@ def keep_state(function: FuncOp, given: Mapping[str, str] | str) -> None:
     program.set_signature(function, replace(signature, states=_states(signature, given)))
 
 
-def keep_last(function: FuncOp, name: str) -> None:
+def _keep_last(function: FuncOp, name: str) -> None:
     """Have an output of [batch, sequence, ...] give only the end of its sequence."""
     signature, end = program.signature_of(function), function.body.block.last_op
     assert end
@@ -68,3 +68,11 @@ def keep_last(function: FuncOp, name: str) -> None:
     outputs = [x._replace(shape=last.shape) if x.name == name else x for x in signature.outputs]
     program.set_signature(function, replace(signature, outputs=tuple(outputs)))
     function.update_function_type()
+
+
+def use_as_decoder(function: FuncOp) -> None:
+    signature = program.signature_of(function)
+    inputs, outputs = ([port.name for port in x] for x in (signature.inputs, signature.outputs))
+    _keep_last(function, "logits" if "logits" in outputs else outputs[0])
+    if caches := paired(inputs, outputs):
+        keep_state(function, caches)

@@ -12,7 +12,9 @@ from fusewright.core.errors import Error
 if TYPE_CHECKING:
     from fusewright import onnx_backend, plugin
     from fusewright.compiler import compile, load
+    from fusewright.language.model import LanguageModel
     from fusewright.runtime.model import Model
+    from fusewright.runtime.stream import Stream
     from fusewright.session import (
         ExecutionMode,
         GraphOptimizationLevel,
@@ -30,9 +32,11 @@ __all__ = [
     "ExecutionMode",
     "GraphOptimizationLevel",
     "InferenceSession",
+    "LanguageModel",
     "Model",
     "RunOptions",
     "SessionOptions",
+    "Stream",
     "compile",
     "get_available_providers",
     "get_device",
@@ -48,6 +52,8 @@ _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
     "compile": "fusewright.compiler",
     "load": "fusewright.compiler",
     "Model": "fusewright.runtime.model",
+    "Stream": "fusewright.runtime.stream",
+    "LanguageModel": "fusewright.language.model",
 }
 
 

@@ -84,13 +84,27 @@ def compile(
         state: For `Model.stream`, inputs and the outputs that refill them. "auto" pairs
             past_key_values.* with present.*.
     """
+    arguments = {name: value for name, value in locals().items() if name != "model"}
+    return compile_with(model, options_of(**arguments))
+
+
+def options_of(**arguments: Any) -> Options:
+    """For keyword arguments of `compile`."""
+    defaults = compile.__kwdefaults__ or {}
+    if unknown := [name for name in arguments if name not in defaults]:
+        raise OptionError(f"there is no option {unknown[0]!r}; they are {', '.join(defaults)}")
+    given = defaults | arguments
+    shapes, disable, state = map(given.pop, ("shapes", "disable", "state"))
     is_one = disable is not None and (isinstance(disable, str) or not isinstance(disable, Iterable))
-    names = [str(disable)] if is_one else list(disable or ())
-    options = Options({} if shapes is None else shapes, threads, backend, names, precision, target)
-    insertions = (*_insertions("before", insert_before), *_insertions("after", insert_after))
-    options = replace(options, pipeline=pipeline, insertions=insertions, schedule=schedule)
-    options = replace(options, usage=Usage({} if state is None else state))
-    return compile_with(model, replace(options, tune=tune, plugins=loading.located(plugins or ())))
+    before, after = given.pop("insert_before"), given.pop("insert_after")
+    return Options(
+        shapes={} if shapes is None else shapes,
+        disable=[str(disable)] if is_one else list(disable or ()),
+        insertions=(*_insertions("before", before), *_insertions("after", after)),
+        plugins=loading.located(given.pop("plugins") or ()),
+        usage=Usage({} if state is None else state),
+        **given,
+    )
 
 
 def _insertions(side: Literal["before", "after"], given: object) -> list[Insertion]:

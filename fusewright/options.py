@@ -34,10 +34,8 @@ class Usage:
 
     # Inputs and the outputs that refill them, or "auto".
     state: Mapping[str, str] | str = field(default_factory=dict)
-    # Inputs that always have one value, in each element.
-    fixed: Mapping[str, float] = field(default_factory=dict)
-    # Outputs of [batch, sequence, ...] of which only the end of the sequence is needed.
-    last: tuple[str, ...] = ()
+    # Whether it generates one sequence: its cache is its state, and only the last logits count.
+    is_decoder: bool = False
 
     def __post_init__(self) -> None:
         names = [*self.state, *self.state.values()] if isinstance(self.state, Mapping) else [None]

@@ -41,7 +41,7 @@ class InputReader:
         sizes = {value.name: self._sizes(value) for value in inputs}
         # A named size that `shapes` fixes in one input is fixed in the others too.
         for value in inputs:
-            for old, new in zip(_declared(value) or (), sizes[value.name]):
+            for old, new in zip(declared_shape(value) or (), sizes[value.name]):
                 if isinstance(old, str) and isinstance(new, int):
                     self._symbols.setdefault(old, new)
         ports = [
@@ -57,7 +57,7 @@ class InputReader:
         return ports
 
     def _sizes(self, value: onnx.ValueInfoProto) -> list[Size]:
-        name, declared = value.name, _declared(value)
+        name, declared = value.name, declared_shape(value)
         if not value.type.HasField("tensor_type"):
             kind = str(value.type.WhichOneof("value")).removesuffix("_type")
             raise UnsupportedError(
@@ -103,7 +103,7 @@ def _is_size(size: object) -> bool:
     return size is None or isinstance(size, str) or (isinstance(size, Integral) and int(size) >= 0)
 
 
-def _declared(value: onnx.ValueInfoProto) -> list[Size] | None:
+def declared_shape(value: onnx.ValueInfoProto) -> list[Size] | None:
     def size(dim: onnx.TensorShapeProto.Dimension) -> Size:
         if dim.HasField("dim_value"):
             return dim.dim_value if dim.dim_value >= 0 else None

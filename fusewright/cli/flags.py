@@ -31,8 +31,12 @@ def _state(text: str) -> tuple[str, str]:
     return name, output
 
 
-def add_compile_flags(parser: argparse.ArgumentParser, metavar: str = "MODEL") -> None:
-    parser.add_argument("model", metavar=metavar, help="a file, or hf:owner/repo/file.onnx")
+def add_compile_flags(
+    parser: argparse.ArgumentParser,
+    metavar: str = "MODEL",
+    what: str = "a file, or hf:owner/repo/file.onnx",
+) -> None:
+    parser.add_argument("model", metavar=metavar, help=what)
     group = parser.add_argument_group("compiling")
     group.add_argument(
         "--shape",

@@ -42,7 +42,7 @@ class Layout(NamedTuple):
         panels = sym.ceil_div(within[self.columns], self.width or 1), self.width
         return self._arranged(sym.ceil_div(sizes[self.axis], self.chunk), within, panels)
 
-    def index(self, at: Shape) -> Shape:
+    def place(self, at: Shape) -> Shape:
         """Where an element lies in that memory. It takes arrays of indices too."""
         within = (*at[: self.axis], at[self.axis] % self.chunk, *at[self.axis + 1 :])
         width = self.width or 1

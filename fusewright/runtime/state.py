@@ -28,7 +28,8 @@ class Pages:
                 self._grow(size)
             # An array of the map itself would pin it, for as long as some traceback held that.
             address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
-            self._array = np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(address))
+            memory = memoryview((ctypes.c_char * size).from_address(address))
+            self._array = np.ndarray(shape, dtype, memory)
         return self._array
 
     def _grow(self, size: int) -> None:
@@ -57,7 +58,7 @@ class Held(NamedTuple):
     def _elements(self) -> tuple[Array, Any]:
         shape: Any = self.layout.shape(self.shape)
         grid: Any = np.indices(self.shape, sparse=True)
-        return self.pages.shaped(shape), self.layout.index(grid)
+        return self.pages.shaped(shape), self.layout.place(grid)
 
     def array(self, dtype: DType) -> Array:
         """A copy in the usual layout."""

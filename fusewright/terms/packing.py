@@ -91,19 +91,18 @@ class Rescale(T.Computed):
 def expansion(term: Unpack | Rescale) -> Term:
     """The same value from plain arithmetic."""
     if isinstance(term, Rescale):
-        return T.cast(term.args[0], dtypes.I8, F32) * term.args[1]
+        return T.arithmetic("mul", T.cast(term.args[0], dtypes.I8, F32), term.args[1])
     (word, place, scale, zero), (bits, table) = term.args, term.format
     at = T.lookup(place)
     shift = T.position(at % 4 * 8 + at % term.format.per_word // 4 * bits).to(I32)
     field = T.apply("arith.shrui", word, shift) & (2**bits - 1)
     if not table:
-        return (field.to(F32) - zero) * scale
+        return T.arithmetic("mul", field.to(F32) - zero, scale)
     entries = [T.constant(entry, F32) for entry in TABLES[table]]
     for bit in range(bits):
         is_set = (field & (1 << bit)).differs(0)
         entries = [T.select(is_set, odd, even) for even, odd in zip(entries[::2], entries[1::2])]
-    chosen: Term = entries[0]
-    return (chosen - zero) * scale
+    return T.arithmetic("mul", entries[0] - zero, scale)
 
 
 def panel_of(value: Term, columns: Iterable[Axis]) -> int | None:

@@ -169,6 +169,6 @@ class KeepStateInPlace(FunctionPass):
         assert function.body.block.last_op
         function.body.block.last_op.operands[output] = kept.value
         self.remark(function, origin_of(op), Choice(why))
-        present = kept.reindex(shape, lambda *at: layout.index(at)).to(dtype)
+        present = kept.reindex(shape, lambda *at: layout.place(at)).to(dtype)
         Rewriter.replace_op(op, [], [present.value])
         return layout

@@ -150,8 +150,8 @@ class _Sweeper:
         for step in later:
             step.detach()
         self.rewriter.insert([*self.before, sweep, *later], InsertPoint.at_end(body))
-        for op in (*self.keys, *(local.owner for local in self.blocks)):
-            self.rewriter.erase(op)  # type: ignore[arg-type]
+        for old in (*self.keys, *(local.owner for local in self.blocks)):
+            self.rewriter.erase(old)  # type: ignore[arg-type]
 
 
 class _SweepKeys(Pattern):

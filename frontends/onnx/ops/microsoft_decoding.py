@@ -78,7 +78,8 @@ def _normalised(node: OnnxNode, x: Tensor, place: int, own_epsilon: str) -> Tens
     epsilon = node.attr(own_epsilon, node.attr("qk_norm_epsilon", 1e-6))
     wide = x.widened()
     size = ((wide * wide).mean([-1]) + epsilon).apply("sqrt")
-    return (wide / size * node[place].conform(x.shape[-1:]).widened()).to(x.dtype)
+    scaled: Tensor = wide / size * node[place].conform(x.shape[-1:]).widened()
+    return scaled.to(x.dtype)
 
 
 def _lengths(node: OnnxNode, batch: Index, total: Index) -> Tensor:

@@ -25,5 +25,5 @@ class ConvertOverwrite(ConversionPattern[OverwriteOp]):
             for inner in axes[layout.axis + 1 :]:
                 writer = writer.loop("parallel", inner)
             value = element_of(op.new, replaced(at, layout.axis, entry.at), [count - 1 - entry.at])
-            place = layout.index(replaced(at, layout.axis, first + entry.at))
+            place = layout.place(replaced(at, layout.axis, first + entry.at))
             writer.store(T.read(source(op.result), place), value.to(layout.dtype))

@@ -11,7 +11,7 @@
 #include "${name}.h"
 
 ${kernels}
-enum { NEGATIVE_SIZE = -2 };
+enum { NEGATIVE_SIZE = -2, OTHER_STATE = -4 };
 
 struct ${name}_context {
     fw_run run;
@@ -41,7 +41,7 @@ ${name}_context *${name}_init(void *arena, const void *weights, int threads) {
     return context;
 }
 
-${counts}${run} {
+${streams}${counts}${run} {
 ${run_body}}
 
 const char *${name}_message(int status) {
@@ -49,6 +49,7 @@ const char *${name}_message(int status) {
     case FW_OK: return "no error";
     case FW_NO_MEMORY: return "out of memory";
     case NEGATIVE_SIZE: return "a size is negative";
+    case OTHER_STATE: return "the inputs do not fit the sizes of the stream's state";
 ${messages}    default: return "unknown status";
     }
 }

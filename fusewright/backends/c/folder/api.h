@@ -24,7 +24,7 @@ typedef struct ${name}_context ${name}_context;
    ${name}_finish. Gives NULL if `threads` is below 1. A build without FW_THREADS uses one. */
 ${name}_context *${name}_init(void *arena, const void *weights, int threads);
 
-/* Gives 0, or else a status for ${name}_message. Tensors are dense and row-major, and no output
+${stream_declarations}/* Gives 0, or else a status for ${name}_message. Tensors are dense and row-major, and no output
    may overlap another tensor. */
 ${run};
 

@@ -68,7 +68,7 @@ ${buffers}
     read_file(weights_path, weights, ${NAME}_WEIGHTS_BYTES);
 ${reads}
     ${name}_context *context = ${name}_init(arena, weights, (int)threads);
-    const int status = ${name}_run(${arguments});
+${stream}    const int status = ${name}_run(${arguments});
     if (status) fail("the run failed", ${name}_message(status));
 
 ${results}    ${name}_finish(context);

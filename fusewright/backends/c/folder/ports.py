@@ -59,9 +59,10 @@ class Tensor:
 
 
 def tensors_of(signature: Signature, prefix: str) -> list[Tensor]:
-    tensors, taken = [], set()
-    for number, port in enumerate(signature.inputs + signature.outputs):
-        is_input = number < len(signature.inputs)
+    """All but its states."""
+    tensors, taken, visible = [], set(), signature.without_state
+    for number, port in enumerate(visible.inputs + visible.outputs):
+        is_input = number < len(visible.inputs)
         name = f"{'in' if is_input else 'out'}_{identifier(port.name) or number}"
         while name.upper() in taken:
             name += f"_{number}"

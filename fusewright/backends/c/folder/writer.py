@@ -15,6 +15,7 @@ import fusewright
 from fusewright.backends.c import printer, syntax, toolchain
 from fusewright.backends.c.folder import ports
 from fusewright.backends.c.folder.ports import Tensor, string
+from fusewright.backends.c.folder.streams import Streams
 from fusewright.core import files, weights
 from fusewright.core.errors import Error
 from fusewright.dialects import program
@@ -57,6 +58,10 @@ class _Folder:
         self.signature = program.signature_of(program.main_function(module))
         self.tensors = ports.tensors_of(self.signature, name)
         self.symbols = self.signature.given + self.signature.found
+        self.fields = {symbol: f"sizes->{syntax.symbol(symbol)}" for symbol in self.symbols}
+        self.streams = Streams(self.signature, name, self.fields)
+        # The sizes that the caller gives, and not a stream.
+        self.given = self.signature.without_state.given
 
     def texts(self) -> dict[str, str]:
         """By file name."""
@@ -97,7 +102,7 @@ class _Folder:
         return self.signature.labels.get(symbol) or symbol
 
     def _interface(self) -> dict[str, object]:
-        name, given, words = self.name, self.signature.given, self.signature.vocabulary
+        name, given, words = self.name, self.given, self.signature.vocabulary
         declarations, counts = [], []
         if self.symbols:
             declarations += ["/* The sizes that vary. */", "typedef struct {"]
@@ -112,11 +117,10 @@ class _Folder:
                 declarations.append(f"#define {tensor.counter} {tensor.count}")
                 continue
             prototype = f"int64_t {tensor.counter}(const {name}_sizes *sizes)"
-            fields = {symbol: f"sizes->{syntax.symbol(symbol)}" for symbol in self.symbols}
             declarations.append(f"{prototype};")
             counts += [
                 f"{prototype} {{",
-                f"    return {syntax.index(tensor.count, fields)};",
+                f"    return {syntax.index(tensor.count, self.fields)};",
                 "}",
                 "",
             ]
@@ -132,12 +136,16 @@ class _Folder:
                 "",
             ]
 
-        parameters = [f"{name}_context *context", *[f"{name}_sizes *sizes"] * bool(self.symbols)]
+        parameters = [f"{name}_context *context"]
+        parameters += [f"{name}_stream *stream"] * bool(self.signature.states)
+        parameters += [f"{name}_sizes *sizes"] * bool(self.symbols)
         parameters += [tensor.parameter for tensor in self.tensors]
         cases = (f"case {n}: return {string(m)};" for n, m in enumerate(self.source.messages, 1))
         return {
             "declarations": _lines(declarations),
             "counts": _lines(counts),
+            "streams": self.streams.definitions,
+            "stream_declarations": self.streams.declarations,
             "run": f"int {name}_run(\n    " + ",\n    ".join(parameters) + ")",
             "run_body": _lines(self._run_body(), 1),
             "messages": _lines(cases, 1),
@@ -152,18 +160,30 @@ class _Folder:
 
     def _run_body(self) -> Iterable[str]:
         """`fw_main` takes the outputs that it sizes last."""
-        given = [f"sizes->{syntax.symbol(symbol)}" for symbol in self.signature.given]
-        ready = [f"(void *){tensor.name}" for tensor in self.tensors if not tensor.is_found]
-        found = [tensor for tensor in self.tensors if tensor.is_found]
-        if given:
-            yield f"if ({' || '.join(f'{size} < 0' for size in given)}) return NEGATIVE_SIZE;"
-        yield f"void *ports[] = {{{', '.join(ready + ['NULL'] * len(found))}}};"
-        yield f"int64_t known[] = {{{', '.join(given + ['0'] * len(self.signature.found)) or 0}}};"
-        yield "const int status = fw_main(&context->run, context->weights, ports, known);"
-        for number, symbol in enumerate(self.signature.found, len(given)):
-            yield f"sizes->{syntax.symbol(symbol)} = known[{number}];"
-        for number, tensor in enumerate(found, len(ready)):
-            yield f"*{tensor.name} = ports[{number}];"
+        signature, names = self.signature, {(x.port, x.is_input): x.name for x in self.tensors}
+        outputs = sorted(signature.outputs, key=signature.is_sized_by_run)
+        places = [*((x, True) for x in signature.inputs), *((x, False) for x in outputs)]
+        pointers = (
+            "NULL"
+            if signature.is_sized_by_run(place[0])
+            else self.streams.buffer(*place) or f"(void *){names[place]}"
+            for place in places
+        )
+        if self.given:
+            negative = " || ".join(f"{self.fields[symbol]} < 0" for symbol in self.given)
+            yield f"if ({negative}) return NEGATIVE_SIZE;"
+        yield "int status;"
+        yield from self.streams.before()
+        known = [self.fields[symbol] for symbol in signature.given] + ["0"] * len(signature.found)
+        yield f"void *ports[] = {{{', '.join(pointers)}}};"
+        yield f"int64_t known[] = {{{', '.join(known) or 0}}};"
+        yield "status = fw_main(&context->run, context->weights, ports, known);"
+        for number, symbol in enumerate(signature.found, len(signature.given)):
+            yield f"{self.fields[symbol]} = known[{number}];"
+        for number, place in enumerate(places):
+            if signature.is_sized_by_run(place[0]) and place in names:
+                yield f"*{names[place]} = ports[{number}];"
+        yield from self.streams.after(outputs)
         yield "return status;"
 
     def _example(self) -> dict[str, object]:
@@ -186,17 +206,22 @@ class _Folder:
                 results.append(f"SHOW({string(tensor.port.name)}, {name}, {count});")
                 results.append(f"if (files > INPUTS) write_file({file});")
 
-        given, inputs = self.signature.given, len(self.signature.inputs)
+        given, inputs = self.given, len(self.signature.without_state.inputs)
         flags = {f"--{self._label(symbol)}": syntax.symbol(symbol) for symbol in given}
         names = [tensor.name.upper() for tensor in self.tensors]
         usage = f"main [-w WEIGHTS] [-t THREADS]{''.join(f' [{flag} N]' for flag in flags)} "
         usage += f"[{' '.join(names[:inputs])} [{' '.join(names[inputs:])}]]"
         ones = ", ".join("1" * len(self.symbols))
-        arguments = ["context", *["&sizes"] * bool(self.symbols)]
+        stream = []
+        if self.signature.states:
+            stream.append(f"{self.name}_stream *stream = {self.name}_stream_new();")
+            stream.append('if (!stream) fail("the stream", "out of memory");')
+            frees.append(f"{self.name}_stream_free(stream);")
+        arguments = ["context", *["stream"] * bool(stream), *["&sizes"] * bool(self.symbols)]
         arguments += ["&" * tensor.is_found + tensor.name for tensor in self.tensors]
         return {
             "inputs": inputs,
-            "outputs": len(self.signature.outputs),
+            "outputs": len(self.signature.without_state.outputs),
             "usage": string(f"{usage}; without files, the inputs are zeros"),
             "sizes": _lines([f"{self.name}_sizes sizes = {{{ones}}};"] * bool(ones), 1),
             "size_flags": _lines(
@@ -208,6 +233,7 @@ class _Folder:
                 2,
             ),
             "buffers": _lines(buffers, 1),
+            "stream": _lines(stream, 1),
             "reads": _lines(reads, 1),
             "arguments": ", ".join(arguments),
             "results": _lines(results, 1),

@@ -1,0 +1,150 @@
+"""Text for a language model: its tokenizer, its chat template, and a conversation."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple, NoReturn
+
+from fusewright.core.errors import Error, InputError, ModelError
+from fusewright.language.folder import Folder
+from fusewright.language.model import LanguageModel
+from fusewright.language.sampling import Sampler
+
+_SPECIAL = ("bos_token", "eos_token", "unk_token", "pad_token")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise InputError(f"the chat template refuses the conversation: {message}")
+
+
+def _ready(tokenizer: Any) -> Any:
+    """One that neither pads nor cuts. transformers still needs a tokenizers from before 1.0."""
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding = tokenizer.truncation = None
+        return tokenizer.compile()
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+class Text:
+    """A model without a chat template continues the text as it is."""
+
+    def __init__(self, folder: Folder, uses_template: bool = True) -> None:
+        try:
+            from jinja2.sandbox import ImmutableSandboxedEnvironment
+            from tokenizers import Tokenizer
+        except ImportError as error:
+            raise Error(
+                "text needs the tokenizers and jinja2 packages. Install fusewright's `text` extra."
+            ) from error
+        if (definition := folder.text("tokenizer.json")) is None:
+            raise ModelError(
+                f"{folder.name} has no tokenizer.json. Copy it from the model's source."
+            )
+        try:
+            self._tokenizer = _ready(Tokenizer.from_str(definition))
+        except Exception as error:  # It raises no narrower class.
+            raise ModelError(f"tokenizer.json in {folder.name} is not valid: {error}") from error
+        settings = folder.settings("special_tokens_map.json") | folder.settings(
+            "tokenizer_config.json"
+        )
+        tokens = {name: settings.get(name) or "" for name in _SPECIAL}
+        self._special = {
+            k: x.get("content") if isinstance(x, dict) else x for k, x in tokens.items()
+        }
+        template = folder.text("chat_template.jinja") or settings.get("chat_template")
+        if isinstance(template, list):
+            named = (x for x in template if isinstance(x, dict) and x.get("name") == "default")
+            template = next(named, {}).get("template")
+        self.template = template if uses_template else None
+        self._jinja = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        self._jinja.filters["tojson"] = lambda x, **how: json.dumps(
+            x, **{"ensure_ascii": False} | how
+        )
+        self._jinja.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime}
+
+    def prompt(self, messages: list[dict[str, str]]) -> str:
+        if not self.template:
+            return "".join(message["content"] for message in messages)
+        try:
+            template = self._jinja.from_string(self.template)
+            return template.render(messages=messages, add_generation_prompt=True, **self._special)
+        except Error:
+            raise
+        except Exception as error:  # A template can fail as any Python expression can.
+            raise ModelError(f"the model's chat template fails: {error}") from error
+
+    def encode(self, text: str, is_start: bool) -> list[int]:
+        """A template writes the special tokens itself."""
+        text = text.encode(errors="replace").decode()
+        found = self._tokenizer.encode(text, add_special_tokens=is_start and not self.template)
+        return list(found.ids)
+
+    def decoded(self, tokens: Iterator[int], before: int) -> Iterator[str]:
+        """The text that tokens add after another. A character may take several of them."""
+        window, shown = [before], 1
+        for token in tokens:
+            window.append(token)
+            old, new = (self._tokenizer.decode(x) for x in (window[:shown], window))
+            if len(new) > len(old) and not new.endswith("\N{REPLACEMENT CHARACTER}"):
+                yield new[len(old) :]
+                window, shown = window[shown:], len(window) - shown
+
+
+class Pace(NamedTuple):
+    """Of one reply. Its first token counts toward the prompt's time."""
+
+    prompt_tokens: int
+    prompt_seconds: float
+    tokens: int
+    seconds: float
+
+    def __str__(self) -> str:
+        def spell(what: str, tokens: int, timed: int, seconds: float) -> str:
+            rate = f", {timed / seconds:.1f} tokens/s" if timed > 0 and seconds else ""
+            return f"{what}: {tokens} token{'s' * (tokens != 1)}{rate}"
+
+        prompt = spell("prompt", self.prompt_tokens, self.prompt_tokens, self.prompt_seconds)
+        return f"{prompt}; {spell('generated', self.tokens, self.tokens - 1, self.seconds)}"
+
+
+class Chat:
+    """The model keeps its cache for as long as each prompt continues the text that it has seen."""
+
+    def __init__(self, model: LanguageModel, text: Text, system: str | None = None) -> None:
+        self._model, self._text, self._context = model, text, model._context()
+        self._messages = [{"role": "system", "content": system}] if system else []
+        # The text so far, and its tokens that the model has not taken yet.
+        self._seen, self._waiting = "", list[int]()
+        self.pace = Pace(0, 0, 0, 0)
+
+    def reply(self, content: str, max_tokens: int | None, sampler: Sampler) -> Iterator[str]:
+        messages = [*self._messages, {"role": "user", "content": content}]
+        prompt, context = self._text.prompt(messages), self._context
+        if self._seen and prompt.startswith(self._seen):
+            ids = self._waiting + self._text.encode(prompt[len(self._seen) :], False)
+        else:
+            ids, context = self._text.encode(prompt, True), self._model._context()
+        tokens = self._model._continue(context, ids, max_tokens, sampler, self._model.end_tokens)
+        known, answer = [*context.tokens, *ids], ""
+        for piece in self._text.decoded(self._timed(tokens, len(ids), known), ids[-1]):
+            answer += piece
+            yield piece
+        self._messages = [*messages, {"role": "assistant", "content": answer}]
+        self._context, self._seen = context, prompt + answer
+        self._waiting = known[len(context.tokens) :]
+
+    def _timed(self, tokens: Iterator[int], prompt: int, known: list[int]) -> Iterator[int]:
+        start, times = time.perf_counter(), []
+        for token in tokens:
+            times.append(time.perf_counter())
+            known.append(token)
+            yield token
+        first, last = (times[0], times[-1]) if times else (time.perf_counter(),) * 2
+        self.pace = Pace(prompt, first - start, len(times), last - first)
