@@ -38,6 +38,7 @@ from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights
 from fusewright.transforms.graph.quantizing import QuantizeWeights
+from fusewright.transforms.graph.siblings import MergeProducts
 from fusewright.transforms.graph.state import KeepStateInPlace
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
@@ -100,6 +101,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         NarrowIndices,
         ConstantsToAttributes,
         KeepStateInPlace,
+        MergeProducts,
         PackWeights,
         # Folding would undo these two.
         GroupFilters,

@@ -311,7 +311,10 @@ class ProductOp(StepOp):
             needed[-1] = sym.ceil_div(needed[-1], self.width) * self.width
         shape = tensor_type(last.sums).shape
         fits = len(shape) == len(needed)
-        fits = fits and all(ranges.is_nonnegative(n - least) for n, least in zip(shape, needed))
+        rooms = [[n - least] for n, least in zip(shape, needed)]
+        if fits and not self.phase.inner:
+            rooms[-1].append(shape[-1] // self.width * self.width - own[-1].extent)
+        fits = fits and all(any(map(ranges.is_nonnegative, room)) for room in rooms)
         require(fits, f"expected sums of at least {needed}, found {list(shape)}")
 
     def _verify_register_tile(self, rows: int) -> None:

@@ -104,11 +104,17 @@ class Signature:
                     continue
                 if (needed := sym.symbols(size)) <= set(others.given):
                     sizes[name] = 0 if needed and self._is_length(name) else size
-                elif sym.as_name(size) != name and (name in needed or self._is_length(name)):
+                elif self._grows(name, size):
                     sizes[name] = 0
                 else:
                     sizes.setdefault(name, batch)
         return sizes
+
+    def _grows(self, symbol: str, size: Index) -> bool:
+        """Whether a run makes more of a size of 0. If the run finds it, only its name can tell."""
+        if symbol not in (needed := sym.symbols(size)):
+            return self._is_length(symbol)
+        return bool(sym.evaluate(size, dict.fromkeys(needed, 1) | {symbol: 0}) > 0)
 
     def _is_length(self, symbol: str) -> bool:
         return bool(_LENGTH.search(self.labels.get(symbol, symbol)))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import BOOL
 from fusewright.dialects.attributes import source
 from fusewright.dialects.fusion import KernelOp, Stage
 from fusewright.terms import term as T
@@ -51,6 +52,7 @@ class DivideLate(PatternPass):
         }
 
     Attention then divides its few results, and not all of its scores. It changes rounding.
+    Where exporters set the weights of a row that sees no key to 0, its results are set to 0.
     """
 
     name = "divide-late"
@@ -68,11 +70,26 @@ def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[St
             is_private = weights and uses[key := weights.result.key] == 1 and key not in stored
             if isinstance(a, T.Read) and weights and is_private:
                 a = T.inline(a, weights.axes, weights.body, stage.extents)
-            if _is_softmax(a, makers) and a.args[1].symbols.isdisjoint(dict(product.depth)):
+            a, is_kept = _without_zeroing(a)
+            depth = dict(product.depth)
+            if _is_softmax(a, makers) and (a.args[1].symbols | is_kept.symbols).isdisjoint(depth):
                 stages = [other for other in stages if other is not weights]
                 place = stages.index(stage)
-                stages[place : place + 1] = _divided(stage, a.args[0] * product.b, a.args[1])
+                parts = _divided(stage, a.args[0] * product.b, a.args[1], is_kept)
+                stages[place : place + 1] = parts
     return stages
+
+
+def _without_zeroing(weight: Term) -> tuple[Term, Term]:
+    """A quotient that is set to 0 in rows that see no key, and in which rows it is kept."""
+    if isinstance(weight, T.Select) and weight.args[1] is T.constant(0, weight.dtype):
+        is_zeroed, _, quotient = weight.args
+        if is_zeroed not in (quotient.differs(quotient), ~quotient.equals(quotient)):
+            return quotient, ~is_zeroed
+        if T.applies(quotient, "arith.divf"):
+            # A softmax is NaN in all of a row or nowhere, and its total tells which.
+            return quotient, quotient.args[1] > 0
+    return weight, T.constant(True, BOOL)
 
 
 def _pays(product: Contraction) -> bool:
@@ -100,10 +117,11 @@ def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
     return is_own_sum and largest is not None and largest.combiner == "arith.maximumf"
 
 
-def _divided(stage: Stage, summand: Term, total: Term) -> list[Stage]:
+def _divided(stage: Stage, summand: Term, total: Term, is_kept: Term) -> list[Stage]:
     """A sum of no terms stays 0, and does not become 0 / 0."""
     sums = stage.result._replace(key=object())
     quotient = T.read(sums, access.own_index(stage)) / total
+    quotient = T.select(is_kept, quotient, 0)
     has_terms = T.holds([sym.product(axis.extent for axis in stage.reduced) - 1])
     return [
         replace(stage, result=sums, body=T.reduce("add", stage.reduced, summand)),
