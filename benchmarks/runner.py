@@ -20,7 +20,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import suites, summary
+from benchmarks import decoders, suites, summary
 from benchmarks.case import Case
 from benchmarks.summary import Row
 from fusewright import compiler
@@ -59,6 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--seconds", type=running.positive, default=2.0, help="for each engine and case")
     add("--profile", action="store_true", help="also print each kernel's time")
     add("--json", type=Path, metavar="FILE", help="also write the figures to this file")
+    decoders.add_arguments(parser)
     return parser
 
 
@@ -131,6 +132,8 @@ def _machine(args: argparse.Namespace) -> str:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.decoder:
+        return decoders.run(args)
     chosen = suites.select(suites.all_suites(args.folder), args.names)
     if args.list:
         print("\n".join(f"{suite}: {' '.join(cases)}" for suite, cases in chosen.items()))

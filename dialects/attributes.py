@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from abc import ABC, ABCMeta, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from io import StringIO
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
-from xdsl.ir import Data, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Data, Operation, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
@@ -482,6 +483,23 @@ class TargetAttr(Bare[Target]):
         t = self.data
         sizes = f"vector {t.vector_bytes} registers {t.registers} l1 {t.l1} l2 {t.l2}"
         return f"{quote(t.name)} {sizes} [{', '.join(t.features)}]"
+
+
+def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, Attribute]:
+    """An op's properties, with a change made to each index, extent and condition."""
+    properties = dict(op.properties)
+    for name, value in op.properties.items():
+        if isinstance(value, IndicesAttr | GuardAttr):
+            new: object = tuple(map(change, value.data))
+        elif isinstance(value, IndexAttr):
+            new = change(value.data)
+        elif isinstance(value, AxesAttr):
+            new = tuple(Axis(axis, change(size)) for axis, size in value.data)
+        else:
+            continue
+        if new != value.data:
+            properties[name] = type(value).new(new)
+    return properties
 
 
 ATTRIBUTES = [

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from fusewright.compiler import compile, load
     from fusewright.language.model import LanguageModel
     from fusewright.runtime.model import Model
-    from fusewright.runtime.stream import Stream
     from fusewright.session import (
         ExecutionMode,
         GraphOptimizationLevel,
@@ -36,7 +35,6 @@ __all__ = [
     "Model",
     "RunOptions",
     "SessionOptions",
-    "Stream",
     "compile",
     "get_available_providers",
     "get_device",
@@ -52,7 +50,6 @@ _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
     "compile": "fusewright.compiler",
     "load": "fusewright.compiler",
     "Model": "fusewright.runtime.model",
-    "Stream": "fusewright.runtime.stream",
     "LanguageModel": "fusewright.language.model",
 }
 

@@ -39,6 +39,7 @@ from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights
 from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.graph.siblings import MergeProducts
+from fusewright.transforms.graph.sizes import SettleSizes
 from fusewright.transforms.graph.state import KeepStateInPlace
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
@@ -81,6 +82,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         RemoveDeadCode,
         FoldConstants,
         MergeDuplicates,
+        SettleSizes,
         RemoveIdleCasts,
         CollapseCasts,
         # The two passes that know BatchNorm come before the algebra that takes it apart.

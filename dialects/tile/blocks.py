@@ -15,7 +15,7 @@ from fusewright.terms import term as T
 from fusewright.terms.packing import Rescale, Unpack
 from fusewright.terms.term import Axis, Term
 
-_SCALES = (dtypes.F32, dtypes.F16, dtypes.BF16)
+_SCALES = ("f32", "f16", "bf16")
 # Lanes.
 _NARROWEST_VECTOR = 4
 
@@ -38,10 +38,12 @@ class Weights(NamedTuple):
         word, _, scale, zero = b.args
         words, scales = _stored(word), _stored(scale)
         zeros = zero if isinstance(zero, T.Constant) else _stored(zero)
-        if words is not word or not (words and scales and zeros) or scales.dtype not in _SCALES:
+        if words is not word or not (words and scales and zeros):
             return None
         is_byte = isinstance(zero, T.Cast) and zero.source == dtypes.U8
-        return Weights(words, scales, zeros) if is_byte or zeros.dtype in _SCALES else None
+        are_floats = [dtypes.NAME[x.dtype] in _SCALES for x in (scales, zeros)]
+        fits = are_floats[0] and (is_byte or are_floats[1])
+        return Weights(words, scales, zeros) if fits else None
 
 
 def weights_obstacle(

@@ -47,6 +47,7 @@ _EXTENSIONS = {
     "avx512_vnni": "-mavx512vnni",
     "avx_vnni": "-mavxvnni",
     "avx512_bf16": "-mavx512bf16",
+    "asimddp": "-march=armv8.2-a+dotprod",
 }
 
 # The best come first.

@@ -32,6 +32,10 @@ from fusewright.runtime.image import Image
 from fusewright.runtime.model import Model
 from fusewright.runtime.native import NativeCode, NativeEngine
 from fusewright.transforms.fusion.halves import StoreHalves
+from fusewright.transforms.graph.quantizing import QuantizeWeights
+from fusewright.transforms.graph.state import KeepStateInPlace
+
+_LOSSY = (StoreHalves, QuantizeWeights, KeepStateInPlace)
 
 
 class WrongPassError(Error):
@@ -127,11 +131,12 @@ class Verifier:
         called = dict.fromkeys(call.function for call in calls.calls_in(function))
         ops = [op for root in (function, *called) for op in root.walk()]
         kinds = {node.op_type for op in ops for node in nodes_of(op)}
-        precision = step.precision if isinstance(step, StoreHalves) else "f32"
+        precision = step.precision if isinstance(step, _LOSSY) else "f32"
         halves = {dtypes.NAME[dtype] for dtype in map(_computed_half, ops) if dtype is not None}
         if "bf16" in halves and precision == "f32":
             precision = "bf16"
-        usual = agreement.tolerance_of(kinds, precision, bool(halves))
+        rounds = any(isinstance(op, scalar.PackedOp) and op.rounds for op in ops)
+        usual = agreement.tolerance_of(kinds, precision, bool(halves), rounds)
         self._tolerance = max(self._tolerance, usual)
         if self._debug.tolerance:
             self._tolerance = self._tolerance._replace(limit=self._debug.tolerance, why="")

@@ -61,6 +61,10 @@ class LanguageModel:
         options: Those of `fusewright.compile`, such as `threads` and `precision`.
     """
 
+    model: Model
+    context_length: int | None
+    end_tokens: tuple[int, ...]
+
     def __init__(self, model: str | os.PathLike[str], **options: Any) -> None:
         self._open(model, compiler.options_of(**options))
 

@@ -30,11 +30,16 @@ class Tolerance(NamedTuple):
 def tolerance_for(model: Model, precision: str = "f32") -> Tolerance:
     op_types = (node.op_type for group in model.report.groups for node in group.nodes)
     has_halves = any(dtypes.is_half(info.dtype) for info in model.inputs + model.outputs)
-    return tolerance_of(op_types, precision, has_halves)
+    rounding = model.report.passes.get("round-activations")
+    return tolerance_of(op_types, precision, has_halves, bool(rounding and rounding.applied))
 
 
-def tolerance_of(op_types: Iterable[str], precision: str, has_halves: bool) -> Tolerance:
-    if any(op_type.startswith(_QUANTISING) for op_type in op_types):
+def tolerance_of(
+    op_types: Iterable[str], precision: str, has_halves: bool, rounds_to_bytes: bool = False
+) -> Tolerance:
+    if precision == "int4":
+        return Tolerance(0.3, "the precision is int4", exact_integers=False)
+    if rounds_to_bytes or any(op_type.startswith(_QUANTISING) for op_type in op_types):
         # ONNX Runtime differs from itself by 6% between its settings on a quantised MiniLM.
         return Tolerance(0.1, "quantising amplifies rounding", exact_integers=False)
     if precision != "f32":

@@ -19,6 +19,9 @@ from fusewright.runtime.state import Held
 class Stream:
     """What `Model.stream` gives. A model's streams may run at once, and each has its own state."""
 
+    inputs: list[checks.TensorInfo]
+    outputs: list[checks.TensorInfo]
+
     def __init__(self, signature: Signature, step: Callable[[Mapping[str, Any]], Any]) -> None:
         """`step` is a run of the model that takes and gives a `Held` for each state in place."""
         self._signature, self._step, self._lock = signature, step, threading.Lock()

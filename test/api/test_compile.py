@@ -70,7 +70,7 @@ def test_shapes_fix_sizes(dense):
         ({"threads": "2"}, "threads must be a number from 1"),
         ({"backend": "cuda"}, "'cuda'; choose from c, interpreter"),
         ({"target": "avx2"}, "'avx2'; choose from native"),
-        ({"precision": "int4"}, "'int4'; choose from f32"),
+        ({"precision": "int3"}, "'int3'; choose from f32"),
         ({"disable": ["fuze"]}, "'fuze'.*fuse"),
     ],
 )

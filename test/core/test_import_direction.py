@@ -18,7 +18,7 @@ BELOW = {
     "runtime": {"core"},
     "terms": {"core"},
     "dialects": {"core", "terms"},
-    "frontends": {"core", "runtime", "terms", "dialects"},
+    "frontends": {"core", "options", "runtime", "terms", "dialects"},
     "transforms": {"core", "options", "terms", "dialects"},
     "lowering": {"core", "options", "terms", "dialects", "transforms"},
     "backends": {"core", "runtime", "terms", "dialects", "transforms", "lowering"},
@@ -27,7 +27,7 @@ BELOW = {
 ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
     *("lowering", "backends", "extending", "plugin", "measure", "debugging", "pipeline"),
-    *("pass_manager", "caching", "compiler", "session", "onnx_backend"),
+    *("pass_manager", "caching", "compiler", "session", "onnx_backend", "language"),
     *("explaining", "reducing", "cli"),
 ]
 

@@ -41,7 +41,7 @@ PLANTS = {
         16,
     ),
     "weights that nearly fit a half are stored as one": Plant(
-        compression._narrowed,
+        compression.narrowed,
         "before.tobytes() == after.tobytes()",
         "np.allclose(before, after, 1e-3)",
         0,

@@ -53,7 +53,13 @@ def integers(net):
     return net.MatMulInteger(net.input(x), weights, np.int8(3))
 
 
-MODELS = (convolution, winograd, separable, attention, wide, deep, integers)
+def packed(net):
+    """Bytes hold these rows, so rounding them changes nothing."""
+    x = np.where(np.arange(64) % 32, net.rng.integers(-99, 99, (7, 64)), 127).astype(np.float32)
+    return kernel_kinds.four_bits(net, net.input(x), accuracy_level=4)
+
+
+MODELS = (convolution, winograd, separable, attention, wide, deep, integers, packed)
 # A model that each pass changes.
 CHANGED_BY = {
     "fold-constant-phases": winograd,
@@ -61,6 +67,9 @@ CHANGED_BY = {
     "keep-columns-whole": separable,
     "form-products": convolution,
     "inline-windows": separable,
+    "unpack-in-registers": packed,
+    "round-activations": packed,
+    "online-softmax": attention,
     "narrow-operands": integers,
     "pack-rows": integers,
     "pack-panels": integers,

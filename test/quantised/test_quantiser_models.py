@@ -72,11 +72,12 @@ def test_scales_move_behind_the_sum_only_where_they_are_constant_in_it():
     ]
     kept = [
         net.MatMul(real(x), rows),
-        net.MatMul(real(x), blocks),
         net.MatMul(real(x, (40,), axis=1), columns),
         net.Conv(real(image), by_input),
         net.Conv(real(image, (12,)), by_output),
     ]
-    compiled = net.check(*moved, *kept, backends=["interpreter"], tolerance=1e-5)
+    compiled = net.check(
+        *moved, *kept, net.MatMul(real(x), blocks), backends=["interpreter"], tolerance=1e-5
+    )
     products = compiled.report.passes["use-integer-products"]
     assert (products.matched, products.applied) == (len(moved) + len(kept), len(moved))

@@ -146,6 +146,26 @@ def test_aarch64_uses_neon_and_runs_under_qemu(tmp_path):
 
 
 @pytest.mark.slow
+@needs(CROSS, "qemu-aarch64", "aarch64-linux-gnu-objdump")
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("has_dots", [False, True])
+def test_aarch64_multiplies_packed_weights_with_sdot_where_it_may(tmp_path, bits, has_dots):
+    net = Net()
+    rows = np.where(np.arange(64) % 32, net.rng.integers(-127, 128, (7, 64)), 127)
+    words, x = net.rng.integers(0, 256, (21, 2, 4 * bits), np.uint8), net.input(rows.astype("f"))
+    sizes = {"K": 64, "N": 21, "block_size": 32, "bits": bits, "domain": "com.microsoft"}
+    scales = net.random(21, 2)
+    model = net.model(
+        *(net.MatMulNBits(x, words, scales, accuracy_level=n, **sizes) for n in (0, 4))
+    )
+    folder = emit(model, tmp_path / "net", "--target", "aarch64")
+    flags = STRICT + " -march=armv8.2-a+dotprod" * has_dots
+    run("make", flags, f"CC={CROSS}", "LDFLAGS=-static", cwd=folder)
+    assert ("sdot" in run("aarch64-linux-gnu-objdump", "-d", folder / "net.o")) == has_dots
+    check(folder, model, net.feeds, emulator=["qemu-aarch64"])
+
+
+@pytest.mark.slow
 @needs(CROSS)
 def test_a_saved_model_is_cross_built(tmp_path, monkeypatch):
     monkeypatch.delenv("CC", raising=False)

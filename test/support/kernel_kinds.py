@@ -86,6 +86,26 @@ def integer_products(net, n):
     ]
 
 
+def four_bits(net, x, **attributes):
+    words, zeros = (_whole(net, shape, np.uint8, 0, 256) for shape in ((21, 2, 16), (21,)))
+    sizes = {"K": 64, "N": 21, "block_size": 32, "domain": "com.microsoft"}
+    return net.MatMulNBits(x, words, net.random(21, 2), zeros, **sizes, **attributes)
+
+
+def packed_products(net, n):
+    """Bytes hold the rows, so rounding them changes nothing."""
+    x = net.input(np.full((n, 64), 127, np.float32), ["n", 64])
+    return [four_bits(net, x), four_bits(net, x, accuracy_level=4)]
+
+
+def long_attention(net, n):
+    q, k = net.input((n, 5), ["n", 5]), net.input((9 * n, 5), ["keys", 5])
+    mask = net.input(
+        np.where(np.tri(n, 9 * n, 8 * n), 0, -np.inf).astype(np.float32), ["n", "keys"]
+    )
+    return [net.MatMul(net.Softmax(net.Add(net.MatMul(q, net.Transpose(k)), mask)), k)]
+
+
 def windows(net, n):
     x = net.input((1, 5, 5, n), [1, 5, 5, "n"])
     dense = net.Conv(x, net.weight(11, 5, 3, 3), pads=[1] * 4, strides=[2, 2])
@@ -112,7 +132,9 @@ _CONTROL = """g (int64 trips, bool c, float[n] x) => (float[] all, float[] rows,
         else_branch = b () => (float[] p) { p = Neg(x) }>
 }"""
 _BUILDERS = (elementwise, reductions, movement, data_sized, products, integer_products, windows)
-BUILDERS = {builder.__name__: builder for builder in (*_BUILDERS, winograd)}
+BUILDERS = {
+    builder.__name__: builder for builder in (*_BUILDERS, packed_products, long_attention, winograd)
+}
 KINDS = (*BUILDERS, "control_flow")
 
 

@@ -22,6 +22,7 @@ from fusewright.dialects.graph.builder import Builder
 from fusewright.extending import sources
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.runtime.inputs import TensorInfo
+from fusewright.runtime.stream import Stream
 from fusewright.terms.term import Axis, Source
 from fusewright.transforms import rules
 from fusewright.transforms.fusion.flow import Kernel
@@ -31,7 +32,7 @@ PINNED = Path(__file__).parents[1] / "compatibility" / "surface.txt"
 _ARITHMETIC = "__add__ __sub__ __mul__ __truediv__ __lt__ __le__ __gt__ __ge__ to"
 # Exported classes that also serve the compiler, and the members of each that are public.
 _IN_PART = {
-    fusewright.Model: "run save",
+    fusewright.Model: "run save stream",
     plugin.FunctionPass: "run remark",
     plugin.RulePass: "analyse",
     plugin.IndexedOp: "infer element",
@@ -48,6 +49,7 @@ _IN_PART = {
 # Values that a program is handed. Their classes have no public names.
 _HANDED = {
     "port": (TensorInfo, "name dtype shape"),
+    "stream": (Stream, "run reset inputs outputs"),
     "report": (report.Report, "kernel_count groups passes"),
     "group": (report.Group, "nodes"),
     "node": (origin.Node, "op_type name"),

@@ -126,11 +126,15 @@ class Grouper:
             self.barriers.append(self.places[op])
 
     def add_stage(self, kernel: Kernel, site: Operation) -> None:
-        """Add one stage of the op `site`, and merge it with its producers, latest first."""
+        """Add one stage of the op `site`, and merge it with its producers.
+
+        Matrix products come first, since a mask or a bias could take tile axes that they need.
+        Among equals, the latest does.
+        """
         key = kernel.stages[0].result.key
         self._enter(kernel, self._next_place(site))
         producers = {self.makers[k] for k in self.inputs[kernel] if k in self.makers}
-        for producer in sorted(producers, key=self.places.__getitem__, reverse=True):
+        for producer in sorted(producers, key=self._urgency, reverse=True):
             if not isinstance(producer, Kernel):
                 continue
             outcome = self._merge(producer, kernel, meeting_axes(producer, kernel))
@@ -138,6 +142,10 @@ class Grouper:
                 kernel = outcome
             else:
                 self.declined.update({(made, key): outcome for made in _results(producer)})
+
+    def _urgency(self, item: Item) -> tuple[bool, int]:
+        has_product = isinstance(item, Kernel) and any(map(access.contraction_of, item.stages))
+        return has_product, self.places[item]
 
     def merge_siblings(self, is_shared: Callable[[Hashable], bool]) -> None:
         """Merge kernels that read the same large tensor, so that it is fetched once."""

@@ -195,7 +195,9 @@ def _divisions(use: _Use) -> int:
 def _can_follow(host: _Host, read: T.Read) -> bool:
     """Whether an epilogue loses nothing by moving into a reader. A plain copy may become a view."""
     is_copy = host.pattern is Pattern.REINDEXING and host.size == 1 + len(host.expansions)
-    return access.is_one_to_one(read, host.stage) and (_is_plain(read) or not is_copy)
+    if access.is_one_to_one(read, host.stage):
+        return _is_plain(read) or not is_copy
+    return not host.stage.reduced and _picks(read, host.stage)
 
 
 def _is_plain(read: T.Read) -> bool:

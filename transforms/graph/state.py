@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import BF16, F16, F32
+from fusewright.core.dtypes import F16, F32
 from fusewright.core.errors import OptionError
 from fusewright.core.state import Layout
 from fusewright.dialects import program
@@ -150,7 +150,7 @@ class KeepStateInPlace(FunctionPass):
             columns = axis if products[0][1] else 2 * len(shape) - 3 - axis
             width = blocking.packed_columns(program.target_of(function))
             is_lossy = dtype == F32 and self.precision != "f32"
-            stored = (BF16 if self.precision == "bf16" else F16) if is_lossy else dtype
+            stored = (dtypes.BF16 if self.precision == "bf16" else F16) if is_lossy else dtype
             layout = Layout(stored, axis, blocking.KEY_BLOCK, columns, width)
             why = f"it lies in panels of {width} columns of {dtypes.NAME[stored]}"
             for product, _ in products:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter
@@ -13,26 +13,9 @@ from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents, Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
-from fusewright.dialects.attributes import AxesAttr, GuardAttr, IndexAttr, IndicesAttr
+from fusewright.dialects.attributes import GuardAttr, with_indices
 from fusewright.dialects.scalar import GuardedOp
 from fusewright.terms.term import Axis
-
-
-def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, Attribute]:
-    """An op's properties, with a change made to each index, extent and condition."""
-    properties = dict(op.properties)
-    for name, value in op.properties.items():
-        if isinstance(value, IndicesAttr | GuardAttr):
-            new: object = tuple(map(change, value.data))
-        elif isinstance(value, IndexAttr):
-            new = change(value.data)
-        elif isinstance(value, AxesAttr):
-            new = tuple(Axis(axis, change(size)) for axis, size in value.data)
-        else:
-            continue
-        if new != value.data:
-            properties[name] = type(value).new(new)
-    return properties
 
 
 def moved_properties(

@@ -16,8 +16,8 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
+from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
-from fusewright.transforms.loop.copying import with_indices
 from fusewright.transforms.loop.nests import defined_in
 from fusewright.transforms.passes import FunctionPass, Pattern, apply_in_order
 

@@ -2,17 +2,19 @@
 // RUN: filecheck %s --check-prefix=TILE < %t.mlir
 // RUN: fusewright-opt %t.mlir -p loop-pipeline | filecheck %s --check-prefix=LOOP
 
-// The scores never exist whole. A tile's scores are overwritten by their exponentials, a few rows
-// at a time, and the second product reads them where they are.
-// TILE:      tile.phase [i0 < 2, {{.*}} < 512] sizes [1, 18] {
-// TILE:        %sums = tile.local : f32[512]
-// TILE:        tile.product [n0 < 512] over [k0 < 32]
-// TILE:        tile.strips 7 {
-// TILE:          tile.reduce arith.maximumf
-// TILE:          math.exp
-// TILE-NEXT:     tile.write %{{.*}}, %sums[
-// TILE:        tile.product [n0 < 32] over [{{.*}} < 512]
-// TILE-NEXT:     tile.read %sums[
+// The scores never exist whole. A block of a tile's scores is overwritten by its exponentials, a
+// few rows at a time, and the second product reads them where they are.
+// TILE:      tile.phase [i0 < 2, {{.*}} < 512] sizes [1, 48] {
+// TILE:        %block = tile.local : f32[256]
+// TILE:        tile.sweep extent 512 by 256
+// TILE-NEXT:     tile.product [n0 < min(l0, 256)] over [k0 < 32]
+// TILE:          tile.strips 15 {
+// TILE:            tile.reduce arith.maximumf
+// TILE:            tile.read %shift[]
+// TILE:            math.exp
+// TILE-NEXT:       tile.write %{{.*}}, %block[
+// TILE:          tile.product [n0 < 32] over [{{.*}} < min(l0, 256)]
+// TILE-NEXT:       tile.read %block[
 // TILE:        arith.divf
 // TILE-NOT:  tile.kernel
 

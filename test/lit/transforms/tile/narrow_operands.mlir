@@ -178,7 +178,7 @@ func.func @too_wide(%x: !graph.tensor<i32[4, 3]>) -> !graph.tensor<i32[4, 2]> {
 // -----
 
 // CHECK-LABEL: @half_weights(
-// CHECK:       %[[B:.*]] = scalar.cast %{{.*}} f32 to f16
+// CHECK:       %[[B:.*]] = tile.read %w[{{.*}}] : f16
 // CHECK-NEXT:  tile.accumulate %{{.*}}, %[[B]]
 // CHECK:       outcome applied reason "the weights are exact in f16
 func.func @half_weights(%x: !graph.tensor<f32[4, 3]>) -> !graph.tensor<f32[4, 2]> {
