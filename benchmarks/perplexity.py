@@ -8,6 +8,7 @@ Each engine takes the text one token at a time, and keeps its cache.
 from __future__ import annotations
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def _onnxruntime(folder: Folder, model: fusewright.Model) -> Step:
 
 def perplexity(step: Step, tokens: list[int]) -> float:
     surprises = []
-    for token, following in zip(tokens, tokens[1:]):
+    for token, following in pairwise(tokens):
         logits = step([token]).astype(np.float64)
         surprises.append(np.logaddexp.reduce(logits) - logits[following])
     return float(np.exp(np.mean(surprises)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
@@ -200,7 +201,8 @@ class ProductOp(StepOp):
         extent = self.row.extent
         size = self.phase.tile[self.row.name] if self.phase.sizes else height
         if not isinstance(last := (extent if size % height == 0 else extent % size) % height, int):
-            return list(range(1, height))
+            step = math.gcd(height, size, *sym.terms(extent).values())
+            return list(range(step, height, step))
         has_whole_tiles = not isinstance(extent, int) or extent >= size
         return sorted({last, size % height * has_whole_tiles} - {0})
 

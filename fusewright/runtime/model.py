@@ -51,13 +51,14 @@ def _plan(signature: Signature, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
     values = checks.sizes_of(shapes, signature)
 
     @cache
-    def evaluated(shape: Shape) -> tuple[int, ...] | None:
-        if not sym.symbols(*shape).isdisjoint(signature.found):
-            return None
+    def evaluated(shape: Shape) -> tuple[int, ...]:
         # A size below zero means that a check in the run will fail.
-        return tuple(max(int(sym.evaluate(size, values)), 0) for size in shape)
+        return tuple([max(int(sym.evaluate(size, values)), 0) for size in shape])
 
-    outputs = [(evaluated(port.shape), port.dtype) for port in signature.outputs]
+    outputs = [
+        (None if signature.found and signature.is_sized_by_run(x) else evaluated(x.shape), x.dtype)
+        for x in signature.outputs
+    ]
     stored = signature.stored[1]
     placed = [(*pair, evaluated(stored[pair[1]].shape)) for pair in signature.placed]
     return _Plan(tuple(values[name] for name in signature.given), outputs, placed)

@@ -44,7 +44,12 @@ def test_the_printed_pipeline_gives_the_same_ir_in_both_tools(said):
     flags += ["--insert-after", "fold-constants=dce", *load]
     text = said("run", "m.onnx", "--print-pipeline", *flags)
     assert text.startswith('set-target{target="x86-64-v3"},')
-    for part in ('fuse{without="fuse-epilogues"}', "bf16", "merge-lora", "dce"):
+    for part in (
+        'fuse{without="fuse-epilogues"}',
+        'store-halves{precision="bf16"}',
+        "merge-lora",
+        "dce",
+    ):
         assert text.count(part) == 1
     assert said("bench", "m.onnx", "--print-pipeline", "--pipeline", text, *load) == text
 

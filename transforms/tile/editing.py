@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import DType
 from fusewright.core.symbolic import Shape
 from fusewright.dialects import tile
@@ -62,7 +63,9 @@ def precomputed(
             return tensor
     tensor = new_tensor(phase, value.dtype, shape, name, rewriter)
     write = Write(T.read(tensor, point), value)
-    filling = tile.PhaseOp.of(live, [tile.StageOp.of((), [write])], live[-1] if live else None)
+    # A reduction that leaves its extent to the run may be long, and then fills the vectors itself.
+    has_inner = live and not sym.symbols(*(axis.extent for axis in T.reduced_axes(value)))
+    filling = tile.PhaseOp.of(live, [tile.StageOp.of((), [write])], live[-1] if has_inner else None)
     rewriter.insert(filling, InsertPoint.before(phase))
     return tensor
 

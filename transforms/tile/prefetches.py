@@ -16,6 +16,7 @@ from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import tile
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph.values import is_constant
+from fusewright.dialects.tile.kernels import sweep_around
 from fusewright.dialects.tile.tensors import accesses, is_local, placed
 from fusewright.terms.axes import count
 from fusewright.terms.term import Axis
@@ -23,22 +24,29 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 # Elements. Memory that is asked for any later does not arrive in time.
 _NEAREST = 2048
-# Words of packed weights. A lone row takes them as fast as memory gives them.
-_PACKED_AHEAD = 512
+# Elements of packed weights or of a state. A few rows take those as fast as memory gives them.
+_STREAM_AHEAD = 512
 # Rows. With no more, a product only waits for memory, and the CPU's own prefetching does better.
 _FEW_ROWS = 4
 # Bytes for each row of a register tile. Asking for more at once stalls the core.
 _LONGEST_STREAM = 8 * ALIGNMENT
 
 
+def _sweeps_an_operand(op: tile.ProductOp) -> bool:
+    """Whether its second operand comes a block at a time from outside the kernel."""
+    b = op.accumulate.b.owner
+    is_operand = isinstance(b, tile.ReadOp) and not isinstance(b.tensor.owner, tile.TensorOp)
+    return is_operand and not op.split and sweep_around(op) is not None
+
+
 class _NextPanel(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
         b, phase = op.accumulate.b.owner, op.phase
-        if op.rows and not op.ahead and op.is_packed:
-            op.set(ahead=_PACKED_AHEAD, shares=1)
+        if op.rows and not op.ahead and (op.is_packed or _sweeps_an_operand(op)):
+            op.set(ahead=_STREAM_AHEAD, shares=1)
             rewriter.notify_op_modified(op)
-            return self.remark(phase.origin, Choice(f"words are fetched {_PACKED_AHEAD} ahead"))
+            return self.remark(phase.origin, Choice(f"it fetches {_STREAM_AHEAD} elements ahead"))
         if not op.rows or op.ahead or not (isinstance(b, tile.ReadOp) and is_constant(b.tensor)):
             return
         if op.split:

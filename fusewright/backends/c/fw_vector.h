@@ -48,6 +48,9 @@ FW_INLINE vi32 fw_lanes_where(int64_t start, int32_t step) {
     return FW_NUMBERS * step + (int32_t)fw_max(fw_min(start, 1 << 30), -(1 << 30)) >= 0;
 }
 
+/* A number that compares with any position as `x` does, and cannot overflow a difference. */
+FW_INLINE int64_t fw_near(int64_t x) { return fw_max(fw_min(x, 1LL << 61), -(1LL << 61)); }
+
 FW_INLINE int fw_any(vi32 mask) {
 #if FW_AVX2
     return __builtin_ia32_movmskps256((vf32)mask) != 0;

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from fusewright.backends.c import arithmetic, syntax
 from fusewright.backends.c.lines import Lines
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import BOOL, F32, DType
+from fusewright.core.dtypes import BOOL, F32, I32, I64, DType
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.ranges import Guard
 from fusewright.dialects import bodies, loop, scalar
@@ -95,10 +95,35 @@ class ValuePrinter:
         result, one = op.results[0], arithmetic.scalar(op, [*map(self.element, args)])
         if lanes_of(result.type) == 1:
             self.define(result, one)
-        elif whole := arithmetic.vector(op, [self.names[a] for a in args]):
+        elif whole := self._of_ramps(op) or arithmetic.vector(op, [self.names[a] for a in args]):
             self.define(result, whole)
         else:
             self.define_lanes(result, one)
+
+    def _ramp(self, value: SSAValue) -> tuple[str, int] | None:
+        """The first lane and the step of a vector of i64 that rises evenly."""
+        if isinstance(op := value.owner, vector.BroadcastOp):
+            return f"fw_near({self.names[op.source]})", 0
+        if isinstance(op, scalar.PositionOp) and not op.lookups:
+            step = self._step(op, op.at[0])
+            if isinstance(step, int) and abs(step) < _LARGEST_STEP // 2:
+                return f"fw_near({self._first(op, op.at[0])})", step
+        return None
+
+    def _of_ramps(self, op: Operation) -> str | None:
+        """Positions are compared and narrowed in 32 bits. gcc takes 64-bit lanes one by one."""
+        if not isinstance(op, scalar.CompareOp | scalar.CastOp):
+            return None
+        if dtype_of((x := op.operands[0]).type) != I64 or not (first := self._ramp(x)):
+            return None
+        if isinstance(op, scalar.CastOp):
+            if not isinstance(place := x.owner, scalar.PositionOp) or op.to.data != I32:
+                return None
+            return f"FW_NUMBERS * {first[1]} + (int32_t)({self._first(place, place.at[0])})"
+        second, strict = self._ramp(op.rhs), {"lt": 1, "le": 0}.get(op.predicate.data)
+        if not second or strict is None or first[1] == second[1]:
+            return None
+        return f"fw_lanes_where({second[0]} - {first[0]} - {strict}, {second[1] - first[1]})"
 
     def accumulate(self, combiner: str, total: SSAValue, value: SSAValue) -> None:
         dtype, name = dtype_of(total.type), self.names[total]
