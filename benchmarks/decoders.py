@@ -88,9 +88,7 @@ def run(args: argparse.Namespace) -> int:
     tokens = Text(Folder(args.decoder)).encode(TEXT.read_text(), is_start=True)
     start = time.perf_counter()
     saved, per_token = _bytes(fusewright.LanguageModel(args.decoder).model)
-    print(
-        f"Opening it took {time.perf_counter() - start:.1f} s. Saved, it has {saved / 1e6:.1f} MB.\n"
-    )
+    print(f"It opens in {time.perf_counter() - start:.1f} s, and saves as {saved / 1e6:.1f} MB.\n")
     rows = []
     for threads in args.threads:
         bandwidth = peaks.measure(target.resolve("native"), threads).traffic

@@ -19,7 +19,7 @@ The lists on this page are those of onnx {version}.
 Opsets {oldest} to {newest} are read, each with its own semantics. Tensors hold bool, integers of 8
 to 64 bits, f16, bf16, f32 or f64. Halves are computed in f32. Strings and sequences go as far as
 [dynamic models](../using/dynamic-models.md) says. Integers of 4 and 2 bits may be constants that
-DequantizeLinear reads, and are widened on import. Anything else, such as an input or a computed
+DequantizeLinear or GatherBlockQuantized reads. Anything else, such as an input or a computed
 tensor of those types, or any 8-bit or 4-bit float, is refused at compile time, by name.
 
 ## Conformance

@@ -30,21 +30,33 @@ _BITS = {"int8": 8, "int4": 4}
 _BLOCK = 32
 # Elements. Smaller weights stay in the cache, and so keep their precision.
 _LARGE = 1 << 14
+# Columns. So wide a product gives a vocabulary's logits, where 4 bits do by far the most harm.
+_WIDE = 30_000
 # Rows that are quantised at a time, so that the temporaries stay small.
 _PIECE = 256
 
 
 def _quantised(rows: Array, bits: int) -> tuple[Array, Array, Array]:
-    """Fields, scales and zeros. The steps of a block span its values, and zero."""
+    """Fields, scales and zeros. A block's largest weight matters most, so it is the field 0.
+
+    The zero is the one with the least error, of the two nearest to where it would just span them.
+    """
     blocks = np.pad(rows.astype(F32), ((0, 0), (0, -rows.shape[1] % _BLOCK)))
     blocks, most = blocks.reshape(len(rows), -1, _BLOCK), 2**bits - 1
-    low, high = blocks.min(-1, initial=0), blocks.max(-1, initial=0)
-    # Rounding to a bf16 may take 1/256 off, and the steps must still reach.
-    scales = (high * (1.004 / most) - low * (1.004 / most)).astype(dtypes.BF16)
-    steps = np.where(scales.astype(F32) > 0, scales.astype(F32), 1)
-    zeros = np.rint(-low / steps).clip(0, most)
-    fields = (np.rint(blocks / steps[..., None]) + zeros[..., None]).clip(0, most)
-    return fields.astype(U8), scales, zeros.astype(U8)
+    low, high = blocks.min(-1, keepdims=True), blocks.max(-1, keepdims=True)
+    peak, other = np.where(high > -low, high, low), np.where(high > -low, low, high)
+    with np.errstate(all="ignore"):
+        spanning = np.nan_to_num(most / (1 + np.maximum(-other / peak, 0)), nan=most)
+    found = []
+    for zeros in (np.floor(spanning), np.ceil(spanning)):
+        scales = (-peak / zeros).astype(dtypes.BF16)
+        steps = np.where(scales.astype(F32) == 0, 1, scales.astype(F32))
+        fields = (np.rint(blocks / steps) + zeros).clip(0, most)
+        errors = np.square(blocks / steps + zeros - fields).sum(-1, keepdims=True) / zeros**2
+        found.append((errors, fields.astype(U8), scales, zeros.astype(U8)))
+    (first, *lower), (second, *higher) = found
+    fields, scales, zeros = (np.where(first <= second, x, y) for x, y in zip(lower, higher))
+    return fields, scales[..., 0], zeros[..., 0]
 
 
 @dataclass
@@ -67,10 +79,10 @@ class _Quantise(Pattern):
             return self.remark(origin, Refusal("its weights are small"))
         if not np.isfinite(weight.array()).all():
             return self.remark(origin, Refusal("a weight is not finite"))
-        b = Builder(InsertPoint.before(op), origin)
-        matrix = b.tensor(self._matrix(weight, is_turned)).transpose((1, 0))
+        b, bits = Builder(InsertPoint.before(op), origin), 8 if columns >= _WIDE else self.bits
+        matrix = b.tensor(self._matrix(weight, is_turned, bits)).transpose((1, 0))
         rewriter.replace(op, [], [(b.tensor(op.lhs).widened() @ matrix).to(dtype).value])
-        self.remark(origin, Choice(f"{self.bits} bits each, in blocks of {_BLOCK}"))
+        self.remark(origin, Choice(f"{bits} bits each, in blocks of {_BLOCK}"))
         if is_turned:
             for lookup in [use.operation for use in weight.result.uses]:
                 if isinstance(lookup, GatherOp) and lookup.operands[0] is weight.result:
@@ -80,17 +92,15 @@ class _Quantise(Pattern):
             rewriter.erase(weight)
             program.free_unused_weights(program.module_of(self.function))
 
-    def _matrix(self, weight: ConstantOp, is_turned: bool) -> SSAValue:
+    def _matrix(self, weight: ConstantOp, is_turned: bool, bits: int) -> SSAValue:
         """A row for each of the product's columns."""
         if (weight, is_turned) not in self.made:
             rows = weight.array() if is_turned else weight.array().T
-            pieces = [
-                _quantised(rows[n : n + _PIECE], self.bits) for n in range(0, len(rows), _PIECE)
-            ]
+            pieces = [_quantised(rows[n : n + _PIECE], bits) for n in range(0, len(rows), _PIECE)]
             fields, scales, zeros = map(np.concatenate, zip(*pieces))
             b = Builder(InsertPoint.before(weight))
             name = weight.weight.data if weight.weight else "weight"
-            matrix = dequantized(b, fields, scales, zeros, Format(self.bits), True, name)
+            matrix = dequantized(b, fields, scales, zeros, Format(bits), True, name)
             self.made[weight, is_turned] = matrix.narrow(1, 0, rows.shape[1]).value
         return self.made[weight, is_turned]
 
@@ -107,7 +117,8 @@ class QuantizeWeights(FunctionPass):
         %1 = graph.transpose %0 [1, 0] : f32[64, 512]
         %y = graph.matmul %x, %1 : f32[4, 512]
 
-    An embedding that shares its table with such a product reads the packed one. It loses precision.
+    An embedding that shares its table with such a product reads the packed one. A product as wide
+    as a vocabulary keeps 8 bits. It loses precision.
     """
 
     name = "quantize-weights"

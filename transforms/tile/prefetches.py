@@ -24,8 +24,8 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 # Elements. Memory that is asked for any later does not arrive in time.
 _NEAREST = 2048
-# Elements of packed weights or of a state. A few rows take those as fast as memory gives them.
-_STREAM_AHEAD = 512
+# Elements of packed weights, and of a cache. A few rows take those as fast as memory gives them.
+_PACKED_AHEAD, _SWEPT_AHEAD = 256, 1024
 # Rows. With no more, a product only waits for memory, and the CPU's own prefetching does better.
 _FEW_ROWS = 4
 # Bytes for each row of a register tile. Asking for more at once stalls the core.
@@ -44,9 +44,9 @@ class _NextPanel(Pattern):
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
         b, phase = op.accumulate.b.owner, op.phase
         if op.rows and not op.ahead and (op.is_packed or _sweeps_an_operand(op)):
-            op.set(ahead=_STREAM_AHEAD, shares=1)
+            op.set(ahead=(ahead := _PACKED_AHEAD if op.is_packed else _SWEPT_AHEAD), shares=1)
             rewriter.notify_op_modified(op)
-            return self.remark(phase.origin, Choice(f"it fetches {_STREAM_AHEAD} elements ahead"))
+            return self.remark(phase.origin, Choice(f"it fetches {ahead} elements ahead"))
         if not op.rows or op.ahead or not (isinstance(b, tile.ReadOp) and is_constant(b.tensor)):
             return
         if op.split:

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 
 from fusewright.measure.net import Net
+from support import decoders
 from support.manual.blocks import ROOT
 
 IMAGE = np.random.default_rng(0).standard_normal((1, 3, 224, 224)).astype(np.float32)
@@ -33,12 +34,23 @@ def _tagger(path):
     onnx.save(net.model(net.Gather(net.random(3, 4), ids)), path)
 
 
+def _detector(path):
+    net = Net()
+    x, state = net.input((1, 512), name="input"), net.input((1, 8), name="state")
+    net.Tanh(net.Add(net.MatMul(x, net.weight(512, 8)), state))
+    net.nodes[-1].output[0] = "stateN"
+    net.Sigmoid("stateN")
+    net.nodes[-1].output[0] = "output"
+    onnx.save(net.model("output", "stateN"), path)
+
+
 def _fusion_result(path):
     passes = {"ConstToAttrPass": {"match_times": "2", "effect_times": "1"}}
     path.write_text(json.dumps([{"session_and_graph_id": "0_0", "graph_fusion": passes}]))
 
 
 FILES = {
+    "decoder": lambda path: decoders.write_folder(path, decoders.decoder()),
     "examples": lambda path: shutil.copytree(ROOT / "examples", path),
     "fusion_result.json": _fusion_result,
     "input.bin": IMAGE.tofile,
@@ -46,6 +58,7 @@ FILES = {
     "model.onnx": _classifier,
     "resnet18.onnx": _classifier,
     "tagger.onnx": _tagger,
+    "vad.onnx": _detector,
 }
 
 
