@@ -11,7 +11,7 @@ from onnx import TensorProto, helper
 import fusewright
 from fusewright.cli.main import main
 from fusewright.frontends import ir_text
-from support import upstream
+from support import kernel_kinds, upstream
 from support.graphs import Net, assert_agree, run_onnxruntime
 
 
@@ -84,6 +84,16 @@ def test_mlir_runs_the_export(build, target):
     net = Net()
     model = net.model(*build(net))
     found = upstream.run(*upstream.export(model, target=target), net.feeds)
+    assert_agree(found, run_onnxruntime(model, net.feeds))
+
+
+@pytest.mark.slow
+@upstream.needs_mlir
+@pytest.mark.parametrize("build", [kernel_kinds.packed_products, kernel_kinds.long_attention])
+def test_mlir_runs_packed_products_and_sweeps(build):
+    net = Net()
+    model = net.model(*build(net, 37))
+    found = upstream.run(*upstream.export(model, target="x86-64-v3"), net.feeds)
     assert_agree(found, run_onnxruntime(model, net.feeds))
 
 

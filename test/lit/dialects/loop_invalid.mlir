@@ -105,3 +105,19 @@ func.func @unsteady(%b: memref<?xf32>) {
   loop.contract %b, %b, %b rows 2 columns 8 over [k0 < 4] lhs div(k0, 2) rhs k0 * 8 + column at row * 8 + column
   func.return
 }
+
+// -----
+
+// CHECK: expected buffers of f32, i32, f32, f32 or f16 or bf16
+func.func @packed_words(%a: memref<?xf32>, %b: memref<?xf32>) {
+  loop.contract_packed %a, %b, %a, %a others [k0 * 16 + column] rows 1 columns 16 over [k0 < 2, k1 < 32] lhs k0 * 32 + k1 rhs k0 * 64 + div(k1, 8) * 16 + column at column zero [8.0] bits 4
+  func.return
+}
+
+// -----
+
+// CHECK: expected blocks, and places that fill words
+func.func @packed_places(%a: memref<?xf32>, %b: memref<?xi32>) {
+  loop.contract_packed %a, %b, %a, %a others [k0 * 16 + column] rows 1 columns 16 over [k0 < 2, k1 < 12] lhs k0 * 32 + k1 rhs k0 * 64 + div(k1, 8) * 16 + column at column zero [8.0] bits 4
+  func.return
+}

@@ -63,3 +63,24 @@ func.func @unbounded(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8
   %y = graph.matmul %weights, %v : f32[96, 8]
   func.return %y : !graph.tensor<f32[96, 8]>
 }
+
+// The weights of a row that sees no key are set to 0, and so are its results now.
+// CHECK-LABEL: @zeroed
+// CHECK:         math.exp
+// CHECK-NOT:     arith.select
+// CHECK:         arith.mulf
+// CHECK:         arith.divf
+// CHECK:         arith.select
+func.func @zeroed(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8]>) -> (!graph.tensor<f32[96, 8]>) {
+  %largest = graph.reduce %x max axes [1] : f32[96, 1]
+  %shifted = graph.sub %x, %largest : f32[96, 32]
+  %powers = graph.exp %shifted : f32[96, 32]
+  %total = graph.reduce %powers add axes [1] : f32[96, 1]
+  %weights = graph.div %powers, %total : f32[96, 32]
+  %same = graph.equal %weights, %weights : bool[96, 32]
+  %lost = graph.not %same : bool[96, 32]
+  %zero = graph.constant values [0.0] : f32[]
+  %kept = graph.select %lost, %zero, %weights : f32[96, 32]
+  %y = graph.matmul %kept, %v : f32[96, 8]
+  func.return %y : !graph.tensor<f32[96, 8]>
+}
