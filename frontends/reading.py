@@ -27,7 +27,7 @@ from fusewright.frontends.onnx import decoders, loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
-from fusewright.frontends.usage import keep_state, use_as_decoder
+from fusewright.frontends.usage import keep_state, own_lengths, use_as_decoder
 from fusewright.options import Usage
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
@@ -120,6 +120,9 @@ def read(
         use_as_decoder(program.main_function(module))
     elif usage.state:
         keep_state(program.main_function(module), usage.state)
+        if renamed := own_lengths(program.main_function(module)):
+            module = _module(source, {**shapes, **renamed}, fed, False)
+            keep_state(program.main_function(module), usage.state)
     return module
 
 

@@ -13,9 +13,11 @@ from fusewright.core import symbolic as sym
 from fusewright.core.errors import OptionError
 from fusewright.core.signature import Signature
 from fusewright.core.state import State
+from fusewright.core.symbolic import Index
 from fusewright.dialects import program
 from fusewright.dialects.base import Op, origin_of
 from fusewright.dialects.graph.builder import Builder
+from fusewright.frontends.onnx.ports import Size
 
 _PAST = re.compile(r"past_key_values|past")
 
@@ -51,6 +53,25 @@ def keep_state(function: FuncOp, given: Mapping[str, str] | str) -> None:
     if signature.states:
         raise OptionError("the IR names its states already; leave out the state option")
     program.set_signature(function, replace(signature, states=_states(signature, given)))
+
+
+def own_lengths(function: FuncOp) -> dict[str, list[Size]]:
+    """The shapes that give a growing state a size of its own, where it shares an input's name."""
+    signature = program.signature_of(function)
+    shared, ones = signature.without_state.given, dict.fromkeys(signature.given, 1)
+
+    def label(size: Index) -> Size:
+        return size if isinstance(size, int) else signature.labels.get(str(size), str(size)) or None
+
+    def own(old: Index, new: Index) -> Size:
+        is_shared = sym.as_name(old) in shared and sym.symbols(old) <= sym.symbols(new) <= {*ones}
+        return f"{label(old)}_so_far" if is_shared and sym.evaluate(new, ones) > 1 else label(old)
+
+    return {
+        before.name: shape
+        for _, before, after in signature.state_ports
+        if (shape := [*map(own, before.shape, after.shape)]) != [*map(label, before.shape)]
+    }
 
 
 def _keep_last(function: FuncOp, name: str) -> None:

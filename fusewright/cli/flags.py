@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from fusewright.cli import debug_flags, pass_flags
+from fusewright.core.errors import OptionError
 from fusewright.extending import loading
 from fusewright.options import BACKENDS, LEVELS, PRECISIONS, TARGET_NAMES, Options, Usage
 
@@ -113,6 +114,8 @@ def _print_pipeline(args: argparse.Namespace) -> int:
 
 def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
     """The options for `model`, which by default is the command's."""
+    if ("auto", "") in args.state and len(args.state) > 1:
+        raise OptionError("--state auto finds all states; give it alone, or name each")
     options = Options(
         dict(args.shape),
         args.threads,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,6 +15,11 @@ from fusewright.language.model import LanguageModel
 from fusewright.language.sampling import Sampler
 
 _SPECIAL = ("bos_token", "eos_token", "unk_token", "pad_token")
+# Tokens, each of which may be one byte.
+_LONGEST_CHARACTER = 4
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
+# transformers marks with these tags what a model is trained on. They change no text.
+_GENERATION = re.compile(r"(?<=\{%)([-+]?\s*)(end)?generation\b")
 
 
 def _refuse(message: str) -> NoReturn:
@@ -73,7 +79,7 @@ class Text:
         if not self.template:
             return "".join(message["content"] for message in messages)
         try:
-            template = self._jinja.from_string(self.template)
+            template = self._jinja.from_string(_GENERATION.sub(r"\1\2with", self.template))
             return template.render(messages=messages, add_generation_prompt=True, **self._special)
         except Error:
             raise
@@ -86,15 +92,24 @@ class Text:
         found = self._tokenizer.encode(text, add_special_tokens=is_start and not self.template)
         return list(found.ids)
 
-    def decoded(self, tokens: Iterator[int], before: int) -> Iterator[str]:
-        """The text that tokens add after another. A character may take several of them."""
-        window, shown = [before], 1
+    def decoded(self, tokens: Iterator[int], before: list[int]) -> Iterator[str]:
+        """The text that tokens add after others. A character may take several of them."""
+        decode = self._tokenizer.decode
+        ends = (before[-count:] for count in range(1, _LONGEST_CHARACTER + 1))
+        shown = next((end for end in ends if _BROKEN not in decode(end)), before[-1:])
+        held: list[int] = []
+
+        def added() -> str:
+            old, new = decode(shown), decode(shown + held)
+            return str(new[len(old) :] if new.startswith(old) else decode(held))
+
         for token in tokens:
-            window.append(token)
-            old, new = (self._tokenizer.decode(x) for x in (window[:shown], window))
-            if len(new) > len(old) and not new.endswith("\N{REPLACEMENT CHARACTER}"):
-                yield new[len(old) :]
-                window, shown = window[shown:], len(window) - shown
+            held.append(token)
+            if (text := added()) and not text.endswith(_BROKEN):
+                yield text
+                shown, held = held, []
+        if text := added():
+            yield text
 
 
 class Pace(NamedTuple):
@@ -133,7 +148,7 @@ class Chat:
             ids, context = self._text.encode(prompt, True), self._model._context()
         tokens = self._model._continue(context, ids, max_tokens, sampler, self._model.end_tokens)
         known, answer = [*context.tokens, *ids], ""
-        for piece in self._text.decoded(self._timed(tokens, len(ids), known), ids[-1]):
+        for piece in self._text.decoded(self._timed(tokens, len(ids), known), ids):
             answer += piece
             yield piece
         self._messages = [*messages, {"role": "assistant", "content": answer}]

@@ -64,8 +64,9 @@ class Folder:
     def _configs(self) -> list[dict[str, Any]]:
         """The first to name a setting decides it."""
         genai = self.settings("genai_config.json").get("model")
-        others = map(self.settings, ("generation_config.json", "config.json"))
-        return [genai if isinstance(genai, dict) else {}, *others]
+        generation, config = map(self.settings, ("generation_config.json", "config.json"))
+        found = (genai, generation, config, config.get("text_config"))
+        return [x if isinstance(x, dict) else {} for x in found]
 
     @property
     def model(self) -> str:

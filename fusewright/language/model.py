@@ -46,10 +46,17 @@ class Context:
             known = {"input_ids": [ids], "attention_mask": np.ones((1, total), np.int64)}
             known |= {"position_ids": [places], "cache_position": places}
             feeds = {x: np.asarray(known[x], self._inputs[x]) for x in known.keys() & self._inputs}
-            outputs = self._run(feeds)
+            try:
+                outputs = self._run(feeds)
+            except RunError as error:
+                where = f"tokens {len(self.tokens) + 1} to {total}, whose largest id is {max(new)}"
+                raise RunError(
+                    f"the model fails on {where}. Its vocabulary or its context may be smaller. "
+                    f"The cause is {error}"
+                ) from None
             self.tokens += new
         logits = outputs.get("logits", next(iter(outputs.values())))
-        return np.asarray(logits.reshape(-1), F32)
+        return np.asarray(logits.reshape(-1, logits.shape[-1])[-1], F32)
 
 
 class LanguageModel:
@@ -158,8 +165,8 @@ class LanguageModel:
 
 
 def _tokens(name: str, given: object) -> list[int]:
-    if isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == 1:
-        given = given[0]
+    if isinstance(given, np.ndarray):
+        given = (given[0] if given.ndim == 2 and len(given) == 1 else given).tolist()
     tokens: list[Any] = (
         list(given) if isinstance(given, Iterable) and not isinstance(given, bytes) else [None]
     )

@@ -10,8 +10,11 @@ import pytest
 
 import fusewright
 from fusewright.cli.main import main
+from fusewright.language.chat import Text
+from fusewright.language.folder import Folder
 from fusewright.language.sampling import Sampler
 from support.decoders import VOCABULARY, ByHand, decoder, write_folder
+from support.graphs import Net
 
 PROMPT = np.random.default_rng(0).integers(0, VOCABULARY, 300).tolist()
 
@@ -98,7 +101,8 @@ def test_tokens_are_drawn_by_their_probabilities(temperature, top_k, top_p, weig
         ([], {}, "no tokens"),
         ("hello", {}, "token ids"),
         ([-1], {}, "token ids"),
-        ([VOCABULARY], {}, "gather0"),
+        ([VOCABULARY], {}, f"largest id is {VOCABULARY}. Its vocabulary .*gather0"),
+        (np.array(3), {}, "token ids"),
         ([1], {"max_tokens": -1}, "max_tokens"),
         ([1], {"temperature": -1}, "temperature"),
         ([1], {"top_p": 0}, "top_p"),
@@ -157,3 +161,37 @@ def test_a_template_that_fails(template, message, tmp_path, capsys):
     write_folder(tmp_path, decoder(), template=template)
     assert main(["generate", str(tmp_path), "--prompt", "w2"]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_the_tags_that_mark_a_reply_for_training_change_no_text(tmp_path):
+    template = "a {%- generation %}{{ messages[0].content }}{% endgeneration -%} b generation"
+    text = Text(Folder(write_folder(tmp_path, decoder(), template=template)))
+    assert text.prompt([{"role": "user", "content": "X"}]) == "aXb generation"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "expected"),
+    [("a€", "éb".encode(), "éb"), ("a", "€éb".encode(), "€éb"), ("€", b"b\xff", "b\ufffd")],
+)
+def test_characters_of_several_tokens_come_out_whole(prompt, reply, expected, tmp_path):
+    vocabulary = {chr(n) if n < 128 else f"<0x{n:02X}>": n for n in range(256)}
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "decoder": {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]},
+        "model": {"type": "WordLevel", "unk_token": "?", "vocab": vocabulary},
+    }
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    assert "".join(Text(Folder(tmp_path)).decoded(iter(reply), [*prompt.encode()])) == expected
+
+
+def test_logits_without_a_batch_and_settings_under_text_config(tmp_path):
+    net = Net()
+    ids = net.input(np.array([[1]]), ["batch", "sequence"], name="input_ids")
+    successors = np.roll(np.eye(VOCABULARY, dtype=np.float32), 1, axis=1)
+    source = net.model(net.Reshape(net.Gather(successors, ids), np.array([-1, VOCABULARY])))
+    inner = {"max_position_embeddings": 20, "eos_token_id": 6}
+    write_folder(tmp_path, source, max_position_embeddings=None, text_config=inner)
+    model = fusewright.LanguageModel(tmp_path, backend="interpreter")
+    assert model.context_length == 20
+    assert list(model.generate([9, 8, 3])) == [4, 5]

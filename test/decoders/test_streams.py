@@ -220,3 +220,48 @@ def test_a_c_folder_has_streams(tmp_path):
     assert done.stderr == b"refused"
     found = np.frombuffer(done.stdout, np.float32).reshape(4, 2, 4)
     np.testing.assert_allclose(found, [*expected, expected[0]], rtol=1e-5)
+
+
+def test_a_decoders_c_has_no_warnings(tmp_path):
+    source = decoder()
+    source.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "total"
+    for port in source.graph.input[2:]:
+        port.type.tensor_type.shape.dim[3].dim_value = 16
+    onnx.save(source, path := tmp_path / "net.onnx")
+    assert main(["compile", str(path), "--state=auto", "--emit", "c", "-o", str(tmp_path)]) == 0
+    subprocess.run(["make", "CFLAGS=-Wall -Wextra -Werror -O0"], cwd=tmp_path, check=True)
+
+
+def test_a_growing_state_that_has_the_size_name_of_an_input_starts_empty():
+    net = Net()
+    x, past = (net.input((3, 2), ["seq", 2], name=name) for name in ("x", "past"))
+    present = net.Concat(past, x, axis=0)
+    source = net.model(net.ReduceSum(present, np.array([0]), keepdims=0), present)
+    model = fusewright.compile(source, state={"past": source.graph.output[1].name})
+    assert [port.shape for port in model.inputs] == [("seq", 2), ("seq_so_far", 2)]
+    stream = model.stream()
+    for rows, total in ((3, 3), (1, 4), (5, 9)):
+        (found,) = stream.run({"x": np.ones((rows, 2), np.float32)}).values()
+        assert found.tolist() == [total] * 2
+
+
+def test_a_scale_of_keys_is_not_moved_to_halves_that_it_would_overflow():
+    net = Net()
+    q = net.input(np.full((1, 16), 1000, np.float16), ["n", 16], name="q")
+    new = net.input(np.full((1, 16), 2**-10, np.float16), ["n", 16], name="new")
+    past = net.input(np.zeros((0, 16), np.float16), ["p", 16], name="past")
+    present = net.Concat(past, new, axis=0)
+    source = net.model(net.MatMul(q, net.Mul(net.Transpose(present), np.float16(128))), present)
+    stream = fusewright.compile(source, state={"past": source.graph.output[1].name}).stream()
+    (found,) = stream.run({name: net.feeds[name] for name in ("q", "new")}).values()
+    assert found.tolist() == [[2000]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--emit=onnx"], "leave out --state"), (["--state=a=b"], "give it alone")],
+)
+def test_flags_that_do_not_go_with_a_state(flags, message, tmp_path, capsys):
+    onnx.save(decoder(), path := tmp_path / "net.onnx")
+    assert main(["compile", str(path), "--state=auto", *flags, "-o", str(tmp_path / "out")]) == 1
+    assert message in capsys.readouterr().err

@@ -17,7 +17,7 @@ from fusewright.core.state import Layout
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import Op, origin_of
-from fusewright.dialects.graph.builder import Builder
+from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ConcatOp, SliceOp
 from fusewright.dialects.graph.reductions import MatMulOp
@@ -62,6 +62,13 @@ def _products(value: SSAValue, axis: int) -> Iterator[tuple[MatMulOp, bool]]:
                     yield from _products(op.result, place)
 
 
+def _shrinks(factor: Tensor, operation: str) -> bool:
+    """Whether scaling by it cannot overflow, as halves otherwise soon do."""
+    if (array := factor.array) is None:
+        return False
+    return bool((abs(array) <= 1 if operation == "graph.mul" else abs(array) >= 1).all())
+
+
 def _scale_rows_instead(product: MatMulOp) -> None:
     """a @ (b * c) -> (a * c) @ b for one number c, so that b is read where it lies."""
     op = product.rhs.owner
@@ -70,7 +77,8 @@ def _scale_rows_instead(product: MatMulOp) -> None:
         matrix, factor = map(b.tensor, op.operands)
         if op.name == "graph.mul" and matrix.size == 1:
             matrix, factor = factor, matrix
-        if factor.size == 1 and matrix.value.type == op.result.type:
+        is_safe = matrix.dtype == F32 or _shrinks(factor, op.name)
+        if factor.size == 1 and matrix.value.type == op.result.type and is_safe:
             scaled = b.tensor(product.lhs).apply(op.name.partition(".")[2], factor.reshape(()))
             product.operands = [scaled.value, matrix.value]
 

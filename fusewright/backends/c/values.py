@@ -36,6 +36,8 @@ class ValuePrinter:
 
     def define(self, value: SSAValue, expression: str, qualifier: str = "const ") -> str:
         kind = syntax.value_type(dtype_of(value.type), lanes_of(value.type))
+        if kind == "vi64" and self._ramp(value):
+            kind += " __attribute__((unused))"  # Its users may need only its first lane.
         self.out.add(f"{qualifier}{kind} {self.name(value)} = {expression};")
         return self.names[value]
 

@@ -39,6 +39,8 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
         step.apply(program.new_context(), module)
     function = program.main_function(module)
     signature = program.signature_of(function)
+    if signature.placed:
+        raise UnsupportedError("ONNX has no state that stays in place; leave out --state")
     if signature.strings:
         raise UnsupportedError(f"{signature.strings[0]!r} holds strings, which cannot be exported")
     size = sum(op.array().nbytes for op in function.walk() if isinstance(op, ConstantOp))

@@ -67,10 +67,10 @@ func.func @unbounded(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8
 // The weights of a row that sees no key are set to 0, and so are its results now.
 // CHECK-LABEL: @zeroed
 // CHECK:         math.exp
-// CHECK-NOT:     arith.select
+// CHECK-NOT:     scalar.select
 // CHECK:         arith.mulf
 // CHECK:         arith.divf
-// CHECK:         arith.select
+// CHECK:         scalar.select
 func.func @zeroed(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8]>) -> (!graph.tensor<f32[96, 8]>) {
   %largest = graph.reduce %x max axes [1] : f32[96, 1]
   %shifted = graph.sub %x, %largest : f32[96, 32]
