@@ -149,7 +149,8 @@ def edit(module, chance):
         if isinstance(op, tile.ProductOp) and op.rows:
             rows = chance.randint(1, 7)
             tails = sorted(chance.sample(range(1, rows), chance.randrange(rows)))
-            op.set(rows=rows, tails=tails or None, split=chance.choice([None, 2, 50]))
+            split = chance.choice([None, 2, 50])
+            op.set(rows=rows, tails=tails or None, split=None if op.is_packed else split)
         elif isinstance(op, tile.StripsOp):
             op.set(rows=chance.randint(1, 5))
         elif isinstance(op, tile.StageOp):
