@@ -465,7 +465,7 @@ class WeightsAttr(Bare[Weights]):
 
 @irdl_attr_definition
 class TargetAttr(Bare[Target]):
-    """`"x86-64-v3" vector 32 registers 16 l1 32768 l2 524288 [avx2, fma]`."""
+    """`"x86-64-v3" vector 32 registers 16 l1 32768 l2 524288 adders [avx2, fma]`."""
 
     name = "graph.target"
 
@@ -477,12 +477,13 @@ class TargetAttr(Bare[Target]):
 
         name = parse_text(parser)
         vector, registers, l1, l2 = map(field, ("vector", "registers", "l1", "l2"))
-        return Target(name, vector, registers, WordsAttr.parse_bare(parser), l1, l2)
+        adders = parser.parse_optional_keyword("adders") is not None
+        return Target(name, vector, registers, WordsAttr.parse_bare(parser), l1, l2, adders)
 
     def spell(self) -> str:
         t = self.data
         sizes = f"vector {t.vector_bytes} registers {t.registers} l1 {t.l1} l2 {t.l2}"
-        return f"{quote(t.name)} {sizes} [{', '.join(t.features)}]"
+        return f"{quote(t.name)} {sizes}{' adders' * t.adders} [{', '.join(t.features)}]"
 
 
 def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, Attribute]:

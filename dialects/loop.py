@@ -53,6 +53,8 @@ from fusewright.terms import primitives
 ROW, COLUMN = "row", "column"
 # x86 without VNNI sums pairs of byte products in 16 bits. Two of 255 times this still fit.
 SMALL_WEIGHT = 64
+# Steps of the axis that a product pairs. The code spells out each.
+_MOST_PAIRED = 8
 
 
 @cache
@@ -425,6 +427,14 @@ class RegisterTileOp(ValueOp, ABC):
             require(steady, f"expected a steady step along {name}, found {found}")
 
 
+def verify_pairs(paired: WordAttr | None, depth: AxesAttr, factors: Sequence[DType]) -> None:
+    if paired:
+        fits = len(depth.data) > 1 and depth.names[-1] == paired.data
+        fits = fits and depth.indices()[-1] in range(2, _MOST_PAIRED + 1)
+        require(fits, f"expected to pair the last of several axes, of 2 to {_MOST_PAIRED} steps")
+        require({*factors} == {dtypes.F32}, "expected to pair factors of f32")
+
+
 @irdl_op_definition
 class ContractOp(RegisterTileOp):
     """One register tile: c[at] = the sum `over` some axes of a[lhs] * b[rhs].
@@ -436,12 +446,14 @@ class ContractOp(RegisterTileOp):
     fills 32 bits of `a`, and its members are neighbours in `a` and `b`; i8 in `a` is unsigned.
 
     `prefetch` is a hint: an offset in `b`, which may use the `over` axes, that is needed soon.
+    `paired` is as for `tile.product`.
     """
 
     name = "loop.contract"
     a = operand_def(MemRefType)
     b = operand_def(MemRefType)
     c = operand_def(MemRefType)
+    paired = opt_prop_def(WordAttr)
 
     @property
     def group(self) -> int:
@@ -450,6 +462,7 @@ class ContractOp(RegisterTileOp):
     def verify_(self) -> None:
         super().verify_()
         self.verify_steps(self.over.names, self.lhs.data, self.rhs.data)
+        verify_pairs(self.paired, self.over, [dtype_of(x.type) for x in self.operands])
 
 
 @irdl_op_definition

@@ -59,6 +59,7 @@ from fusewright.transforms.tile.columns import KeepColumnsWhole
 from fusewright.transforms.tile.folding import FoldConstantPhases
 from fusewright.transforms.tile.locality import ReuseBuffers, StripMine
 from fusewright.transforms.tile.narrowing import NarrowOperands
+from fusewright.transforms.tile.pairs import PairProducts
 from fusewright.transforms.tile.panels import PackPanels
 from fusewright.transforms.tile.prefetches import PrefetchRows, PrefetchWeights
 from fusewright.transforms.tile.products import FormProducts
@@ -138,6 +139,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         UnpackInRegisters,
         RoundActivations,
         NarrowOperands,
+        PairProducts,
         # The panels follow the order of the depth axes, which the rows decide.
         PackRows,
         PackPanels,

@@ -59,6 +59,17 @@ def packed_rows(rows: Index, target: Target) -> int:
     return even_block(rows, 4 if target.registers <= 16 else 6)
 
 
+def paired_columns(target: Target) -> int:
+    """The width of register tiles that pair their products. Broadcasts slow narrower ones down."""
+    return target.registers // 8 * target.lanes
+
+
+def paired_rows(rows: Index, columns: int, target: Target) -> int:
+    """Their height. A pair takes two registers for each vector of b, and two for `a`."""
+    vectors = -(-columns // target.lanes)
+    return even_block(rows, max(min((target.registers - 2) // vectors - 2, _MOST_ROWS), 1))
+
+
 def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int:
     """The columns of the tile that spends the fewest cycles on a product, padding included."""
     count = max(sym.estimate(columns), 1)

@@ -15,13 +15,21 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I8, U8, DType
 from fusewright.core.symbolic import Index
 from fusewright.dialects import program, scalar
-from fusewright.dialects.attributes import AxesAttr, IndexAttr, IndicesAttr, TensorType, tensor_type
+from fusewright.dialects.attributes import (
+    AxesAttr,
+    IndexAttr,
+    IndicesAttr,
+    TensorType,
+    WordAttr,
+    tensor_type,
+)
 from fusewright.dialects.base import require
-from fusewright.dialects.loop import COLUMN, ROW
+from fusewright.dialects.loop import COLUMN, ROW, verify_pairs
 from fusewright.dialects.tile import blocks
 from fusewright.dialects.tile.bodies import Reader, Write, Writer
 from fusewright.dialects.tile.kernels import PhaseOp, StepOp
 from fusewright.dialects.tile.tensors import AccessOp, StoringOp, is_local
+from fusewright.terms import pairs
 from fusewright.terms import term as T
 from fusewright.terms.axes import step_along
 from fusewright.terms.packing import Rescale, Unpack
@@ -106,6 +114,9 @@ class ProductOp(StepOp):
 
     Register tiles take plain reads. `b` may also be a `scalar.unpack` of reads, if the depth axes
     are its blocks and their places, and `a` may then be a `scalar.rescale` of reads.
+
+    `paired` names the last depth axis, whose first two steps then give `(a0 + b1) * (a1 + b0)`.
+    That adds a surplus of `a0 * a1 + b0 * b1`, but not to sums whose surplus is not finite.
     """
 
     name = "tile.product"
@@ -116,6 +127,7 @@ class ProductOp(StepOp):
     split = opt_prop_def(IndexAttr)
     ahead = opt_prop_def(IndexAttr)
     shares = opt_prop_def(IndexAttr)
+    paired = opt_prop_def(WordAttr)
 
     @staticmethod
     def of(
@@ -129,7 +141,9 @@ class ProductOp(StepOp):
     def rebuilt(self, depth: Sequence[Axis] | None = None, **changes: Any) -> ProductOp:
         """A product without a register tile, with other depth axes or `Operands`."""
         depth = self.over.data if depth is None else depth
-        return self.of(self.axes.data, depth, self.factors()._replace(**changes), self.width)
+        op = self.of(self.axes.data, depth, self.factors()._replace(**changes), self.width)
+        op.set(paired=self.paired)
+        return op
 
     def mapped(self, change: Callable[[Term], Term]) -> ProductOp:
         a, b, _ = self.factors()
@@ -181,8 +195,8 @@ class ProductOp(StepOp):
 
     @property
     def members(self) -> tuple[str, ...]:
-        """The name of the depth axis that runs through a group, if there is one."""
-        return self.over.names[-1:] if self.group > 1 else ()
+        """The name of the depth axis that runs through a group or a pair, if there is one."""
+        return self.over.names[-1:] if self.group > 1 or self.paired else ()
 
     @property
     def is_packed(self) -> bool:
@@ -219,6 +233,8 @@ class ProductOp(StepOp):
             return factor if kind == total else T.cast(factor, kind, total)
 
         value = T.reduce("add", self.over.data, widened(a, U8) * widened(b, I8))
+        if self.paired:
+            value = pairs.paired_sum(a, b, self.over.data)
         return [Write(place, value)] if isinstance(place, T.Read) else []
 
     def steps_along_depth(self, operand: Term) -> list[Index] | None:
@@ -271,7 +287,9 @@ class ProductOp(StepOp):
         last = sym.substitute(address, {axis: length - 1 for axis, length in extents.items()})
         is_padded = ranges.is_nonnegative(sym.product(b.source.shape) - 1 - last)
         # A vector that starts inside, on a multiple of its size, ends inside such a tensor too.
-        starts = sym.substitute(address, dict.fromkeys((member, *self.members), 0))
+        starts = sym.substitute(
+            address, dict.fromkeys((member, *self.members * (self.group > 1)), 0)
+        )
         whole = (starts, sym.product(b.source.shape))
         is_padded |= all(sym.split_multiples(n, width * self.group)[1] == 0 for n in whole)
         if extent % width != 0 and not is_padded:
@@ -293,7 +311,8 @@ class ProductOp(StepOp):
             fits and isinstance(last, AccumulateOp), "expected scalar ops, then tile.accumulate"
         )
         require(self.width > 0, f"expected a positive number of columns, found {self.width}")
-        self.factors()
+        a, b, _ = self.factors()
+        verify_pairs(self.paired, self.over, [a.dtype, b.dtype])
         self._verify_sums()
         if self.rows:
             self._verify_register_tile(self.rows.number)

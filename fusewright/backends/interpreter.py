@@ -404,6 +404,11 @@ def _contract(op: loop.RegisterTileOp, scope: _Scope, operands: list[_Buffer]) -
         total = (left @ right.astype(np.float64)).astype(np.int64).astype(dtype)
     else:
         total = left.astype(dtype, copy=False) @ right.astype(dtype, copy=False)
+    if isinstance(op, loop.ContractOp) and op.paired:
+        rows, columns = left, right.swapaxes(-1, -2)
+        own = ((x[..., :: depth[-1]] * x[..., 1 :: depth[-1]]).sum(-1) for x in (rows, columns))
+        surplus = next(own)[..., None] + next(own)[..., None, :]
+        total = total + _or_zero(surplus, np.isfinite(surplus))
     total = total[(..., *[None] * len(depth), slice(None))]
     if op.onto and (onto := here.holds(op.onto.data)).any():
         total = total + _or_zero(_load(c, op.at.data, here, active & onto), onto)

@@ -14,7 +14,10 @@ from fusewright.core.errors import OptionError
 
 @dataclass(frozen=True)
 class Target:
-    """`features` are spelt as in /proc/cpuinfo. Sizes are in bytes, caches per core."""
+    """`features` are spelt as in /proc/cpuinfo. Sizes are in bytes, caches per core.
+
+    With `adders`, the CPU adds vectors in units of their own, beside those that multiply.
+    """
 
     name: str
     vector_bytes: int
@@ -22,6 +25,7 @@ class Target:
     features: tuple[str, ...] = ()
     l1: int = 32 << 10
     l2: int = 512 << 10
+    adders: bool = False
 
     @property
     def lanes(self) -> int:
@@ -68,18 +72,27 @@ def host_machine() -> str:
 
 
 @cache
+def _listed_flags() -> list[str]:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    return next((line for line in lines if line.startswith("flags")), "").split()
+
+
+def has_adders() -> bool:
+    """Zen 3 and later do. Only AMD has SSE4a, and VAES came with Zen 3."""
+    return {"sse4a", "vaes"}.issubset(_listed_flags())
+
+
+@cache
 def cpu_features() -> frozenset[str]:
     """NumPy asks the CPU itself, on any system. Linux names the extensions that it leaves out."""
     asked: dict[str, bool] = import_module("numpy._core._multiarray_umath").__cpu_features__
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    listed = next((line for line in lines if line.startswith("flags")), "").split()
     wanted = {*_EXTENSIONS, *(name for target in TARGETS.values() for name in target.features)}
 
     def has(name: str) -> bool:
         spelt = "FMA3" if name == "fma" else name.upper().replace("_", "")
         # Older NumPy does not ask about BMI2, which came with AVX2.
-        return asked.get(spelt, asked["AVX2"] and (name in listed or name == "bmi2"))
+        return asked.get(spelt, asked["AVX2"] and (name in _listed_flags() or name == "bmi2"))
 
     return frozenset(filter(has, wanted))
 
@@ -100,7 +113,7 @@ def resolve(name: str) -> Target:
         best = next(target for target in TARGETS.values() if not missing_features(target))
         extra = tuple(feature for feature in _EXTENSIONS if feature in cpu_features())
         l1, l2 = _cache_size(0, best.l1), _cache_size(2, best.l2)
-        return replace(best, features=best.features + extra, l1=l1, l2=l2)
+        return replace(best, features=best.features + extra, l1=l1, l2=l2, adders=has_adders())
     if name not in TARGETS:
         raise OptionError(f"unknown target {name!r}; choose from native, {', '.join(TARGETS)}")
     return TARGETS[name]

@@ -65,6 +65,7 @@ _MODULES = {
     "transforms.tile.folding": "fold-constant-phases",
     "transforms.tile.locality": "reuse-buffers strip-mine",
     "transforms.tile.narrowing": "narrow-operands",
+    "transforms.tile.pairs": "pair-products",
     "transforms.tile.panels": "pack-panels",
     "transforms.tile.prefetches": "prefetch-rows prefetch-weights",
     "transforms.tile.products": "form-products",

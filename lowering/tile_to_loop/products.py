@@ -36,6 +36,8 @@ def write_product(op: tile.ProductOp, here: Tile, writer: LoopWriter) -> None:
     assert op.rows
     terms = T.map_together(lambda term: here.addressed(term, op.extents), op.factors())
     kind, terms, packing = _unpacked(*terms)
+    if op.paired:
+        packing["paired"] = op.paired
     if len(reads := [term for term in terms if isinstance(term, T.Read)]) < len(terms):
         return  # Its sums are empty.
     height, width, (a, b, sums, *further) = op.rows.number, op.width, reads

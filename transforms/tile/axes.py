@@ -98,7 +98,7 @@ def _merge_own_axes(stage: tile.StageOp) -> None:
 def _merge_depth(product: tile.ProductOp) -> None:
     depth = product.over.data
     # The members of a group stay an axis of their own.
-    loops, members = (depth[:-1], depth[-1:]) if product.group > 1 else (depth, ())
+    loops, members = (depth[:-1], depth[-1:]) if product.members else (depth, ())
     axes, gone = spaces.merged(loops, expressions(product))
     if gone:
         product.set(over=(*axes, *members))

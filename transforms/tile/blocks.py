@@ -6,13 +6,10 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint
 
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F32, I8, I32, DType
+from fusewright.core.dtypes import F32, I8, I32
 from fusewright.dialects import tile
-from fusewright.dialects.attributes import source
-from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.dialects.tile.blocks import Weights, weights_obstacle
 from fusewright.terms import term as T
@@ -20,6 +17,7 @@ from fusewright.terms.axes import as_one, offset
 from fusewright.terms.packing import Rescale, Unpack
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import prologues
 
 _MOST_STEPS = 127
 # The smallest scale. Its reciprocal is finite, so a block of zeros has steps of zero.
@@ -76,8 +74,8 @@ class _RoundRows(Pattern):
             return
         if not (isinstance(b, Unpack) and b.rounds):
             return self.remark(phase.origin, Refusal("the model does not allow it"))
-        if op.column.name in a.symbols or (reads_any(a, phase.written) and phase.inner):
-            return self.remark(phase.origin, Refusal("the rows differ from column to column"))
+        if refusal := prologues.obstacle(op, a):
+            return self.remark(phase.origin, refusal)
         names = {axis.name: sym.symbol(f"depth {n}") for n, axis in enumerate(depth)}
         key = (phase, T.substitute(a, names), op.batch, op.over.indices())
         if key not in self.done:
@@ -88,44 +86,18 @@ class _RoundRows(Pattern):
 
     @staticmethod
     def _rounded(op: tile.ProductOp, a: Term, rewriter: PatternRewriter) -> Term:
-        """Tiles that share the rows have an earlier phase round them, and others do it alone."""
-        phase, (blocks, places) = op.phase, op.over.data
-        own = (*(axis for axis in op.batch if axis.name in a.symbols), blocks)
-        if phase.inner:
-            shared = [axis for axis in phase.outer_axes if axis.name in a.symbols]
-            outer, own = (*shared, *own), ()
-            rounding = tile.PhaseOp.of([axis for axis in outer if axis.extent != 1], [])
-            rewriter.insert(rounding, InsertPoint.before(phase))
-            point = InsertPoint.at_end(rounding.body.block)
-        else:
-            outer, point = own, InsertPoint.before(op)
-
-        def new(name: str, dtype: DType, axes: tuple[Axis, ...], is_kept: bool) -> T.Source:
-            is_whole = is_kept and phase.inner
-            kind = tile.TensorOp if is_whole else tile.LocalOp
-            made = kind.of(dtype, tuple(axis.extent for axis in axes), name)
-            rewriter.insert(made, InsertPoint.before(rounding) if is_whole else point)
-            return source(made.result)
-
-        def stage(axes: tuple[Axis, ...], *writes: Write) -> None:
-            rewriter.insert(tile.StageOp.of(axes, writes), point)
-
-        def local(name: str, axes: tuple[Axis, ...], value: Term) -> Term:
-            place = T.read(new(name, F32, axes, False), T.point(axes))
-            stage(axes, Write(place, value))
-            return place
-
-        steps = T.read(new("steps", I8, (*outer, places), True), T.point((*outer, places)))
-        pairs = new("scales", F32, (*outer, Axis("pair", 2)), True)
-        scale, total = (T.read(pairs, (*T.point(outer), n)) for n in range(2))
+        (blocks, places), pair = op.over.data, Axis("pair", 2)
+        rows = prologues.Prologue(op, a, [blocks], rewriter)
+        steps, pairs = rows.kept("steps", I8, [places]), rows.kept("scales", F32, [pair])
+        scale, total = (T.substitute(pairs, {pair.name: n}) for n in range(2))
         if not isinstance(a, T.Read):
-            a = local("values", (*own, places), a)
-        peak = local("peak", own, T.reduce("max", [places], T.apply("math.absf", a)))
+            a = rows.held("values", [places], a)
+        peak = rows.held("peak", (), T.reduce("max", [places], T.apply("math.absf", a)))
         step = T.maximum(peak * (1 / _MOST_STEPS), _TINY)
-        whole = T.apply("math.roundeven", a * local("inverse", own, 1 / step))
-        whole = local("whole", (*own, places), whole)
-        stage((*own, places), Write(steps, whole.to(I32).to(I8)))
-        stage(own, Write(scale, step), Write(total, T.reduce("add", [places], whole)))
+        whole = T.apply("math.roundeven", a * rows.held("inverse", (), 1 / step))
+        whole = rows.held("whole", [places], whole)
+        rows.stage([places], Write(steps, whole.to(I32).to(I8)))
+        rows.stage((), Write(scale, step), Write(total, T.reduce("add", [places], whole)))
         return T.make(Rescale, F32, (steps, scale, total))
 
 

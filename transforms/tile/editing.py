@@ -16,7 +16,8 @@ from fusewright.dialects import tile
 from fusewright.dialects.attributes import TensorType, source, tensor_type
 from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
-from fusewright.dialects.tile.tensors import writers
+from fusewright.dialects.tile.kernels import step_of
+from fusewright.dialects.tile.tensors import readers, writers
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
 
@@ -68,6 +69,27 @@ def precomputed(
     filling = tile.PhaseOp.of(live, [tile.StageOp.of((), [write])], live[-1] if has_inner else None)
     rewriter.insert(filling, InsertPoint.before(phase))
     return tensor
+
+
+def can_correct(op: tile.ProductOp) -> bool:
+    sums = op.accumulate.sums
+    return len(writers(sums)) == 1 and not any(step_of(x).names_loops for x in readers(sums))
+
+
+def correct(op: tile.ProductOp, value: Term, rewriter: PatternRewriter) -> None:
+    """Have the steps that read a product's sums read a value of those, over its axes."""
+    sums = op.accumulate.sums
+
+    def corrected(read: T.Read) -> Term | None:
+        if read.source.key is not sums:
+            return None
+        if len(index := read.indices) != len(op.axes.data):
+            index = sym.unflatten(index[0], source(sums).shape)
+        inside = T.substitute(value, dict(zip(op.axes.names, index)))
+        return T.padded(inside, {}, read.guard, {}) if read.guard else inside
+
+    for step in dict.fromkeys(map(step_of, readers(sums))):
+        rewriter.replace(step, step.mapped(lambda term: T.replace_reads(term, corrected)))
 
 
 def can_move_axes(phase: tile.PhaseOp) -> bool:

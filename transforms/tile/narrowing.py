@@ -11,12 +11,9 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8
 from fusewright.core.target import Target
 from fusewright.dialects import scalar, tile
-from fusewright.dialects.attributes import source
 from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.loop import SMALL_WEIGHT
 from fusewright.dialects.products import is_weight
-from fusewright.dialects.tile.kernels import step_of
-from fusewright.dialects.tile.tensors import readers, writers
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.blocking import lies_in_panels
@@ -111,13 +108,17 @@ class _NarrowOperands(Pattern):
         if op.dtype == F32:
             found = _floats(a, b, op.column, self.target)
         elif dtypes.signed(op.dtype) == I32:
-            found = _integers(a, b, self.target, self._can_correct(op))
+            found = _integers(a, b, self.target, editing.can_correct(op))
         if found is None:
             return
         if isinstance(found, Refusal):
             return self.remark(origin, found)
         if found.offset is not T.constant(0, I32):
-            self._correct(op, b, found.offset, rewriter)
+            axes = [axis for axis in op.loops if axis.name in b.symbols]
+            total = T.reduce("add", op.over.data, b)
+            totals = editing.precomputed(total, axes, op.phase, "totals", rewriter)
+            shift = found.offset * T.read(totals, T.point(axes))
+            editing.correct(op, op.factors().place - shift, rewriter)
         rewriter.replace(op, self._in_groups(op, found.a, found.b))
         self.remark(origin, Choice(found.why))
 
@@ -131,34 +132,6 @@ class _NarrowOperands(Pattern):
         guard = [longest.extent - 1 - longest.at]
         a, b = (T.padded(factor, {}, guard, dict([filled])) for factor in (a, b))
         return op.rebuilt([*(axis for axis in op.over.data if axis != longest), filled], a=a, b=b)
-
-    @staticmethod
-    def _can_correct(op: tile.ProductOp) -> bool:
-        sums = op.accumulate.sums
-        steps = map(step_of, readers(sums))
-        return len(writers(sums)) == 1 and not any(step.names_loops for step in steps)
-
-    @staticmethod
-    def _correct(op: tile.ProductOp, b: Term, offset: Term, rewriter: PatternRewriter) -> None:
-        """Take the offset times the sum of each column of `b` off whatever reads the sums."""
-        axes = [axis for axis in op.loops if axis.name in b.symbols]
-        totals = editing.precomputed(
-            T.reduce("add", op.over.data, b), axes, op.phase, "totals", rewriter
-        )
-        sums = op.accumulate.sums
-
-        def corrected(read: T.Read) -> Term | None:
-            if read.source.key is not sums:
-                return None
-            index = read.indices
-            if len(index) != len(op.axes.data):
-                index = sym.unflatten(index[0], source(sums).shape)
-            at = dict(zip(op.axes.names, index))
-            total = T.read(totals, [at.get(axis.name, axis.at) for axis in axes], read.guard)
-            return read - offset * total
-
-        for step in dict.fromkeys(map(step_of, readers(sums))):
-            rewriter.replace(step, step.mapped(lambda term: T.replace_reads(term, corrected)))
 
 
 class NarrowOperands(PatternPass):

@@ -33,6 +33,8 @@ class _TallestTile(Pattern):
         height = blocking.register_rows(op.row.extent, op.width, op.dtype, target)
         if op.is_packed:
             height = blocking.packed_rows(op.row.extent, target)
+        if op.paired:
+            height = blocking.paired_rows(op.row.extent, op.width, target)
         op.set(rows=height, tails=_tails(op.leftovers(height), height) or None)
         rewriter.notify_op_modified(op)
         sums = height * op.width * op.dtype.itemsize // target.vector_bytes
@@ -58,7 +60,7 @@ class _SplitDepth(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
         first, *others = op.over.data
-        if not op.rows or op.split or (op.group > 1 and not others) or op.is_packed:
+        if not op.rows or op.split or (op.members and not others) or op.is_packed:
             return
         per_step = count(others) * op.width * scalar.dtype_of(op.accumulate.b.type).itemsize
         panel, room = sym.estimate(first.extent) * per_step, blocking.resident_bytes(self.target)

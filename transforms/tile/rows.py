@@ -47,7 +47,7 @@ def packed_whole(
 class _PackRows(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
-        if op.rows or isinstance(op.accumulate.a.owner, scalar.RescaleOp):
+        if op.rows or op.paired or isinstance(op.accumulate.a.owner, scalar.RescaleOp):
             return
         a, phase, depth = op.factors().a, op.phase, op.over.data
         rows, is_own = row_axes(phase), reads_any(a, phase.written)

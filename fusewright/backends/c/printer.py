@@ -19,6 +19,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from fusewright.backends.c import syntax
 from fusewright.backends.c.lines import Lines
 from fusewright.backends.c.packed_tiles import PackedTile
+from fusewright.backends.c.paired_tiles import PairedTile
 from fusewright.backends.c.register_tiles import RegisterTile
 from fusewright.backends.c.source import MAIN, Function, Source
 from fusewright.backends.c.values import ValuePrinter, splat
@@ -173,7 +174,9 @@ class _BlockPrinter:
             case loop.ReduceOp():
                 self._reduce(op)
             case loop.RegisterTileOp():
-                kind = PackedTile if isinstance(op, loop.PackedContractOp) else RegisterTile
+                kind: type[RegisterTile] = PackedTile
+                if isinstance(op, loop.ContractOp):
+                    kind = PairedTile if op.paired else RegisterTile
                 call = kind(op, self.values, self.module.source.lanes).call()
                 name = self.module.function("tile", call.parameters, call.body)
                 out.add(f"{name}({', '.join(call.arguments)});")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
@@ -18,6 +19,7 @@ from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects.graph.values import possible_arrays
 from fusewright.dialects.loop import COLUMN, ROW, SMALL_WEIGHT, RegisterTileOp
 from fusewright.dialects.scalar import dtype_of
+from fusewright.terms.term import Axis
 
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
 _SHORT = 7
@@ -85,19 +87,15 @@ class RegisterTile:
         ((b, _),) = self.pointers("b", self.b, op.rhs.data, 1)
         c = self.pointers("c", self.c, op.at.data, self.rows)
         sums = [[f"sum_{row}_{v}" for v in range(self.vectors)] for row in range(self.rows)]
-        places = [
+        self.places = [
             (name, pointer, offset + v * self.lanes)
             for row, (pointer, offset) in zip(sums, c)
             for v, name in enumerate(row)
         ]
-        for row in sums:
-            out.add(f"{self.kind} {', '.join(f'{name} = {{0}}' for name in row)};")
+        out.add(f"{self.kind} {', '.join(name for name, _, _ in self.places)};")
         if op.onto:
-            with out.braces(
-                f"if ({self.parameter('int ', 'onto', self.caller.guard(op.onto.data))})"
-            ):
-                for name, pointer, offset in places:
-                    out.add(f"{name} = {self.load(pointer, offset)};")
+            self.parameter("int ", "onto", self.caller.guard(op.onto.data))
+        self.start(out)
         if op.prefetch:
             start = sym.substitute(op.prefetch.data, self.origin) * dtype_of(self.b.type).itemsize
             self.parameter(
@@ -106,7 +104,7 @@ class RegisterTile:
                 f"(uintptr_t){self.names[self.b]} + {self.caller.index(start)}",
             )
         self.depth_loops(out, a, b, sums)
-        for name, pointer, offset in places:
+        for name, pointer, offset in self.places:
             element = f"{pointer}[{syntax.index(offset)}]"
             one = self.lanes == 1
             out.add(
@@ -114,35 +112,56 @@ class RegisterTile:
             )
         return TileCall(self.parameters, out.text(), self.arguments)
 
+    def start(self, out: Lines) -> None:
+        """Give the sums their first values."""
+        out.add(f"{' = '.join(name for name, _, _ in self.places)} = ({self.kind}){{0}};")
+        if self.op.onto:
+            with out.braces("if (onto)"):
+                for name, pointer, offset in self.places:
+                    out.add(f"{name} = {self.load(pointer, offset)};")
+
     def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         op = self.op
-        axes = op.over.data[:-1] if op.group > 1 else op.over.data
-        counters = [sym.symbol(f"k{number}") for number in range(len(axes))]
+        with self.loops(out, op.over.data[:-1] if op.group > 1 else op.over.data) as (in_a, in_b):
+            self.multiply(out, a, in_a, b, in_b, sums)
+
+    @contextmanager
+    def loops(
+        self, out: Lines, axes: Sequence[Axis], unroll: bool = True
+    ) -> Iterator[tuple[Index, Index]]:
+        """Loops over some of the depth, with the offsets that they reach in `a` and in `b`."""
+        op, counters = self.op, [sym.symbol(f"k{number}") for number in range(len(axes))]
 
         def offset(index: Index) -> Index:
             steps = (self.size(sym.coefficient(index, axis.name)) for axis in axes)
             return sym.total(k * step for k, step in zip(counters, steps))
 
-        step = self._step()
-        in_a, in_b = offset(op.lhs.data), offset(op.rhs.data)
+        offsets = offset(op.lhs.data), offset(op.rhs.data)
         with ExitStack() as loops:
             for k, (_, extent) in zip(counters, axes):
                 is_short = isinstance(extent, int) and extent <= _SHORT
-                unroll = 0 if k != counters[-1] else _SHORT if is_short else _UNROLL
-                loops.enter_context(out.loop(str(k), syntax.index(self.size(extent)), unroll))
+                times = (
+                    1 if not unroll else 0 if k != counters[-1] else _SHORT if is_short else _UNROLL
+                )
+                loops.enter_context(out.loop(str(k), syntax.index(self.size(extent)), times))
             if op.prefetch:
                 self.prefetch(out, offset(op.prefetch.data), counters[-1:])
-            for v in range(self.vectors):
-                out.add(
-                    f"const {self.kind} b_{v} = {self._b(b, in_b + v * self.lanes * op.group)};"
-                )
-            for row, (pointer, start) in zip(sums, a):
-                element = f"{pointer}[{syntax.index(in_a + start)}]"
-                if op.group == 1 and self.vectors > 1 and self.lanes > 1:
-                    # The compiler takes a while over each splat, so a row has only one.
-                    value, element = splat(element, dtype_of(self.a.type)), f"a_{row[0]}"
-                    out.add(f"const {self.kind} {element} = {value};")
-                out.add(" ".join(step.format(name, element, v) for v, name in enumerate(row)))
+            yield offsets
+
+    def multiply(
+        self, out: Lines, a: list[Row], in_a: Index, b: str, in_b: Index, sums: list[list[str]]
+    ) -> None:
+        """One step of the depth."""
+        group, step = self.op.group, self._step()
+        for v in range(self.vectors):
+            out.add(f"const {self.kind} b_{v} = {self._b(b, in_b + v * self.lanes * group)};")
+        for row, (pointer, start) in zip(sums, a):
+            element = f"{pointer}[{syntax.index(in_a + start)}]"
+            if group == 1 and self.vectors > 1 and self.lanes > 1:
+                # The compiler takes a while over each splat, so a row has only one.
+                value, element = splat(element, dtype_of(self.a.type)), f"a_{row[0]}"
+                out.add(f"const {self.kind} {element} = {value};")
+            out.add(" ".join(step.format(name, element, v) for v, name in enumerate(row)))
 
     def _step(self) -> str:
         """A template for one multiply-add, of a sum, an element of a and the number of a vector."""

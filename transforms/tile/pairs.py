@@ -1,0 +1,163 @@
+"""The pass that takes a quarter of the multiplications out of large products of floats."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F32, F64, I32
+from fusewright.dialects import tile
+from fusewright.dialects.graph.values import possible_arrays
+from fusewright.dialects.products import is_known
+from fusewright.dialects.tile import Write
+from fusewright.terms import pairs
+from fusewright.terms import term as T
+from fusewright.terms.axes import as_one, by_step, count, offset
+from fusewright.terms.contraction import windows
+from fusewright.terms.term import Axis, Term
+from fusewright.transforms import blocking
+from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing, prologues, softmax
+from fusewright.transforms.tile.axes import row_axes
+
+# One pair and two plain steps keep both kinds of unit busy.
+_STEPS = 4
+# Costs in vector multiply-adds, fitted on one Zen 3 core: of a paired product for each of a plain
+# one, of scaling a vector of a row, and of correcting a vector of sums.
+_PAIRED_COST, _ROW_COST, _SUM_COST = 0.86, 12, 4
+# Of the plain product's cost. A smaller gain is not worth the rounding.
+_WORTHWHILE = 0.95
+# Rows. Fewer only wait for their weights.
+_FEWEST_ROWS = 24
+# The bits of an f32's exponent, and the powers of two whose reciprocals are normal numbers.
+_EXPONENT, _SMALLEST, _LARGEST = 0x7F800000, 2.0**-126, 2.0**126
+
+
+def _size(value: Term, axes: Sequence[Axis]) -> Term:
+    """The root of the mean square. In f64, no square overflows or vanishes."""
+    total = T.reduce("add", axes, value.to(F64) * value.to(F64))
+    return T.apply("math.sqrt", total * (1 / count(axes))).to(F32)
+
+
+def _power(size: Term) -> Term:
+    """A finite power of two near a size. Scaling by it rounds nothing."""
+    floor = T.bitcast(T.bitcast(size, I32) & _EXPONENT, F32)
+    return T.minimum(T.maximum(floor, _SMALLEST), _LARGEST)
+
+
+def _factor(size: Term) -> Term:
+    """What undoes that scaling. The results of a row or a column of zeros stay exactly 0."""
+    return T.select(size.equals(0), 0, _power(size))
+
+
+def _weights_obstacle(b: T.Read) -> Refusal | None:
+    for array in possible_arrays(b.source.key):
+        if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
+            return Refusal("a weight is not finite")
+        if 2 * np.count_nonzero(array.view(I32)) < array.size:
+            return Refusal("most weights are 0, and so hide values whose rounding would then show")
+    return None
+
+
+class _PairProducts(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        if op.rows or op.paired or op.dtype != F32 or not self.target.adders:
+            return
+        (a, b, _), origin = op.factors(), op.phase.origin
+        if refusal := self._obstacle(op, a, b) or self._too_small(op):
+            return self.remark(origin, refusal)
+        assert isinstance(b, T.Read)
+        if refusal := _weights_obstacle(b):
+            return self.remark(origin, refusal)
+        why = f"it takes an estimated {self._cost(op):.0%} of the plain product's time"
+        self._pair(op, a, b, rewriter)
+        self.remark(origin, Choice(why))
+
+    @staticmethod
+    def _obstacle(op: tile.ProductOp, a: Term, b: Term) -> Refusal | None:
+        is_weight = isinstance(b, T.Read) and is_known(b, (op.column, *op.over.data))
+        if not is_weight or (a.dtype, b.dtype) != (F32, F32) or op.batch:
+            return Refusal("its second operand is not one constant matrix of f32")
+        if windows(a, row_axes(op.phase), op.over.data):
+            return Refusal("its windows overlap, so a scaled copy would repeat their elements")
+        if not editing.can_correct(op) or isinstance(softmax.find(op.phase), softmax.Softmax):
+            return Refusal("its sums cannot be corrected where they are read")
+        return prologues.obstacle(op, a)
+
+    def _too_small(self, op: tile.ProductOp) -> Refusal | None:
+        target, depth = self.target, count(op.over.data)
+        if op.width != blocking.paired_columns(target):
+            return Refusal(f"it needs register tiles of {blocking.paired_columns(target)} columns")
+        if depth == 0 or depth % (block := _STEPS * target.lanes):
+            return Refusal(f"its depth of {depth} is no multiple of {block}")
+        if count(row_axes(op.phase)) < _FEWEST_ROWS:
+            return Refusal("so few rows only wait for their weights")
+        if self._cost(op) > _WORTHWHILE:
+            return Refusal("scaling its rows and correcting its sums would cost what it saves")
+        return None
+
+    @staticmethod
+    def _cost(op: tile.ProductOp) -> float:
+        columns, depth = max(count([op.column]), 1), count(op.over.data)
+        return _PAIRED_COST + _ROW_COST / columns + _SUM_COST / depth
+
+    def _pair(self, op: tile.ProductOp, a: Term, b: Term, rewriter: PatternRewriter) -> None:
+        phase, column, lanes = op.phase, op.column, self.target.lanes
+        given, taken = by_step(op.over.data, a), phase.names
+        for _ in range(4):
+            taken.add(sym.fresh_name("k", taken))
+        whole, block, place, step = sorted(taken - phase.names)
+        flat, at = as_one(given, whole)
+        # The steps of a pair lie a vector apart, so that a row's surplus is a sum of vectors.
+        depth = Axis(block, flat.extent // (_STEPS * lanes)), Axis(place, lanes), Axis(step, _STEPS)
+        in_pairs, extents = {whole: offset([depth[0], depth[2], depth[1]])}, dict([column, *depth])
+
+        def constant(name: str, value: Term, axis: Axis) -> Term:
+            return T.read(editing.precomputed(value, [axis], phase, name, rewriter), [axis.at])
+
+        b = T.substitute(b, at, dict([column, flat]))
+        weight = constant("depth_scales", _power(_size(b, [column])), flat)
+        size = constant("column_sizes", _size(b := b * (1 / weight), [flat]), column)
+        b = T.substitute(b * (1 / _power(size)), in_pairs, extents)
+        surplus = constant("column_surplus", pairs.surplus(b, depth), column)
+        factor = constant("column_scales", _factor(size), column)
+
+        rows = prologues.Prologue(op, a, (), rewriter)
+        a = a * T.substitute(weight, {whole: offset(given)})
+        row = rows.held("row", [flat], T.substitute(a, at, op.extents | dict([flat])))
+        size = rows.held("size", (), _size(row, [flat]))
+        scaled = rows.kept("rows", F32, [flat])
+        rows.stage([flat], Write(scaled, row * rows.held("inverse", (), 1 / _power(size))))
+        scaled = T.substitute(scaled, in_pairs)
+        own, scale = (rows.kept(name, F32, ()) for name in ("row_surplus", "row_scales"))
+        total = rows.held("surplus", (), pairs.surplus(scaled, depth))
+        rows.stage((), Write(own, pairs.finite_or_zero(total)), Write(scale, _factor(size)))
+
+        sums = op.factors().place
+        editing.correct(op, (sums - own - surplus) * (scale * factor), rewriter)
+        paired = op.rebuilt(depth, a=scaled, b=b)
+        paired.set(paired=step)
+        rewriter.replace(op, paired)
+
+
+class PairProducts(PatternPass):
+    """Has register tiles take two steps in four by one multiplication and two additions.
+
+        tile.product [] over [k0 < 384] columns 16 { ... }
+        -> tile.phase [m0 < 128] { ... }                // scaled rows, and each one's surplus
+           tile.product [] over [k1 < 12, k2 < 8, k3 < 4] columns 16 paired k3 { ... }
+           tile.stage [] { ... (%sum - %row_surplus - %column_surplus) * %scales ... }
+
+    It is Winograd's inner product, for targets whose adders would otherwise be idle. Adding the
+    operands needs them to be of like size, so powers of two scale each row, each column and each
+    step of the depth. It changes rounding.
+    """
+
+    name = "pair-products"
+    takes = "tile"
+    patterns: ClassVar = (_PairProducts,)
