@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import tempfile
 from collections.abc import Mapping
+from importlib import import_module
 from itertools import count, takewhile
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx
 
 from benchmarks import bidaf
 from benchmarks.case import Case
 from fusewright.core.dtypes import Array
 from fusewright.frontends import hub
+from fusewright.measure import peers
 from fusewright.measure.layers import Layers
 
 _IMAGE = (1, 3, 224, 224)
@@ -50,18 +57,86 @@ def _resnet(weights: Mapping[str, Array]) -> Case:
     return Case.of(net, net.Gemm(features, weights["fc.weight"], weights["fc.bias"], transB=1))
 
 
-def _timm_weights(name: str) -> Mapping[str, Array]:
+def _weights(repository: str) -> Mapping[str, Array]:
     from safetensors.numpy import load_file
 
-    return load_file(hub.download(f"hf:timm/{name}.a1_in1k/model.safetensors"))
+    return load_file(hub.download(f"hf:{repository}/model.safetensors"))
 
 
 def resnet18() -> Case:
-    return _resnet(_timm_weights("resnet18"))
+    return _resnet(_weights("timm/resnet18.a1_in1k"))
 
 
 def resnet50() -> Case:
-    return _resnet(_timm_weights("resnet50"))
+    return _resnet(_weights("timm/resnet50.a1_in1k"))
+
+
+def _quantised_resnet50(style: str) -> Case:
+    """By ONNX Runtime's quantiser, with unsigned activations and a scale for each channel."""
+    peers.load("onnxruntime")
+    tools, case = import_module("onnxruntime.quantization"), resnet50()
+    samples = iter([case.feeds])
+    with tempfile.TemporaryDirectory() as folder:
+        ready, done = Path(folder, "ready.onnx"), Path(folder, "done.onnx")
+        tools.quant_pre_process(case.model, ready, skip_symbolic_shape=True)
+        tools.quantize_static(
+            ready,
+            done,
+            SimpleNamespace(get_next=lambda: next(samples, None)),
+            tools.QuantFormat[style],
+            per_channel=True,
+            activation_type=tools.QuantType.QUInt8,
+        )
+        return Case(onnx.load(done), case.feeds)
+
+
+def resnet50_qdq() -> Case:
+    return _quantised_resnet50("QDQ")
+
+
+def resnet50_qoperator() -> Case:
+    return _quantised_resnet50("QOperator")
+
+
+def dinov2() -> Case:
+    """DINOv2-small, on 16 x 16 patches."""
+    weights, net = _weights("facebook/dinov2-small"), Layers()
+    width, heads, patch = 384, 6, 14
+
+    def of(name: str) -> tuple[Array, Array]:
+        return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    def linear(x: str, name: str) -> Any:
+        matrix, bias = of(name)
+        return net.Add(net.MatMul(x, matrix.T.copy()), bias)
+
+    def norm(x: str, name: str) -> Any:
+        return net.LayerNormalization(x, *of(name), epsilon=1e-6)
+
+    def tokens(image: str) -> Any:
+        return net.Transpose(net.Reshape(image, [0, width, -1]), perm=[0, 2, 1])
+
+    def attention(x: str, name: str) -> Any:
+        q, k, v = (linear(x, f"{name}.attention.{part}") for part in ("query", "key", "value"))
+        return linear(net.attend(q, k, v, width, heads), f"{name}.output.dense")
+
+    places = weights["embeddings.position_embeddings"]
+    grid = places[0, 1:].T.reshape(1, width, *[math.isqrt(places.shape[1])] * 2).copy()
+    grid = net.Resize(grid, "", "", [1, width, *(n // patch for n in _IMAGE[2:])], mode="cubic")
+    x = net.input(_IMAGE, name="x")
+    x = net.Conv(x, *of("embeddings.patch_embeddings.projection"), strides=[patch] * 2)
+    batch = net.Concat(net.Shape(x, end=1), [1, 1], axis=0)
+    first = net.Expand(weights["embeddings.cls_token"] + places[:, :1], batch)
+    x = net.Concat(first, net.Add(tokens(x), tokens(grid)), axis=1)
+    for name in takewhile(
+        lambda b: f"{b}.norm1.bias" in weights, (f"encoder.layer.{n}" for n in count())
+    ):
+        mixed = attention(norm(x, f"{name}.norm1"), f"{name}.attention")
+        x = net.Add(net.Mul(mixed, weights[f"{name}.layer_scale1.lambda1"]), x)
+        hidden = net.gelu(linear(norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"))
+        hidden = linear(hidden, f"{name}.mlp.fc2")
+        x = net.Add(net.Mul(hidden, weights[f"{name}.layer_scale2.lambda1"]), x)
+    return Case.of(net, norm(x, "layernorm"))
 
 
 def mobilenet_v2() -> Case:
@@ -116,4 +191,12 @@ def bidaf_rebuild() -> Case:
 
 
 # The cases that have their makers' weights. Every other built-in case is synthetic.
-WITH_REAL_WEIGHTS = (resnet18, resnet50, minilm, minilm_int8)
+WITH_REAL_WEIGHTS = (
+    resnet18,
+    resnet50,
+    minilm,
+    dinov2,
+    minilm_int8,
+    resnet50_qdq,
+    resnet50_qoperator,
+)

@@ -30,10 +30,23 @@ def all_suites(folder: Path | None = None) -> Suites:
     """The suite "files" has the ONNX files in `folder` that no built-in case is named like."""
     suites = {
         "models": _named(
-            [published.resnet18, published.resnet50, published.mobilenet_v2, published.minilm]
+            [
+                published.resnet18,
+                published.resnet50,
+                published.mobilenet_v2,
+                published.minilm,
+                published.dinov2,
+            ]
         ),
         "kinds": _named(kinds.MODELS),
-        "int8": _named([published.minilm_int8, published.bidaf_rebuild]),
+        "int8": _named(
+            [
+                published.minilm_int8,
+                published.resnet50_qdq,
+                published.resnet50_qoperator,
+                published.bidaf_rebuild,
+            ]
+        ),
         "memory": _named(memory_bound.GRAPHS),
         "copy": _named([memory_bound.six_abs]),
         "limits": _named(limits.GRAPHS),

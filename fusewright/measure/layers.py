@@ -66,17 +66,21 @@ class Layers(Net):
         hidden = self.Relu(self.conv(self.GlobalAveragePool(x), (channels, squeezed)))
         return self.Mul(x, self.Sigmoid(self.conv(hidden, (squeezed, channels))))
 
+    def attend(self, query: str, key: str, value: str, width: int, heads: int) -> Any:
+        """Each operand is [batch, positions, width]."""
+
+        def split(x: str, order: list[int]) -> Any:
+            return self.Transpose(self.Reshape(x, [0, 0, heads, -1]), perm=order)
+
+        scores = self.MatMul(split(query, [0, 2, 1, 3]), split(key, [0, 2, 3, 1]))
+        shares = self.Softmax(self.Mul(scores, (width // heads) ** -0.5), axis=-1)
+        mixed = self.Transpose(self.MatMul(shares, split(value, [0, 2, 1, 3])), perm=[0, 2, 1, 3])
+        return self.Reshape(mixed, [0, 0, width])
+
     def attention(self, x: str, width: int, heads: int) -> Any:
         """Self-attention over [batch, positions, width]."""
-
-        def split(order: list[int]) -> Any:
-            projected = self.linear(x, width, width)
-            return self.Transpose(self.Reshape(projected, [0, 0, heads, -1]), perm=order)
-
-        query, key, value = split([0, 2, 1, 3]), split([0, 2, 3, 1]), split([0, 2, 1, 3])
-        scores = self.Mul(self.MatMul(query, key), (width // heads) ** -0.5)
-        mixed = self.Transpose(self.MatMul(self.Softmax(scores, axis=-1), value), perm=[0, 2, 1, 3])
-        return self.linear(self.Reshape(mixed, [0, 0, width]), width, width)
+        query, key, value = (self.linear(x, width, width) for _ in range(3))
+        return self.linear(self.attend(query, key, value, width, heads), width, width)
 
     def transformer_block(self, x: str, width: int, heads: int) -> Any:
         x = self.Add(x, self.attention(self.layer_norm(x, width), width, heads))

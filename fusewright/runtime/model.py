@@ -19,6 +19,7 @@ from fusewright.core.report import Report
 from fusewright.core.signature import Signature
 from fusewright.core.symbolic import Shape
 from fusewright.runtime import inputs as checks
+from fusewright.runtime import outputs as memory
 from fusewright.runtime.image import Image
 from fusewright.runtime.state import Held
 from fusewright.runtime.stream import Stream
@@ -85,16 +86,30 @@ class Model:
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
         self._with_optional = with_optional and lru_cache(maxsize=8)(with_optional)
         self._recipe = recipe
+        self._recyclers = [memory.Recycler() for _ in signature.outputs]
         self._layouts = [state.layout for state in signature.states if state.layout]
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """The outputs by name, in the model's order. The caller owns the arrays."""
+    def run(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
+    ) -> dict[str, Array]:
+        """The outputs by name, in the model's order. The caller owns the arrays.
+
+        Args:
+            inputs: An array for each input, by its name.
+            out: Arrays to write some of the outputs into, by name. The result then has these.
+        """
         checks.require_mapping(inputs)
-        outputs = self._step(inputs)
+        if out is not None:
+            memory.require_targets(out, {port.name: port.dtype for port in self.outputs})
+        outputs = self._step(inputs, out)
         for _, number in self._signature.placed:
             name, dtype, _ = self._signature.outputs[number]
             if isinstance(held := outputs[name], Held):
                 outputs[name] = held.array(dtype)
+        for name, array in out.items() if out else ():
+            if outputs[name] is not array:
+                memory.require_shape(name, array, outputs[name].shape)
+                array[...], outputs[name] = outputs[name], array
         return outputs
 
     def stream(self) -> Stream:
@@ -103,24 +118,27 @@ class Model:
             raise OptionError('the model has no state; compile it with state={"input": "output"}')
         return Stream(self._signature, self._step)
 
-    def _step(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _step(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
+    ) -> dict[str, Any]:
         """A run that gives each state in place as a `Held`, and also takes it so."""
         if inputs.keys() != self._names:
-            return self._variant(inputs)._step(inputs)
+            return self._variant(inputs)._step(inputs, out)
         if self._vocabulary is None:
-            return self._run(inputs)
+            return self._run(inputs, out)
         encoded, unknown = self._vocabulary.encode(inputs)
-        return self._vocabulary.decode(self._run(encoded), unknown)
+        return self._vocabulary.decode(self._run(encoded, out), unknown)
 
-    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def _run(self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None) -> dict[str, Any]:
         signature, arrays = self._signature, list[Any]()
         for port in signature.inputs:
             array = inputs[port.name]
             ready = type(array) is np.ndarray and array.dtype == port.dtype and array.flags.carray
             arrays.append(array if ready or type(array) is Held else checks.as_input(array, port))
         plan = self._plan(tuple([array.shape for array in arrays]))
+        given = self._given(plan, arrays, out) if out else {}
         try:
-            made, held = self._memory(plan, arrays)
+            made, held = self._memory(plan, arrays, given)
         except (MemoryError, ValueError, OSError):
             raise RunError(f"{self._no_room(plan)}{self._sizes_note(plan)}") from None
         try:
@@ -131,9 +149,21 @@ class Model:
             made = [(found if shape is None else made).pop(0) for shape, _ in plan.outputs]
         return {port.name: held.get(n, made[n]) for n, port in enumerate(signature.outputs)}
 
-    def _memory(self, plan: _Plan, arrays: list[Any]) -> tuple[list[Array], dict[int, Held]]:
+    def _given(self, plan: _Plan, arrays: list[Any], out: Mapping[str, Array]) -> dict[int, Array]:
+        """The caller's arrays that the run can fill, by number. `run` copies into the others."""
+        given = {}
+        for number, (port, (shape, dtype)) in enumerate(zip(self.outputs, plan.outputs)):
+            if port.name in out and shape is not None:
+                memory.require_shape(port.name, out[port.name], shape)
+                if memory.can_fill(out[port.name], dtype, arrays):
+                    given[number] = out[port.name]
+        return given
+
+    def _memory(
+        self, plan: _Plan, arrays: list[Any], shared: dict[int, Array]
+    ) -> tuple[list[Array], dict[int, Held]]:
         """The outputs to fill, and the states in place, whose memory it puts in `arrays` too."""
-        held, shared = {}, {}
+        held = {}
         for (before, after, shape), layout in zip(plan.placed, self._layouts):
             old = (
                 arrays[before] if type(arrays[before]) is Held else Held.of(arrays[before], layout)
@@ -141,7 +171,7 @@ class Model:
             held[after] = Held(plan.outputs[after][0] or (), layout, old.pages)
             arrays[before] = shared[after] = old.pages.shaped(shape)
         made = [
-            shared[number] if number in shared else np.empty(shape, dtype)
+            shared[number] if number in shared else self._recyclers[number].empty(shape, dtype)
             for number, (shape, dtype) in enumerate(plan.outputs)
             if shape is not None
         ]

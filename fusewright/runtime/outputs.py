@@ -1,0 +1,78 @@
+"""Memory for a run's outputs: the caller's own, or that of outputs which the caller has dropped."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fusewright.core.dtypes import U8, Array, DType
+from fusewright.core.errors import InputError
+from fusewright.core.weights import aligned_empty
+
+# Bytes. The heap reuses smaller blocks by itself, and gets larger ones from the system each time.
+_SMALLEST = 1 << 17
+# A caller often holds one run's output while the next run fills another.
+_KEPT = 2
+
+
+class _Loan:
+    """The base of an output and of all its views. It gives its block back when they are gone."""
+
+    def __init__(self, block: Array, spare: deque[Array]) -> None:
+        self.__array_interface__ = block.__array_interface__
+        self._block, self._spare = block, spare
+
+    def __del__(self) -> None:
+        self._spare.append(self._block)
+
+
+class Recycler:
+    """Gives the arrays for one output. New memory would cost a page fault for each page."""
+
+    def __init__(self) -> None:
+        self._spare: deque[Array] = deque(maxlen=_KEPT)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
+        if (size := math.prod(shape) * dtype.itemsize) < _SMALLEST:
+            return np.empty(shape, dtype)
+        try:
+            while not size <= len(block := self._spare.pop()) <= 2 * size:
+                pass
+        except IndexError:
+            # An output that grows from run to run, as a cache does, then fits for a while.
+            block = aligned_empty((size + size // 8,), U8)
+        return np.asarray(_Loan(block, self._spare))[:size].view(dtype).reshape(shape)
+
+
+def require_targets(out: object, kinds: Mapping[str, DType]) -> None:
+    """`kinds` has the type of each output, by its name."""
+    if not isinstance(out, Mapping):
+        raise InputError(f"out must be a dict of arrays by name, not {type(out).__name__}")
+    for number, (name, array) in enumerate(out.items()):
+        if name not in kinds:
+            raise InputError(f"out names {name!r}, but the outputs are {[*kinds]}")
+        if not (isinstance(array, np.ndarray) and array.flags.writeable):
+            raise InputError(f"out[{name!r}] must be a NumPy array that can be written")
+        if array.dtype != kinds[name]:
+            raise InputError(f"out[{name!r}] holds {array.dtype}, and the output {kinds[name]}")
+        if any(np.shares_memory(array, x) for x in [*out.values()][:number]):
+            raise InputError(f"out[{name!r}] shares its memory with another output")
+
+
+def require_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise InputError(
+            f"out[{name!r}] has the shape {list(array.shape)}, and the output {list(shape)}"
+        )
+
+
+def can_fill(array: Array, dtype: DType, inputs: Iterable[Any]) -> bool:
+    """Whether kernels can write straight into an array of the caller's."""
+    is_plain = type(array) is np.ndarray and array.dtype == dtype and array.flags.carray
+    return is_plain and not any(
+        type(x) is np.ndarray and np.may_share_memory(array, x) for x in inputs
+    )
