@@ -116,7 +116,8 @@ class ProductOp(StepOp):
     are its blocks and their places, and `a` may then be a `scalar.rescale` of reads.
 
     `paired` names the last depth axis, whose first two steps then give `(a0 + b1) * (a1 + b0)`.
-    That adds a surplus of `a0 * a1 + b0 * b1`, but not to sums whose surplus is not finite.
+    That adds a surplus of `a0 * a1 + b0 * b1`. `b` must be finite, and so must the surplus of a
+    finite row. Other rows get the plain sums.
     """
 
     name = "tile.product"

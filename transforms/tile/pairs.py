@@ -1,4 +1,4 @@
-"""The pass that takes a quarter of the multiplications out of large products of floats."""
+"""The pass that takes a sixth of the multiplications out of large products of floats."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, F64, I32
+from fusewright.core.symbolic import Index
 from fusewright.dialects import tile
 from fusewright.dialects.graph.values import possible_arrays
 from fusewright.dialects.products import is_known
@@ -24,11 +25,11 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing, prologues, softmax
 from fusewright.transforms.tile.axes import row_axes
 
-# One pair and two plain steps keep both kinds of unit busy.
-_STEPS = 4
+# Of so many steps, two are a pair. More pairs are no faster, since each adds instructions.
+_STEPS = 6
 # Costs in vector multiply-adds, fitted on one Zen 3 core: of a paired product for each of a plain
 # one, of scaling a vector of a row, and of correcting a vector of sums.
-_PAIRED_COST, _ROW_COST, _SUM_COST = 0.86, 12, 4
+_PAIRED_COST, _ROW_COST, _SUM_COST = 0.88, 10, 4
 # Of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
 # Rows. Fewer only wait for their weights.
@@ -52,6 +53,23 @@ def _power(size: Term) -> Term:
 def _factor(size: Term) -> Term:
     """What undoes that scaling. The results of a row or a column of zeros stay exactly 0."""
     return T.select(size.equals(0), 0, _power(size))
+
+
+def _scaled_rows(rows: prologues.Prologue, a: Term, depth: Axis, length: Index) -> list[Term]:
+    """Rows whose size is about 1, with zeros up to a length, and the factors that undo that."""
+    row = rows.held("row", [depth], a)
+    peak = rows.held("peak", (), T.reduce("max", [depth], T.bitcast(row, I32) & _EXPONENT))
+    peak = _power(T.bitcast(peak, F32))
+    shrunk = row * rows.held("shrink", (), 1 / peak)
+    squares = rows.held("squares", (), T.reduce("add", [depth], shrunk * shrunk))
+    size = T.apply("math.sqrt", squares * (1 / count([depth]))) * peak
+    longer = Axis(depth.name, length)
+    scaled, scale = rows.kept("rows", F32, [longer]), rows.kept("row_scales", F32, ())
+    value = row * rows.held("inverse", (), 1 / _power(size))
+    value = T.padded(value, {}, [depth.extent - 1 - depth.at], dict([longer]))
+    rows.stage([longer], Write(scaled, value))
+    rows.stage((), Write(scale, _factor(size)))
+    return [scaled, scale]
 
 
 def _weights_obstacle(b: T.Read) -> Refusal | None:
@@ -90,11 +108,9 @@ class _PairProducts(Pattern):
         return prologues.obstacle(op, a)
 
     def _too_small(self, op: tile.ProductOp) -> Refusal | None:
-        target, depth = self.target, count(op.over.data)
+        target = self.target
         if op.width != blocking.paired_columns(target):
             return Refusal(f"it needs register tiles of {blocking.paired_columns(target)} columns")
-        if depth == 0 or depth % (block := _STEPS * target.lanes):
-            return Refusal(f"its depth of {depth} is no multiple of {block}")
         if count(row_axes(op.phase)) < _FEWEST_ROWS:
             return Refusal("so few rows only wait for their weights")
         if self._cost(op) > _WORTHWHILE:
@@ -103,19 +119,15 @@ class _PairProducts(Pattern):
 
     @staticmethod
     def _cost(op: tile.ProductOp) -> float:
-        columns, depth = max(count([op.column]), 1), count(op.over.data)
+        columns, depth = (max(count(x), 1) for x in ([op.column], op.over.data))
         return _PAIRED_COST + _ROW_COST / columns + _SUM_COST / depth
 
     def _pair(self, op: tile.ProductOp, a: Term, b: Term, rewriter: PatternRewriter) -> None:
-        phase, column, lanes = op.phase, op.column, self.target.lanes
-        given, taken = by_step(op.over.data, a), phase.names
-        for _ in range(4):
-            taken.add(sym.fresh_name("k", taken))
-        whole, block, place, step = sorted(taken - phase.names)
-        flat, at = as_one(given, whole)
-        # The steps of a pair lie a vector apart, so that a row's surplus is a sum of vectors.
-        depth = Axis(block, flat.extent // (_STEPS * lanes)), Axis(place, lanes), Axis(step, _STEPS)
-        in_pairs, extents = {whole: offset([depth[0], depth[2], depth[1]])}, dict([column, *depth])
+        phase, column, given = op.phase, op.column, by_step(op.over.data, a)
+        names = phase.names
+        flat, at = as_one(given, sym.fresh_name("k", names))
+        groups = Axis(flat.name, sym.ceil_div(flat.extent, _STEPS))
+        depth = groups, Axis(sym.fresh_name("k", {*names, flat.name}), _STEPS)
 
         def constant(name: str, value: Term, axis: Axis) -> Term:
             return T.read(editing.precomputed(value, [axis], phase, name, rewriter), [axis.at])
@@ -123,34 +135,35 @@ class _PairProducts(Pattern):
         b = T.substitute(b, at, dict([column, flat]))
         weight = constant("depth_scales", _power(_size(b, [column])), flat)
         size = constant("column_sizes", _size(b := b * (1 / weight), [flat]), column)
-        b = T.substitute(b * (1 / _power(size)), in_pairs, extents)
+        inside, extents = [flat.extent - 1 - offset(depth)], dict([column, *depth])
+        b = T.padded(b * (1 / _power(size)), {flat.name: offset(depth)}, inside, extents)
         surplus = constant("column_surplus", pairs.surplus(b, depth), column)
         factor = constant("column_scales", _factor(size), column)
+        lanes = self.target.lanes
+        vectors = Axis(flat.name, sym.ceil_div(groups.extent * _STEPS, lanes) * lanes)
+        starts = constant("pairs", T.holds([-(flat.at % _STEPS)]).to(F32), vectors)
 
         rows = prologues.Prologue(op, a, (), rewriter)
-        a = a * T.substitute(weight, {whole: offset(given)})
-        row = rows.held("row", [flat], T.substitute(a, at, op.extents | dict([flat])))
-        size = rows.held("size", (), _size(row, [flat]))
-        scaled = rows.kept("rows", F32, [flat])
-        rows.stage([flat], Write(scaled, row * rows.held("inverse", (), 1 / _power(size))))
-        scaled = T.substitute(scaled, in_pairs)
-        own, scale = (rows.kept(name, F32, ()) for name in ("row_surplus", "row_scales"))
-        total = rows.held("surplus", (), pairs.surplus(scaled, depth))
-        rows.stage((), Write(own, pairs.finite_or_zero(total)), Write(scale, _factor(size)))
+        a = T.substitute(a, at, op.extents | dict([flat])) * weight
+        scaled, scale = _scaled_rows(rows, a, flat, vectors.extent + lanes)
+        # Whole vectors of neighbours' products are quicker than every sixth of them.
+        neighbours = scaled * T.substitute(scaled, {flat.name: flat.at + 1})
+        total = rows.held("surplus", (), T.reduce("add", [vectors], neighbours * starts))
+        own = rows.kept("row_surplus", F32, ())
+        rows.stage((), Write(own, pairs.finite_or_zero(total)))
 
-        sums = op.factors().place
-        editing.correct(op, (sums - own - surplus) * (scale * factor), rewriter)
-        paired = op.rebuilt(depth, a=scaled, b=b)
-        paired.set(paired=step)
+        editing.correct(op, (op.factors().place - own - surplus) * (scale * factor), rewriter)
+        paired = op.rebuilt(depth, a=T.substitute(scaled, {flat.name: offset(depth)}), b=b)
+        paired.set(paired=depth[-1].name)
         rewriter.replace(op, paired)
 
 
 class PairProducts(PatternPass):
-    """Has register tiles take two steps in four by one multiplication and two additions.
+    """Has register tiles take two steps in six by one multiplication and two additions.
 
         tile.product [] over [k0 < 384] columns 16 { ... }
         -> tile.phase [m0 < 128] { ... }                // scaled rows, and each one's surplus
-           tile.product [] over [k1 < 12, k2 < 8, k3 < 4] columns 16 paired k3 { ... }
+           tile.product [] over [k1 < 64, k2 < 6] columns 16 paired k2 { ... }
            tile.stage [] { ... (%sum - %row_surplus - %column_surplus) * %scales ... }
 
     It is Winograd's inner product, for targets whose adders would otherwise be idle. Adding the

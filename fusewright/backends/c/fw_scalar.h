@@ -9,9 +9,11 @@
 #ifdef __GNUC__
 #define FW_INLINE static inline __attribute__((always_inline, unused))
 #define FW_PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#define FW_SELDOM(condition) __builtin_expect(condition, 0)
 #else
 #define FW_INLINE static inline
 #define FW_PREFETCH(address) (void)(address)
+#define FW_SELDOM(condition) (condition)
 #endif
 
 /* Indices. Divisors are never negative, division rounds down, and dividing by zero gives zero. */

@@ -136,8 +136,6 @@ FW_INLINE vf32 fw_clamp(vf32 x, float low, float high) {
 
 FW_INLINE vf32 fw_abs(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
 
-FW_INLINE vi32 fw_is_finite(vf32 x) { return fw_abs(x) < INFINITY; }
-
 #if FW_AVX2
 #define FW_ROUNDING(name, function, mode) \
     FW_INLINE vf32 name(vf32 x) { return __builtin_ia32_roundps256(x, 8 | mode); }

@@ -24,16 +24,16 @@ class PairedTile(RegisterTile):
                 with out.braces(""):
                     self.multiply(out, a, in_a + k * along_a, b, in_b + k * along_b, sums)
         names = [name for row in sums for name in row]
-        is_lost, choice = "fw_any(~fw_is_finite({}))", "fw_select(fw_is_finite({0}), {0}, {1})"
-        if self.lanes == 1:
-            is_lost, choice = "!isfinite({})", "isfinite({0}) ? {0} : {1}"
-        with out.braces(f"if ({is_lost.format(' + '.join(names))})"):
+        # The weights are finite, so a row's sums are all lost or all kept.
+        lane = "[0]" * (self.lanes > 1)
+        total = f"({' + '.join(row[0] for row in sums)}){lane}"
+        with out.braces(f"if (FW_SELDOM(!isfinite({total})))"):
             out.add(f"const volatile {self.kind} paired[] = {{{', '.join(names)}}};")
             self.start(out)
             with self.loops(out, op.over.data, unroll=False) as (in_a, in_b):
                 self.multiply(out, a, in_a, b, in_b, sums)
             for number, name in enumerate(names):
-                out.add(f"{name} = {choice.format(f'paired[{number}]', name)};")
+                out.add(f"if (isfinite(paired[{number}]{lane})) {name} = paired[{number}];")
 
     def _pair(
         self,
