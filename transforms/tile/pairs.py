@@ -29,7 +29,7 @@ from fusewright.transforms.tile.axes import row_axes
 _STEPS = 6
 # Costs in vector multiply-adds, fitted on one Zen 3 core: of a paired product for each of a plain
 # one, of scaling a vector of a row, and of correcting a vector of sums.
-_PAIRED_COST, _ROW_COST, _SUM_COST = 0.88, 10, 4
+_PAIRED_COST, _ROW_COST, _SUM_COST = 0.9, 16, 6
 # Of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
 # Rows. Fewer only wait for their weights.

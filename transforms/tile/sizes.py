@@ -42,6 +42,10 @@ def _bytes_per_column(product: tile.ProductOp) -> int:
     return count(product.over.data) * bits // 8
 
 
+def _bytes_per_row(product: tile.ProductOp) -> int:
+    return count(product.over.data) * scalar.dtype_of(product.accumulate.a.type).itemsize
+
+
 class _SizeForProducts(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
@@ -155,7 +159,9 @@ class _BandRows(Pattern):
         if not (column and op.sizes and products_in(op)) or op.axes.data[-1] == column:
             return
         row, sizes = op.outer_axes[-1], op.tile
-        if count([row]) < max(sizes[column.name], _BANDED_ROWS):
+        first = count([row]) * sum(_bytes_per_row(product) for product in products_in(op))
+        fewest = _BANDED_ROWS // 2 if first > self.target.l2 else _BANDED_ROWS
+        if count([row]) < max(sizes[column.name], fewest):
             why = f"{row.extent} rows are too few to fetch the second operand again for each band"
             return self.remark(op.origin, Refusal(why))
         height = op.granule(row)
