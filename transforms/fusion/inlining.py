@@ -11,8 +11,10 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from fusewright.core import dtypes
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import I8, U8
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term
@@ -166,6 +168,8 @@ class Inliner:
             return Refusal(f"its reader would compute each element about {repeats} times")
         if key in self.epilogues and not _can_follow(host, read):
             return Refusal("it costs less as the epilogue of the kernel before it")
+        if key in self.epilogues and _quantises(stage):
+            return Refusal("if a kernel has to end here, it should store these bytes")
         return None
 
     def _pull(self, stage: Stage, uses: list[_Use]) -> Stage:
@@ -179,6 +183,11 @@ class Inliner:
         host.expansions[read] = T.read(result, access.own_index(host.stage))
         body = T.inline(read, stage.axes, stage.body, host.stage.extents)
         return Stage(result, host.stage.axes, body, stage.origin)
+
+
+def _quantises(stage: Stage) -> bool:
+    body = stage.body
+    return isinstance(body, T.Cast) and dtypes.is_float(body.source) and body.target in (I8, U8)
 
 
 def _keeps_growing(use: _Use) -> bool:

@@ -6,13 +6,15 @@ import numpy as np
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import SSAValue
 
-from fusewright.core import dtypes
+from fusewright.core import dtypes, ranges
 from fusewright.core.dtypes import Array
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph import elementwise, movement
 from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import FilterOp, MatMulOp, PoolOp, ReduceOp
+from fusewright.dialects.graph.values import constant_array
 from fusewright.transforms.rules import Constant, Rule, RulePass, match, rule
 
 
@@ -51,6 +53,39 @@ def merged_batch(x: Tensor, y: Tensor, op: MatMulOp) -> Tensor | None:
     return (x @ y.reshape(x.shape[:-2] + y.shape[-2:])).reshape(op.result.type.shape)
 
 
+def _widening(value: SSAValue) -> list[IndexedOp]:
+    """The steps that take bytes to a value and never reverse their order, last first."""
+    steps: list[IndexedOp] = []
+    while tensor_type(value).dtype not in (dtypes.I8, dtypes.U8):
+        op, names = value.owner, ("graph.cast", "graph.sub", "graph.mul")
+        if not (isinstance(op, IndexedOp) and op.name in names):
+            return []
+        # Integers must not overflow, so they are neither scaled nor made from floats.
+        is_float = op.name == "graph.mul" or dtypes.is_float(tensor_type(op.operands[0]).dtype)
+        if op.result.type.dtype not in (dtypes.F32, dtypes.F32 if is_float else dtypes.I32):
+            return []
+        for array in map(constant_array, op.operands[1:]):
+            least = -256 if op.name == "graph.sub" else 0
+            if array is None or array.ndim or not least < array < 256:
+                return []
+        steps.append(op)
+        value = op.operands[0]
+    return steps
+
+
+@rule(match(PoolOp).named("op"))
+def pool_bytes(b: Builder, op: PoolOp) -> Tensor | None:
+    """max_pool(dequantise(x)) -> dequantise(max_pool(x)), if no window is all padding. Exact."""
+    margins = (size - 1 - pad for size, pad in zip(op.window.data * 2, op.pads.data))
+    meets_input = set(op.dilations.numbers) == {1} and all(map(ranges.is_nonnegative, margins))
+    if op.kind.data != "max" or not meets_input or not (steps := _widening(op.input)):
+        return None
+    pooled = b.emit(PoolOp, b.tensor(steps[-1].operands[0]), **op.properties)
+    for step in reversed(steps):
+        pooled = b.emit(type(step), pooled, *map(b.tensor, step.operands[1:]), **step.properties)
+    return pooled
+
+
 class Simplify(RulePass):
     """Composes transposes and reshapes, and drops arithmetic that changes no bit.
 
@@ -67,6 +102,7 @@ class Simplify(RulePass):
     name = "simplify"
     rules = (
         merged_batch,
+        pool_bytes,
         two_transposes,
         two_reshapes,
         *(_neutral(*row) for row in (("add", -0.0), ("sub", 0.0), ("mul", 1), ("div", 1))),

@@ -15,10 +15,15 @@ from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.loop import SMALL_WEIGHT
 from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
+from fusewright.terms.contraction import windows
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.blocking import lies_in_panels
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
+from fusewright.transforms.tile.axes import row_axes
+
+# Elements of a group axis for each zero that fills it up.
+_LEAST_FILL = 3
 
 
 class _Narrow(NamedTuple):
@@ -124,14 +129,21 @@ class _NarrowOperands(Pattern):
 
     @staticmethod
     def _in_groups(op: tile.ProductOp, a: Term, b: Term) -> tile.ProductOp:
-        """Groups run along the longest depth axis, which zeros fill up to a whole group."""
+        """Groups run along one depth axis, which zeros fill up to a whole group."""
         if (group := op.dtype.itemsize // a.dtype.itemsize) == 1:
             return op.rebuilt(a=a, b=b)
-        longest = max(op.over.data, key=lambda axis: sym.estimate(axis.extent))
-        filled = Axis(longest.name, sym.ceil_div(longest.extent, group) * group)
-        guard = [longest.extent - 1 - longest.at]
+        taps = [window.tap for window in windows(a, row_axes(op.phase), op.over.data)]
+
+        def preference(axis: Axis) -> tuple[bool, int]:
+            """Groups of taps would have the copy of `a` hold each element several times."""
+            length = sym.estimate(axis.extent)
+            return axis not in taps and -length % group * _LEAST_FILL <= length, length
+
+        last = max(op.over.data, key=preference)
+        filled = Axis(last.name, sym.ceil_div(last.extent, group) * group)
+        guard = [last.extent - 1 - last.at]
         a, b = (T.padded(factor, {}, guard, dict([filled])) for factor in (a, b))
-        return op.rebuilt([*(axis for axis in op.over.data if axis != longest), filled], a=a, b=b)
+        return op.rebuilt([*(axis for axis in op.over.data if axis != last), filled], a=a, b=b)
 
 
 class NarrowOperands(PatternPass):

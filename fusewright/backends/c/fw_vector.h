@@ -222,8 +222,24 @@ FW_INLINE vi32 fw_truncate(vf32 x) {
 #endif
 }
 
+#if FW_AVX2
+/* Each half of the register gathers its own bytes, and then the halves are joined. */
+#define FW_NARROW(name, narrow, picks, places)                           \
+    FW_INLINE narrow name(vi32 x) {                                      \
+        __asm__("vpshufb %1, %0, %0\n\tvpermd %0, %2, %0" : "+&x"(x) : "x"(picks), "x"(places)); \
+        return (union { vi32 all; narrow low; }){x}.low;                 \
+    }
+FW_NARROW(fw_narrow_i16, vi16, (vi32)FW_SPLAT(vi32, 0x05040100) + (FW_NUMBERS & 1) * 0x08080808,
+          ((vi32){0, 1, 4, 5}))
+FW_NARROW(fw_narrow_i8, vi8, FW_SPLAT(vi32, 0x0c080400), ((vi32){0, 4}))
+#else
 FW_INLINE vi16 fw_narrow_i16(vi32 x) { return FW_CONVERT(vi16, x); }
+#if FW_AVX512
+FW_INLINE vi8 fw_narrow_i8(vi32 x) { return FW_CONVERT(vi8, x); }
+#else
 FW_INLINE vi8 fw_narrow_i8(vi32 x) { return FW_CONVERT(vi8, fw_narrow_i16(x)); }
+#endif
+#endif
 
 /* Integer dot products. Each lane holds a group of b: two i16, or four i8. */
 FW_INLINE vi32 fw_load_bits(const void *address) {

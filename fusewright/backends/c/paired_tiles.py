@@ -12,7 +12,7 @@ from fusewright.core.symbolic import Index
 
 
 class PairedTile(RegisterTile):
-    """A pair makes NaN of an infinity, so a tile with such a sum runs again without pairs."""
+    """A pair makes NaN of an infinity, so a row with such a sum runs again without pairs."""
 
     def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         *outer, (last, count) = (op := self.op).over.data
@@ -23,17 +23,14 @@ class PairedTile(RegisterTile):
             for k in range(2, sym.estimate(count)):
                 with out.braces(""):
                     self.multiply(out, a, in_a + k * along_a, b, in_b + k * along_b, sums)
-        names = [name for row in sums for name in row]
         # The weights are finite, so a row's sums are all lost or all kept.
         lane = "[0]" * (self.lanes > 1)
-        total = f"({' + '.join(row[0] for row in sums)}){lane}"
-        with out.braces(f"if (FW_SELDOM(!isfinite({total})))"):
-            out.add(f"const volatile {self.kind} paired[] = {{{', '.join(names)}}};")
-            self.start(out)
-            with self.loops(out, op.over.data, unroll=False) as (in_a, in_b):
-                self.multiply(out, a, in_a, b, in_b, sums)
-            for number, name in enumerate(names):
-                out.add(f"if (isfinite(paired[{number}]{lane})) {name} = paired[{number}];")
+        with out.braces(f"if (FW_SELDOM(!isfinite(({' + '.join(x[0] for x in sums)}){lane})))"):
+            for start, row in zip(a, sums):
+                with out.braces(f"if (!isfinite({row[0]}{lane}))"):
+                    self.start(out, row)
+                    with self.loops(out, op.over.data, unroll=False) as (in_a, in_b):
+                        self.multiply(out, [start], in_a, b, in_b, [row])
 
     def _pair(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -24,6 +24,8 @@ from fusewright.terms.term import Axis
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
 _SHORT = 7
 _UNROLL = 4
+# Vectors.
+_MANY_SUMS = 12
 
 # A pointer, and an offset from it.
 Row: TypeAlias = tuple[str, Index]
@@ -87,15 +89,15 @@ class RegisterTile:
         ((b, _),) = self.pointers("b", self.b, op.rhs.data, 1)
         c = self.pointers("c", self.c, op.at.data, self.rows)
         sums = [[f"sum_{row}_{v}" for v in range(self.vectors)] for row in range(self.rows)]
-        self.places = [
-            (name, pointer, offset + v * self.lanes)
+        self.places = {
+            name: (pointer, offset + v * self.lanes)
             for row, (pointer, offset) in zip(sums, c)
             for v, name in enumerate(row)
-        ]
-        out.add(f"{self.kind} {', '.join(name for name, _, _ in self.places)};")
+        }
+        out.add(f"{self.kind} {', '.join(self.places)};")
         if op.onto:
             self.parameter("int ", "onto", self.caller.guard(op.onto.data))
-        self.start(out)
+        self.start(out, self.places)
         if op.prefetch:
             start = sym.substitute(op.prefetch.data, self.origin) * dtype_of(self.b.type).itemsize
             self.parameter(
@@ -104,7 +106,7 @@ class RegisterTile:
                 f"(uintptr_t){self.names[self.b]} + {self.caller.index(start)}",
             )
         self.depth_loops(out, a, b, sums)
-        for name, pointer, offset in self.places:
+        for name, (pointer, offset) in self.places.items():
             element = f"{pointer}[{syntax.index(offset)}]"
             one = self.lanes == 1
             out.add(
@@ -112,17 +114,20 @@ class RegisterTile:
             )
         return TileCall(self.parameters, out.text(), self.arguments)
 
-    def start(self, out: Lines) -> None:
-        """Give the sums their first values."""
-        out.add(f"{' = '.join(name for name, _, _ in self.places)} = ({self.kind}){{0}};")
+    def start(self, out: Lines, sums: Collection[str]) -> None:
+        """Give some of the sums their first values."""
+        out.add(f"{' = '.join(sums)} = ({self.kind}){{0}};")
         if self.op.onto:
             with out.braces("if (onto)"):
-                for name, pointer, offset in self.places:
-                    out.add(f"{name} = {self.load(pointer, offset)};")
+                for name in sums:
+                    out.add(f"{name} = {self.load(*self.places[name])};")
 
     def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         op = self.op
-        with self.loops(out, op.over.data[:-1] if op.group > 1 else op.over.data) as (in_a, in_b):
+        axes = op.over.data[:-1] if op.group > 1 else op.over.data
+        # gcc spills the sums of a large tile of dot products if it unrolls their loop.
+        unroll = op.group == 1 or len(self.places) < _MANY_SUMS
+        with self.loops(out, axes, unroll) as (in_a, in_b):
             self.multiply(out, a, in_a, b, in_b, sums)
 
     @contextmanager
