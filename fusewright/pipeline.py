@@ -66,6 +66,7 @@ from fusewright.transforms.tile.products import FormProducts
 from fusewright.transforms.tile.registers import ChooseRegisterTiles, SplitDepth
 from fusewright.transforms.tile.rows import PackRows
 from fusewright.transforms.tile.sizes import BandRows, ChooseTiles
+from fusewright.transforms.tile.spreading import SplitReductions
 from fusewright.transforms.tile.sweeps import OnlineSoftmax
 from fusewright.transforms.tile.windows import InlineWindows
 from fusewright.transforms.tile.winograd import ExpandWinograd
@@ -148,6 +149,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         # Packing has made new phases. It needed to see the windows, which merging hides.
         SplitAxes,
         MergeAxes,
+        SplitReductions,
         # Then how it runs, from the registers outward.
         ChooseRegisterTiles,
         SplitDepth,

@@ -18,6 +18,8 @@ _MOST_ROWS = 8
 _SUMS_IN_FLIGHT = 10
 # Tiles that a large product is cut into at least, so that threads can share it evenly.
 ENOUGH_TILES = 16
+# Rows. A product with fewer mostly waits for its weights.
+MANY_ROWS = 24
 # Keys that an online softmax takes at a time. Rescaling its sums costs little beside so many.
 KEY_BLOCK = 256
 

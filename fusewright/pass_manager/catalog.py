@@ -72,6 +72,7 @@ _MODULES = {
     "transforms.tile.registers": "choose-register-tiles split-depth",
     "transforms.tile.rows": "pack-rows",
     "transforms.tile.sizes": "band-rows choose-tiles",
+    "transforms.tile.spreading": "split-reductions",
     "transforms.tile.sweeps": "online-softmax",
     "transforms.tile.windows": "inline-windows",
     "transforms.tile.winograd": "expand-winograd",

@@ -6,6 +6,7 @@ import hashlib
 import mmap
 import os
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
 from io import BytesIO
@@ -128,6 +129,8 @@ def _read(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
 
     if mapped:
         memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        with suppress(AttributeError, OSError):  # Only some systems give a file huge pages.
+            memory.madvise(mmap.MADV_HUGEPAGE)
         weights = np.frombuffer(memory, U8, weight_bytes, start)
     else:
         weights = blocks.aligned_empty((weight_bytes,), U8)

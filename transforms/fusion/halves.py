@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +21,9 @@ from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.options import Options
 from fusewright.terms import term as T
+from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Source, Term
+from fusewright.transforms import blocking
 from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.fusion.flow import kernel_of
 from fusewright.transforms.graph.cleanup import remove_dead_ops
@@ -29,13 +32,35 @@ from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_an
 _HALVES = {"fp16": "f16", "bf16": "bf16"}
 # Elements. Smaller constants, such as biases, stay in the cache and so keep their precision.
 _LARGE_CONSTANT = 1 << 14
+# Multiply-adds.
+_LARGE_PRODUCT = 1 << 22
 
 
 @dataclass
-class HalveWeights(Pattern):
+class _Halving(Pattern):
+    half: DType
+
+    def _slower(self, stages: Iterable[Stage]) -> Refusal | None:
+        """A decoder's products mostly have one row, whatever their sizes say."""
+        has_dots = "avx512_bf16" in self.target.features
+        if self.half != dtypes.BF16 or has_dots or "states" in self.function.attributes:
+            return None
+        products = filter(None, map(access.contraction_of, stages))
+        if any(_is_compute_bound(product) for product in products):
+            return Refusal("this target must widen bf16 to multiply, which slows a large product")
+        return None
+
+
+def _is_compute_bound(product: Contraction) -> bool:
+    rows = access.count(product.rows)
+    work = rows * access.count(product.batch + product.columns + product.depth)
+    return rows >= blocking.MANY_ROWS and work >= _LARGE_PRODUCT
+
+
+@dataclass
+class HalveWeights(_Halving):
     """read(f32 weight) -> cast(read(weight as halves), f32). It loses precision."""
 
-    half: DType
     _refused: set[ConstantOp] = field(default_factory=set)
 
     @op_type_rewrite_pattern
@@ -44,9 +69,11 @@ class HalveWeights(Pattern):
         for constant in _weights(stage):
             if constant in self._refused:
                 continue
-            if _overflows(array := constant.array(), self.half):
-                reason = f"a weight lies beyond {dtypes.NAME[self.half]}'s range"
-                self.remark(stage.origin, Refusal(reason))
+            refusal = self._slower(x.stage() for x in readers.stages_reading(constant.result))
+            if not refusal and _overflows(array := constant.array(), self.half):
+                refusal = Refusal(f"a weight lies beyond {dtypes.NAME[self.half]}'s range")
+            if refusal:
+                self.remark(stage.origin, refusal)
                 self._refused.add(constant)
                 continue
             name = constant.weight.data if constant.weight else "weight"
@@ -56,13 +83,11 @@ class HalveWeights(Pattern):
 
 
 @dataclass
-class HalveResults(Pattern):
+class HalveResults(_Halving):
     """A kernel's f32 result -> halves, which the other kernels widen. It loses precision.
 
     The kernel's own stages go on reading one another in f32.
     """
-
-    half: DType
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
@@ -76,7 +101,7 @@ class HalveResults(Pattern):
             stages.append(stage)
             if (key := stage.result.key) not in passed_on:
                 continue
-            self.remark(stage.origin, refusal := self._refusal(stage))
+            self.remark(stage.origin, refusal := self._refusal(stage, kernel.stages))
             if refusal:
                 continue
             is_needed = stage.reduced or key in read_here
@@ -93,10 +118,10 @@ class HalveResults(Pattern):
                 _read_instead(old, result, rewriter)
         rewriter.replace(op, [], new.results)
 
-    def _refusal(self, stage: Stage) -> Refusal | None:
+    def _refusal(self, stage: Stage, kernel: list[Stage]) -> Refusal | None:
         if readers.is_pinned(stage.result.key):
             return Refusal("it is an output, or the input of an op that reads whole tensors")
-        reading = (op.stage() for op in readers.stages_reading(stage.result.key))
+        reading = [op.stage() for op in readers.stages_reading(stage.result.key)]
         if access.is_copy(stage) or any(map(access.is_copy, reading)):
             return Refusal("it shares its memory with another tensor, and would need a copy")
         is_sum = stage.combiner == "arith.addf"
@@ -105,7 +130,7 @@ class HalveResults(Pattern):
         numbers = (t for t in T.walk(stage.body) if isinstance(t, T.Constant) and t.dtype == F32)
         if any(_overflows(number.value, self.half) for number in numbers):
             return Refusal(f"it is computed with a number beyond {dtypes.NAME[self.half]}'s range")
-        return None
+        return self._slower([*kernel, *reading])
 
     def _narrowed(self, value: Term) -> Term:
         """A choice among halves stays one, so that a concatenation can still be done in place."""
@@ -130,7 +155,7 @@ class StoreHalves(FunctionPass):
             %v = scalar.cast %half f16 to f32 : f32
 
     Kernels compute and accumulate in f32, and the model's inputs and outputs keep their types.
-    It loses precision.
+    It loses precision. Where the target cannot multiply bf16, large products keep their f32.
     """
 
     name = "store-halves"

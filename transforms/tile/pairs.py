@@ -32,8 +32,6 @@ _STEPS = 6
 _PAIRED_COST, _ROW_COST, _SUM_COST = 0.9, 16, 6
 # Of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
-# Rows. Fewer only wait for their weights.
-_FEWEST_ROWS = 24
 # The bits of an f32's exponent, and the powers of two whose reciprocals are normal numbers.
 _EXPONENT, _SMALLEST, _LARGEST = 0x7F800000, 2.0**-126, 2.0**126
 
@@ -111,7 +109,7 @@ class _PairProducts(Pattern):
         target = self.target
         if op.width != blocking.paired_columns(target):
             return Refusal(f"it needs register tiles of {blocking.paired_columns(target)} columns")
-        if count(row_axes(op.phase)) < _FEWEST_ROWS:
+        if count(row_axes(op.phase)) < blocking.MANY_ROWS:
             return Refusal("so few rows only wait for their weights")
         if self._cost(op) > _WORTHWHILE:
             return Refusal("scaling its rows and correcting its sums would cost what it saves")

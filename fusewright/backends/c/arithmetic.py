@@ -153,7 +153,7 @@ def vector_cast(value: str, source: DType, target: DType) -> str | None:
     if dtypes.F16 in (source, target):
         return f"fw_{'widen' if source == dtypes.F16 else 'narrow'}_f16({value})"
     if target == dtypes.BF16:
-        return None
+        return f"fw_narrow_bf16({value})"
     if dtypes.is_float(source) and dtypes.is_integer(target):
         if (source, primitives.truncated_to(target)) != (F32, I32):
             return None

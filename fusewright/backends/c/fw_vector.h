@@ -241,6 +241,12 @@ FW_INLINE vi8 fw_narrow_i8(vi32 x) { return FW_CONVERT(vi8, fw_narrow_i16(x)); }
 #endif
 #endif
 
+/* As fw_to_bf16. */
+FW_INLINE vu16 fw_narrow_bf16(vf32 x) {
+    const vu32 bits = (vu32)x, rounded = bits + 0x7fff + (bits >> 16 & 1);
+    return (vu16)fw_narrow_i16((vi32)(FW_BLEND(vu32, vi32, x != x, bits | 0x400000, rounded) >> 16));
+}
+
 /* Integer dot products. Each lane holds a group of b: two i16, or four i8. */
 FW_INLINE vi32 fw_load_bits(const void *address) {
     vi32 bits;
