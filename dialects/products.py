@@ -92,15 +92,17 @@ def winograd_obstacle(
     if not (
         product
         and product.sliding
-        and product.a.dtype == dtypes.F32
+        and product.a.dtype in (dtypes.F32, dtypes.I32)
         and patches.channels(product)
         and patches.swept(product.a, product)
     ):
-        return "it is no convolution of floats over several channels"
+        return "it is no convolution of f32 or i32 over several channels"
     if not is_known(product.b, product.columns + product.depth):
         return "the filter is not a constant, so each run would have to transform it"
     if not is_alone:
         return "its kernel has more than a pointwise epilogue"
+    if product.a.dtype == dtypes.I32 and not patches.only_add(product, patches.NARROW_SIDE):
+        return "the transforms of so long a window would take integers to fractions"
     if side is not None and side not in (sides := patches.sides(product)):
         return f"its patches give {sides[0]} to {sides[-1]} results along each window"
     return None

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import DType
+from fusewright.core.dtypes import F32, DType
 from fusewright.core.symbolic import Index
 from fusewright.core.target import Target
 from fusewright.dialects.attributes import IndexAttr
+from fusewright.dialects.graph.intervals import Intervals
+from fusewright.terms import patches
+from fusewright.terms import term as T
+from fusewright.terms.axes import count
+from fusewright.terms.contraction import Contraction
 from fusewright.terms.packing import panel_of
 from fusewright.terms.term import Axis, Term
 
@@ -74,14 +80,14 @@ def paired_rows(rows: Index, columns: int, target: Target) -> int:
 
 def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int:
     """The columns of the tile that spends the fewest cycles on a product, padding included."""
-    count = max(sym.estimate(columns), 1)
+    total = max(sym.estimate(columns), 1)
 
     def cost(vectors: int) -> float:
         width = vectors * target.lanes
         height = register_rows(rows, width, dtype, target)
         # In halves of a cycle: the multiply-adds, or else their latency, or else the loads.
         step = max(height * vectors, _SUMS_IN_FLIGHT, 1.25 * (height + vectors))
-        padding = -(-count // width) * width / count
+        padding = -(-total // width) * width / total
         return round(padding * step / (height * vectors), 2)
 
     # Rows that no tile can share leave the registers to the columns.
@@ -94,3 +100,48 @@ def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int
 def resident_bytes(target: Target) -> int:
     """How much of an operand stays in L2 while the other one and the results go by."""
     return target.l2 * 5 // 8
+
+
+def has_vnni(target: Target) -> bool:
+    return any(feature.endswith("_vnni") for feature in target.features)
+
+
+def unpadded(term: Term) -> Term | None:
+    """What a term is where it is not padded with zeros, if it is padded."""
+    is_padded = isinstance(term, T.Select) and term.args[2] is T.constant(0, term.dtype)
+    return term.args[1] if is_padded else None
+
+
+def _as_bf16(term: Term) -> Term | None:
+    """The bf16 value that an f32 term only widens, if there is one."""
+    if inside := unpadded(term):
+        inner = _as_bf16(inside)
+        return inner and T.select(term.args[0], inner, 0)
+    widens = isinstance(term, T.Cast) and (dtypes.NAME[term.source], term.target) == ("bf16", F32)
+    return term.args[0] if widens else None
+
+
+def bf16_factors(a: Term, b: Term, target: Target) -> tuple[Term, Term] | None:
+    """Two factors as bf16, if they are that and the target multiplies pairs of those."""
+    if "avx512_bf16" in target.features and (first := _as_bf16(a)) and (second := _as_bf16(b)):
+        return first, second
+    return None
+
+
+def point_type(product: Contraction, side: int, target: Target) -> DType:
+    """That of a convolution's operands, once Winograd's algorithm has transformed them."""
+    if dtypes.is_integer(product.a.dtype):
+        return dtypes.I16
+    is_plain = patches.only_add(product, side)
+    return dtypes.BF16 if is_plain and bf16_factors(product.a, product.b, target) else F32
+
+
+def point_overflow(product: Contraction) -> str | None:
+    """Along each window, the transforms double an input and a sum, and treble a weight."""
+    if not dtypes.is_integer(product.a.dtype):
+        return None
+    a, b = (max(map(abs, Intervals().of_term(x))) for x in (product.a, product.b))
+    twice, thrice = 2 ** len(product.sliding), 3 ** len(product.sliding)
+    if max(a * twice, b * thrice) >= 2**15 or a * b * twice * count(product.depth) >= 2**31:
+        return "its transformed operands may overflow 16 bits, or their sums 32"
+    return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Guess, Index
 from fusewright.terms import toom_cook
@@ -13,6 +14,8 @@ from fusewright.terms.term import Axis, Term
 
 # By the number of windows. Rounding errors grow with the span, and multiply over the windows.
 _LONGEST_SPAN = {1: toom_cook.LONGEST_SPAN, 2: 6}
+# The results along each window of a patch whose points may have 16 bits. Its inputs are only added.
+NARROW_SIDE = 2
 # What an open size of the model's input is taken to be, by the number of windows.
 _OPEN_SIZE = {1: Guess.LENGTH, 2: Guess.IMAGE_SIDE}
 
@@ -59,7 +62,8 @@ class Sweep:
 
 def sides(product: Contraction) -> range:
     """How many results a patch of a convolution may give along each window."""
-    return range(2, _LONGEST_SPAN[len(product.sliding)])
+    is_exact = dtypes.is_integer(product.a.dtype)
+    return range(NARROW_SIDE, NARROW_SIDE + 1 if is_exact else _LONGEST_SPAN[len(product.sliding)])
 
 
 def sweeps(product: Contraction, side: int) -> list[Sweep]:
@@ -68,6 +72,11 @@ def sweeps(product: Contraction, side: int) -> list[Sweep]:
     needed = (side - 1 + sym.ceil_div(w.tap.extent, w.stride) for w in found)
     spans = (min(sym.estimate((n + 1) // 2 * 2), _LONGEST_SPAN[len(found)]) for n in needed)
     return [Sweep(window, side, span) for window, span in zip(found, spans)]
+
+
+def only_add(product: Contraction, side: int) -> bool:
+    """Whether the transforms of the inputs and of the sums need no factors."""
+    return all(sweep.span == 2 * NARROW_SIDE for sweep in sweeps(product, side))
 
 
 def rows(product: Contraction, cuts: list[Sweep]) -> list[Axis]:

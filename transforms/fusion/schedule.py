@@ -10,6 +10,7 @@ from typing import ClassVar
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
+from fusewright.core import dtypes
 from fusewright.core.errors import OptionError
 from fusewright.core.target import Target
 from fusewright.dialects import fusion, products
@@ -26,6 +27,8 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 # point of a patch, by the number of windows, and of fetching a byte of weights from memory.
 _TRANSFORM_COST = {1: 8, 2: 11}
 _BYTE_COST = 0.3
+# The same for a point of 16 bits, and for multiplying and adding those without VNNI.
+_NARROW_TRANSFORM_COST, _WORDS_COST = 8, 0.62
 # The share of the shorter of computing and fetching that the longer does not hide.
 _EXPOSED = 0.25
 # Of the direct way's cost. A smaller gain is not worth the memory and the rounding.
@@ -48,7 +51,9 @@ class _Product:
         return Refusal(f"it runs as a plain reduction: {fit}") if isinstance(fit, str) else fit
 
     def winograd_obstacle(self, side: int | None = None) -> str | None:
-        return fusion.winograd_obstacle(self.stage, self.stages, self.tile, side)
+        why = fusion.winograd_obstacle(self.stage, self.stages, self.tile, side)
+        found = access.contraction_of(self.stage)
+        return blocking.point_overflow(found) if found and not why else why
 
 
 class _Schedule(Pattern, ABC):
@@ -71,6 +76,17 @@ class _Schedule(Pattern, ABC):
     def schedule(self, product: _Product) -> None: ...
 
 
+def _step_cost(product: Contraction, side: int | None, target: Target) -> tuple[float, int]:
+    """The cost of a multiply-add in the narrowest types that it can have, and a weight's bytes."""
+    if dtypes.is_integer(product.a.dtype):
+        weight = 2 if side else 1
+        return weight / 4 if blocking.has_vnni(target) else _WORDS_COST, weight
+    if blocking.bf16_factors(product.a, product.b, target):
+        weight = blocking.point_type(product, side, target).itemsize if side else 2
+        return weight / 4, weight
+    return 1, 4
+
+
 def _cost(product: Contraction, side: int | None, target: Target) -> float:
     """Of a convolution with patches of `side` results, or computed directly."""
     cuts = patches.sweeps(product, side) if side else []
@@ -83,10 +99,12 @@ def _cost(product: Contraction, side: int | None, target: Target) -> float:
     rows = patches.typical_count(product, cuts)
     points, parts = math.prod(s.span for s in cuts), count(s.part for s in cuts)
     depth = points * parts * count(channels) if cuts else count(product.depth)
-    compute, fetch = rows * depth * vectors_out, depth * outputs * 4 * _BYTE_COST
+    step, weight = _step_cost(product, side, target)
+    compute, fetch = rows * depth * vectors_out * step, depth * outputs * weight * _BYTE_COST
     transforms = rows * points * (parts * vectors_in + vectors_out) if cuts else 0
     overlapped = max(compute, fetch) + min(compute, fetch) * _EXPOSED
-    return overlapped + transforms * _TRANSFORM_COST[len(product.sliding)]
+    each = _TRANSFORM_COST[len(product.sliding)] if weight == 4 else _NARROW_TRANSFORM_COST
+    return overlapped + transforms * each
 
 
 class _CheapestPatch(_Schedule):

@@ -8,7 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8
+from fusewright.core.dtypes import F16, F32, I8, I16, I32, U8, DType
 from fusewright.core.target import Target
 from fusewright.dialects import scalar, tile
 from fusewright.dialects.graph.intervals import Intervals
@@ -17,7 +17,7 @@ from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
 from fusewright.terms.contraction import windows
 from fusewright.terms.term import Axis, Term
-from fusewright.transforms.blocking import lies_in_panels
+from fusewright.transforms.blocking import bf16_factors, has_vnni, lies_in_panels, unpadded
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
 from fusewright.transforms.tile.axes import row_axes
@@ -35,24 +35,9 @@ class _Narrow(NamedTuple):
     offset: Term = T.constant(0, I32)
 
 
-def _unpadded(term: Term) -> Term | None:
-    """What a term is where it is not padded with zeros, if it is padded."""
-    is_padded = isinstance(term, T.Select) and term.args[2] is T.constant(0, term.dtype)
-    return term.args[1] if is_padded else None
-
-
-def _as_bf16(term: Term) -> Term | None:
-    """The bf16 value that an f32 term only widens, if there is one."""
-    if inside := _unpadded(term):
-        inner = _as_bf16(inside)
-        return inner and T.select(term.args[0], inner, 0)
-    widens = isinstance(term, T.Cast) and (dtypes.NAME[term.source], term.target) == ("bf16", F32)
-    return term.args[0] if widens else None
-
-
 def _floats(a: Term, b: Term, column: Axis, target: Target) -> _Narrow | None:
-    if "avx512_bf16" in target.features and (halves := _as_bf16(a)) and (other := _as_bf16(b)):
-        return _Narrow(halves, other, "both are bf16, and the target multiplies pairs of those")
+    if halves := bf16_factors(a, b, target):
+        return _Narrow(*halves, "both are bf16, and the target multiplies pairs of those")
     if not isinstance(b, T.Cast) or not (is_weight(b) or lies_in_panels(b, [column], target)):
         return None
     # Every u8 is a bf16, and integers here have no sign to tell a u8 from an i8.
@@ -69,7 +54,7 @@ def _offset_to_unsigned(a: Term, intervals: Intervals) -> Term | None:
     for dtype, shift in shifts:
         if intervals.of_term(a).fits(dtype):
             return T.constant(shift, I32)
-    if (inside := _unpadded(a)) and isinstance(a.args[0], T.Holds):
+    if (inside := unpadded(a)) and isinstance(a.args[0], T.Holds):
         # Padding becomes the offset itself, which is in range when the zero point is.
         return _offset_to_unsigned(inside, intervals)
     if not T.applies(a, "arith.subi"):
@@ -83,22 +68,32 @@ def _offset_to_unsigned(a: Term, intervals: Intervals) -> Term | None:
     return None
 
 
+def _plus(a: Term, offset: Term) -> Term:
+    if offset is T.constant(0, I32):
+        return a
+    return a.args[0] if T.applies(a, "arith.subi") and a.args[1] is offset else a + offset
+
+
+def _narrowed(a: Term, dtype: DType) -> Term:
+    """What was only widened is taken as it was, so that register tiles can read it in place."""
+    return a.args[0] if isinstance(a, T.Cast) and a.source == dtype else T.cast(a, I32, dtype)
+
+
 def _integers(a: Term, b: Term, target: Target, may_offset: bool) -> _Narrow | Refusal:
     intervals = Intervals()
     if not (intervals.of_term(a).fits(I16) and (weights := intervals.of_term(b)).fits(I16)):
         return Refusal("an operand may not fit in 16 bits")
-    has_vnni = any(feature.endswith("_vnni") for feature in target.features)
     is_small = max(map(abs, weights)) <= SMALL_WEIGHT
     if not (is_weight(b) and weights.fits(I8)):
         why = "the second operand is no constant of bytes"
-    elif not (has_vnni or (is_small and "avx2" in target.features)):
+    elif not (has_vnni(target) or (is_small and "avx2" in target.features)):
         why = "sums of two byte products could overflow 16 bits on this target"
     elif not may_offset or (offset := _offset_to_unsigned(a, intervals)) is None:
         why = "no one offset takes the first operand into a byte"
     else:
-        bytes_ = T.cast(a + offset, I32, U8), T.cast(b, I32, I8)
+        bytes_ = _narrowed(_plus(a, offset), U8), T.cast(b, I32, I8)
         return _Narrow(*bytes_, "each lane sums four products of bytes at a time", offset)
-    halves = T.cast(a, I32, I16), T.cast(b, I32, I8 if weights.fits(I8) else I16)
+    halves = _narrowed(a, I16), T.cast(b, I32, I8 if weights.fits(I8) else I16)
     return _Narrow(*halves, f"each lane sums two products of 16 bits at a time, since {why}")
 
 

@@ -18,8 +18,10 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F32
+from fusewright.core.dtypes import F32, DType
+from fusewright.core.errors import ModelError
 from fusewright.core.symbolic import Index, Shape
 from fusewright.core.target import Target
 from fusewright.dialects import tile
@@ -60,9 +62,13 @@ def _each_way(
 class _Patches:
     """The axes of a convolution that is cut into patches, and the stages over them."""
 
-    def __init__(self, phase: tile.PhaseOp, product: Contraction, side: int) -> None:
+    def __init__(self, phase: tile.PhaseOp, product: Contraction, side: int, kind: DType) -> None:
+        """`kind` is the type of the transformed operands."""
+        self.kind, self.dtype = kind, product.a.dtype
         self.product, self.side, self.sweeps = product, side, patches.sweeps(product, side)
         self.spans = [sweep.span for sweep in self.sweeps]
+        # The filter's transform has halves along each window, which integers must make up for.
+        self.shift = len(self.sweeps) if dtypes.is_integer(kind) else 0
         taken = phase.names
 
         def fresh(prefix: str) -> str:
@@ -101,7 +107,8 @@ class _Patches:
 
         patch = [*map(element, grid(*map(range, self.spans)))]
         values = _each_way(toom_cook.of_inputs, patch, self.spans)
-        return tile.StageOp.of(self.depth, (Write(place(n), x) for n, x in enumerate(values)))
+        writes = (Write(place(n), x.to(self.kind)) for n, x in enumerate(values))
+        return tile.StageOp.of(self.depth, writes)
 
     def transform_filter(self, phase: tile.PhaseOp, rewriter: PatternRewriter) -> Term:
         """A read of the transformed filter, which a new phase computes."""
@@ -112,17 +119,20 @@ class _Patches:
 
         matrix = reduce(np.kron, (toom_cook.of_filter(s.span, s.taps) for s in self.sweeps))
         kind = TensorType.of(F32, matrix.shape)
-        constant = ConstantOp.holding(matrix.astype(F32), kind, phase, "winograd")
+        constant = ConstantOp.holding(matrix.astype(F32) * 2**self.shift, kind, phase, "winograd")
         rewriter.insert(constant, InsertPoint.before(phase.kernel))
         factor = T.read(source(constant.result), (self.point.at, spaces.offset(taps)))
         axes = (*self.depth, self.point, self.column)
-        value = T.reduce("add", taps, weight * factor)
-        return T.read(editing.precomputed(value, axes, phase, "filter", rewriter), T.point(axes))
+        value = T.reduce("add", taps, weight.to(F32) * factor).to(self.kind)
+        stored = editing.precomputed(value, axes, phase, "filter", rewriter)
+        return T.read(stored, T.point(axes)).to(self.dtype)
 
     def transform_sums(self, sums: Source, results: Source, own: Sequence[Axis]) -> tile.StageOp:
         """`own` is the column axis, if the phase does not have it."""
         points = [T.read(sums, (n, *T.point(own))) for n in range(math.prod(self.spans))]
         values = _each_way(partial(toom_cook.of_products, side=self.side), points, self.spans)
+        if self.shift:
+            values = [T.apply("arith.shrsi", value, self.shift) for value in values]
         offsets = grid(range(self.side), repeat=len(self.sweeps))
         places = (T.read(results, (*at, *T.point(own))) for at in offsets)
         return tile.StageOp.of(own, map(Write, places, values))
@@ -149,9 +159,18 @@ class _Patches:
         return tile.StageOp.of(axes, kept)
 
 
-def _local(shape: Shape, name: str, ops: list[Operation]) -> Source:
-    ops.append(op := tile.LocalOp.of(F32, shape, name))
+def _local(dtype: DType, shape: Shape, name: str, ops: list[Operation]) -> Source:
+    ops.append(op := tile.LocalOp.of(dtype, shape, name))
     return source(op.result)
+
+
+def _only_widens(a: Term) -> bool:
+    """Whether it is a read, which may be cast and padded."""
+    if isinstance(a, T.Cast):
+        return _only_widens(a.args[0])
+    if (inside := blocking.unpadded(a)) and isinstance(a.args[0], T.Holds):
+        return _only_widens(inside)
+    return isinstance(a, T.Read)
 
 
 class _Expansion:
@@ -160,7 +179,12 @@ class _Expansion:
     def __init__(self, stage: tile.StageOp, target: Target, rewriter: PatternRewriter) -> None:
         product, self.phase = stage.contraction(), stage.phase
         assert product and stage.winograd
-        self.cut = cut = _Patches(self.phase, product, stage.winograd.number)
+        if why := blocking.point_overflow(product):
+            raise ModelError(f"a stage cannot have `winograd`: {why}")
+        side = stage.winograd.number
+        self.cut = cut = _Patches(
+            self.phase, product, side, blocking.point_type(product, side, target)
+        )
         self.width = blocking.register_columns(stage.block, target)
         self.height = blocking.register_rows(cut.row.extent, self.width, F32, target)
         self.count = patches.typical_count(product, cut.sweeps)
@@ -169,8 +193,8 @@ class _Expansion:
         self.rewriter = rewriter
 
         self.a, channel = product.a, cut.depth[-1]
-        is_plain = isinstance(self.a, T.Read)
-        if not is_plain or spaces.step_along(self.a, channel.name, stage.extents) != 1:  # type: ignore[arg-type]
+        read = T.reads(self.a)[0] if _only_widens(self.a) else None
+        if not read or spaces.step_along(read, channel.name, stage.extents) != 1:
             self.a = packed_whole(
                 self.a, product.rows, product.depth, channel, self.phase, rewriter
             )
@@ -179,7 +203,7 @@ class _Expansion:
     def in_tiles(self) -> list[tile.PhaseOp]:
         """Each tile transforms its own patches, and takes them through all columns."""
         cut, ops = self.cut, list[Operation]()
-        inputs = _local(self.input_shape, "patches", ops)
+        inputs = _local(cut.kind, self.input_shape, "patches", ops)
         place = partial(self._input, inputs, ())
         ops.append(cut.transform_input(self.a, place))
         self._multiply(place(cut.point.at), [cut.column], ops)
@@ -189,7 +213,7 @@ class _Expansion:
     def in_phases(self) -> list[tile.PhaseOp]:
         """One phase transforms all patches. In the next, each tile takes a few columns."""
         cut, ops, shape = self.cut, list[Operation](), (self.cut.row.extent, *self.input_shape)
-        inputs = editing.new_tensor(self.phase, F32, shape, "patches", self.rewriter)
+        inputs = editing.new_tensor(self.phase, cut.kind, shape, "patches", self.rewriter)
         place = partial(self._input, inputs, (cut.row.at,))
         first = tile.PhaseOp.of([cut.row], [cut.transform_input(self.a, place)], sizes=[1])
         self._multiply(place(cut.point.at), [], ops)
@@ -205,10 +229,14 @@ class _Expansion:
     def _multiply(self, a: Term, own: list[Axis], ops: list[Operation]) -> None:
         """Add the products, their transform, and the epilogue."""
         cut, axes = self.cut, [self.cut.point, *own]
-        sums = _local((cut.point.extent, *(self.outputs + _STAGGER for _ in own)), "sums", ops)
-        operands = Operands(a, self.b, T.read(sums, T.point(axes)))
+        sums = _local(
+            cut.dtype, (cut.point.extent, *(self.outputs + _STAGGER for _ in own)), "sums", ops
+        )
+        operands = Operands(a.to(cut.dtype), self.b, T.read(sums, T.point(axes)))
         ops.append(tile.ProductOp.of(axes, cut.depth, operands, self.width))
-        results = _local(tuple(axis.extent for axis in (*cut.offsets, *own)), "results", ops)
+        results = _local(
+            cut.dtype, tuple(axis.extent for axis in (*cut.offsets, *own)), "results", ops
+        )
         ops += [cut.transform_sums(sums, results, own), cut.epilogue(self.phase, results, own)]
 
 
@@ -240,8 +268,9 @@ class ExpandWinograd(PatternPass):
 
     With few patches, one phase transforms them all, and the tiles of the next each take a few
     columns. It sets the sizes of both. Each point's channels are padded by 16 elements, so that a
-    patch's points fall in different sets of the cache. It changes rounding. To do without it,
-    disable `choose-winograd`.
+    patch's points fall in different sets of the cache. It changes the rounding of floats.
+    Patches of 2 results keep bytes in i16, and bf16 in bf16 where the target multiplies those.
+    To do without it, disable `choose-winograd`.
     """
 
     name = "expand-winograd"
