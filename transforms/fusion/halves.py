@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -19,6 +19,7 @@ from fusewright.dialects.attributes import source, tensor_type
 from fusewright.dialects.fusion import KernelOp, ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.products import is_weight
 from fusewright.options import Options
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction
@@ -141,6 +142,28 @@ class HalveResults(_Halving):
         return value.to(self.half)
 
 
+@dataclass
+class RoundRows(_Halving):
+    """f32 rows times bf16 weights -> bf16 rows, which the target multiplies. It loses precision."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
+        kernel = kernel_of(op)
+        if (stages := [*map(self._rounded, kernel.stages)]) != kernel.stages:
+            rewriter.replace(op, KernelOp.of(stages, [*map(source, op.results)], kernel.tile))
+
+    def _rounded(self, stage: Stage) -> Stage:
+        product = access.contraction_of(stage)
+        if not (product and is_weight(product.b) and _is_compute_bound(product)):
+            return stage
+        a, b = product.a.to(self.half).to(product.a.dtype), product.b
+        is_new = not blocking.bf16_factors(product.a, b, self.target)
+        if not (is_new and blocking.bf16_factors(a, b, self.target)):
+            return stage
+        self.remark(stage.origin)
+        return replace(stage, body=T.reduce("add", stage.reduced, a * b))
+
+
 @dataclass(frozen=True)
 class StoreHalves(FunctionPass):
     """Under `precision="fp16"` or `"bf16"`, stores weights and tensors between kernels as halves.
@@ -174,6 +197,7 @@ class StoreHalves(FunctionPass):
         half = dtypes.BY_NAME[_HALVES[self.precision]]
         walk_and_apply(function, HalveWeights(self, function, half))
         walk_and_apply(function, HalveResults(self, function, half))
+        walk_and_apply(function, RoundRows(self, function, half))
         remove_dead_ops(function)
 
 
