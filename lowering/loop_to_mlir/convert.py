@@ -11,7 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import Rewriter
 
 from fusewright.dialects import loop, program
-from fusewright.lowering.loop_to_mlir import packed
+from fusewright.lowering.loop_to_mlir import expansions
 from fusewright.transforms.calls.inline import inline_kernels
 
 
@@ -38,8 +38,8 @@ class ConvertLoopsToMlir(ModulePass):
         from fusewright.lowering.loop_to_mlir.functions import ConvertFunction
 
         inline_kernels(op)
-        for tile in [inner for inner in op.walk() if isinstance(inner, loop.PackedContractOp)]:
-            packed.expand(tile)
+        for tile in [inner for inner in op.walk() if isinstance(inner, loop.RegisterTileOp)]:
+            expansions.expand(tile)
         functions = program.functions(op)
         for remark_or_declaration in [other for other in op.ops if other not in functions]:
             Rewriter.erase_op(remark_or_declaration)

@@ -11,20 +11,9 @@ from fusewright.backends.interpreter import Interpreter
 from fusewright.core import target as targets
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
-from fusewright.frontends import reading
-from fusewright.options import Options
-from fusewright.pass_manager import planning
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import lowered
 from support.shipping import run
-
-
-def lowered(model, target, **options):
-    module = reading.read(model, {})
-    program.set_target(module, target)
-    for step in planning.parse(planning.expand("compile", Options(**options))):
-        step.apply(program.new_context(), module)
-    program.verify(module)
-    return module
 
 
 def tiles_of(module):

@@ -59,7 +59,12 @@ def packed(net):
     return kernel_kinds.four_bits(net, net.input(x), accuracy_level=4)
 
 
-MODELS = (convolution, winograd, separable, attention, wide, deep, integers, packed)
+def long_sum(net):
+    x = net.input((3, 50001))
+    return net.Div(x, net.ReduceSum(net.Abs(x)))
+
+
+MODELS = (convolution, winograd, separable, attention, wide, deep, integers, packed, long_sum)
 # A model that each pass changes.
 CHANGED_BY = {
     "fold-constant-phases": winograd,
@@ -74,6 +79,7 @@ CHANGED_BY = {
     "pack-rows": integers,
     "pack-panels": integers,
     "merge-axes": convolution,
+    "split-reductions": long_sum,
     "choose-register-tiles": integers,
     "split-depth": deep,
     "choose-tiles": attention,
@@ -109,7 +115,8 @@ def assert_runs(build, source, backends=("c", "interpreter"), **options):
 
 def test_every_optional_pass_has_a_model():
     optional = {step.name for step in pipeline.LEVELS["tile"] if step.optional}
-    assert optional == {*CHANGED_BY, "outline-kernels"}  # That one has test_outlining.py.
+    # Those two have test_outlining.py and test_pairs.py.
+    assert optional == {*CHANGED_BY, "outline-kernels", "pair-products"}
 
 
 @pytest.mark.parametrize("name", CHANGED_BY)

@@ -12,6 +12,7 @@ from fusewright.dialects import tile
 from fusewright.dialects.attributes import source
 from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
+from fusewright.dialects.tile.tensors import AllocationOp
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.passes import Refusal
@@ -64,5 +65,5 @@ class Prologue:
         return self._at(self._rewriter.insert(made, self._point), axes)
 
     @staticmethod
-    def _at(made: tile.LocalOp | tile.TensorOp, axes: Sequence[Axis]) -> Term:
+    def _at(made: AllocationOp, axes: Sequence[Axis]) -> Term:
         return T.read(source(made.result), T.point(axes))

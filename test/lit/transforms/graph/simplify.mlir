@@ -72,3 +72,34 @@ func.func @merged_batch(%x: !graph.tensor<f32[2, 3, 4, 5]>, %v: !graph.tensor<f3
   %b = graph.matmul %rows, %w : f32[2, 12, 7]
   func.return %a, %b : !graph.tensor<f32[6, 4, 7]>, !graph.tensor<f32[2, 12, 7]>
 }
+
+// CHECK-LABEL: @pooled_bytes(
+// CHECK: graph.pool %x {{.*}} : u8[1, 2, 4]
+// CHECK: graph.mul
+func.func @pooled_bytes(%x: !graph.tensor<u8[1, 2, 4]>) -> !graph.tensor<f32[1, 2, 4]> {
+  %scale = graph.constant values [0.5] : f32[]
+  %wide = graph.cast %x to f32 : f32[1, 2, 4]
+  %real = graph.mul %wide, %scale : f32[1, 2, 4]
+  %y = graph.pool %real max strides [1] dilations [1] pads [1, 1] window [3] : f32[1, 2, 4]
+  func.return %y : !graph.tensor<f32[1, 2, 4]>
+}
+
+// CHECK-LABEL: @reversed_order(
+// CHECK: graph.pool %real
+func.func @reversed_order(%x: !graph.tensor<u8[1, 2, 4]>) -> !graph.tensor<f32[1, 2, 4]> {
+  %scale = graph.constant values [-0.5] : f32[]
+  %wide = graph.cast %x to f32 : f32[1, 2, 4]
+  %real = graph.mul %wide, %scale : f32[1, 2, 4]
+  %y = graph.pool %real max strides [1] dilations [1] pads [1, 1] window [3] : f32[1, 2, 4]
+  func.return %y : !graph.tensor<f32[1, 2, 4]>
+}
+
+// CHECK-LABEL: @window_of_padding(
+// CHECK: graph.pool %real
+func.func @window_of_padding(%x: !graph.tensor<u8[1, 2, 4]>) -> !graph.tensor<f32[1, 2, 8]> {
+  %scale = graph.constant values [0.5] : f32[]
+  %wide = graph.cast %x to f32 : f32[1, 2, 4]
+  %real = graph.mul %wide, %scale : f32[1, 2, 4]
+  %y = graph.pool %real max strides [1] dilations [1] pads [3, 3] window [3] : f32[1, 2, 8]
+  func.return %y : !graph.tensor<f32[1, 2, 8]>
+}
