@@ -8,6 +8,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.windows import spans
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode
 
@@ -39,21 +40,6 @@ def given_geometry(node: OnnxNode, x_rank: int, window: Shape) -> dict[str, Any]
         f"found {strides}, {dilations} and {pads}",
     )
     return {"strides": strides, "dilations": dilations, "pads": pads}
-
-
-def spans(window: Shape, geometry: dict[str, Any]) -> Shape:
-    """The distance that a dilated window covers along each axis."""
-    return tuple((size - 1) * step + 1 for size, step in zip(window, geometry["dilations"]))
-
-
-def window_counts(image: Shape, window: Shape, geometry: dict[str, Any]) -> Shape:
-    """How many places the window takes along each axis."""
-    pads = geometry["pads"]
-    axes = zip(image, pads, pads[len(image) :], spans(window, geometry), geometry["strides"])
-    return tuple(
-        sym.maximum((size + before + after - span) // stride + 1, 0)
-        for size, before, after, span, stride in axes
-    )
 
 
 def geometry_of(node: OnnxNode, x: Tensor, window: Shape) -> dict[str, Any]:

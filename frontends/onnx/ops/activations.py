@@ -2,30 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import as_float, elu, gelu, softplus
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.arithmetic import as_float
-
-
-def _gelu(x: Tensor, approximate: bool) -> Tensor:
-    if approximate:
-        curve = ((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)).apply("tanh")
-    else:
-        curve = (x * math.sqrt(0.5)).apply("erf")
-    return x * 0.5 * (curve + 1)
-
-
-def _softplus(x: Tensor) -> Tensor:
-    """log(1 + exp(x)), in a form that cannot overflow."""
-    return x.maximum(0) + (-x.apply("abs")).apply("exp").apply("log1p")
-
-
-def _elu(x: Tensor, alpha: float) -> Tensor:
-    return (x.apply("expm1") * alpha).where(x < 0, x)
 
 
 def _shrink(x: Tensor, bias: float, lambd: float) -> Tensor:
@@ -35,20 +17,20 @@ def _shrink(x: Tensor, bias: float, lambd: float) -> Tensor:
 # The formula, and the attributes that it takes after the input, with their defaults.
 FORMULAS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
     "Celu": (lambda x, alpha: ((x / alpha).apply("expm1") * alpha).where(x < 0, x), {"alpha": 1}),
-    "Elu": (_elu, {"alpha": 1}),
+    "Elu": (elu, {"alpha": 1}),
     "HardSigmoid": (
         lambda x, alpha, beta: (x * alpha + beta).clip(0, 1),
         {"alpha": 0.2, "beta": 0.5},
     ),
     "HardSwish": (lambda x: x * (x * (1 / 6) + 0.5).clip(0, 1), {}),
     "LeakyRelu": (lambda x, alpha: (x * alpha).where(x < 0, x), {"alpha": 0.01}),
-    "Mish": (lambda x: x * _softplus(x).apply("tanh"), {}),
+    "Mish": (lambda x: x * softplus(x).apply("tanh"), {}),
     "Selu": (
-        lambda x, alpha, gamma: _elu(x, alpha) * gamma,
+        lambda x, alpha, gamma: elu(x, alpha) * gamma,
         {"alpha": 1.6732632423543772, "gamma": 1.0507009873554805},
     ),
     "Shrink": (_shrink, {"bias": 0, "lambd": 0.5}),
-    "Softplus": (_softplus, {}),
+    "Softplus": (softplus, {}),
     "Softsign": (lambda x: x / (x.apply("abs") + 1), {}),
     "Swish": (lambda x, alpha: x * (x * alpha).apply("sigmoid"), {"alpha": 1}),
     "ThresholdedRelu": (lambda x, alpha: x.where(x > alpha, 0), {"alpha": 1}),
@@ -63,9 +45,9 @@ def activation(node: OnnxNode) -> Tensor:
 
 
 @converts("Gelu")
-def gelu(node: OnnxNode) -> Tensor:
+def gelu_(node: OnnxNode) -> Tensor:
     approximate = choice(node, "approximate", "none", "none tanh") == "tanh"
-    return _gelu(node[0].widened(), approximate).to(node[0].dtype)
+    return gelu(node[0].widened(), approximate).to(node[0].dtype)
 
 
 @converts("PRelu")

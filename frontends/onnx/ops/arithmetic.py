@@ -6,12 +6,11 @@ import math
 from functools import reduce
 
 import ml_dtypes
-import numpy as np
 
 from fusewright.core import dtypes
-from fusewright.core.dtypes import DType
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
+from fusewright.frontends.compositions.arithmetic import as_float, is_nan, power, sign_of
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.loading import element_type
 from fusewright.frontends.onnx.node import OnnxNode, converts
@@ -21,15 +20,6 @@ _SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Equal Les
 _DIRECT = {name: name.lower() for name in _SAME_NAME.split()}
 _DIRECT |= {f"Bitwise{name}": name.lower() for name in ("And", "Or", "Xor", "Not")}
 _DIRECT |= {"LessOrEqual": "less_equal", "Round": "roundeven"}
-
-
-def as_float(x: Tensor) -> Tensor:
-    """In a type that floating-point functions take."""
-    return x.widened() if dtypes.is_float(x.dtype) else x.to(dtypes.F64)
-
-
-def is_nan(x: Tensor) -> Tensor:
-    return ~x.equals(x)
 
 
 @converts(*_DIRECT)
@@ -65,9 +55,7 @@ def reciprocal(node: OnnxNode) -> Tensor:
 
 @converts("Sign")
 def sign(node: OnnxNode) -> Tensor:
-    x = node[0]
-    positive = node.b.select(x > 0, node.b.constant(1, x.dtype), x)
-    return positive if x.dtype.kind == "u" else positive.where(~(x < 0), -1)
+    return sign_of(node[0])
 
 
 @converts("Mod")
@@ -80,27 +68,9 @@ def bit_shift(node: OnnxNode) -> Tensor:
     return node[0].apply(f"shift_{choice(node, 'direction', None, 'LEFT RIGHT').lower()}", node[1])
 
 
-def _power_type(base: Tensor, exponent: Tensor) -> DType:
-    """One that holds the exponent exactly: a rounded one may lose the sign of the result."""
-    if not dtypes.is_float(base.dtype):
-        return dtypes.F64 if dtypes.is_float(exponent.dtype) else dtypes.I64
-    dtype, array = dtypes.arithmetic(base.dtype), exponent.array
-    if exponent.dtype.itemsize < 4 or exponent.dtype == dtype:
-        return dtype
-    with np.errstate(over="ignore"):
-        is_exact = array is not None and (array.astype(dtype) == array).all()
-    return dtype if is_exact else dtypes.F64
-
-
 @converts("Pow")
-def power(node: OnnxNode) -> Tensor:
-    base, exponent = node[0], node[1]
-    array = exponent.array
-    if array is not None and array.size == 1 and array.ndim <= base.rank and array.item() in (2, 3):
-        x = base.widened()
-        return (x * x if array.item() == 2 else x * x * x).to(base.dtype)
-    dtype = _power_type(base, exponent)
-    return base.to(dtype).apply("pow", exponent.to(dtype)).to(base.dtype)
+def pow_(node: OnnxNode) -> Tensor:
+    return power(node[0], node[1])
 
 
 @converts("Clip")

@@ -7,13 +7,13 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp
+from fusewright.frontends.compositions.windows import spans
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.windows import (
     auto_pad,
     first_share,
     geometry_of,
     given_geometry,
-    spans,
 )
 
 

@@ -9,10 +9,10 @@ from fusewright.core.dtypes import F32, I64
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import as_float
+from fusewright.frontends.compositions.scatter import scatter
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.arithmetic import as_float
-from fusewright.frontends.onnx.ops.scatter import scatter
 
 _ML = "ai.onnx.ml"
 

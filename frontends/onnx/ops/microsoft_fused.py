@@ -5,9 +5,9 @@ from __future__ import annotations
 from fusewright.core.dtypes import F32, I32
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.reductions import inverse_root_mean_square, standardize
 from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, standard
 from fusewright.frontends.onnx.node import OnnxNode
-from fusewright.frontends.onnx.ops.normalization import inverse_root_mean_square, standardize
 
 _EPSILON = 1e-12
 

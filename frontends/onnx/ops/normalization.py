@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import BatchNormOp
 from fusewright.dialects.graph.reductions import PoolOp
+from fusewright.frontends.compositions.reductions import (
+    inverse_root_mean_square,
+    moments,
+    standardize,
+)
 from fusewright.frontends.onnx.attributes import dtype_attr
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
 _EPSILON = 1e-5
-
-
-def _moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
-    """`x` less its mean, the mean, and the variance."""
-    mean = x.mean(axes)
-    centred = x - mean
-    return centred, mean, (centred * centred).mean(axes)
-
-
-def standardize(x: Tensor, axes: Sequence[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
-    """`x` with mean 0 and variance 1 over `axes`; its mean; and 1 over its deviation."""
-    centred, mean, variance = _moments(x, axes)
-    scale = 1 / (variance + epsilon).apply("sqrt")
-    return centred * scale, mean, scale
-
-
-def inverse_root_mean_square(x: Tensor, axes: Sequence[int], epsilon: float) -> Tensor:
-    return 1 / ((x * x).mean(axes) + epsilon).apply("sqrt")
 
 
 def _stashed(node: OnnxNode) -> Tensor:
@@ -61,8 +46,8 @@ def batch_normalization(node: OnnxNode) -> list[Tensor]:
     running = []
     if node.attr("training_mode", 0):
         momentum, old = node.attr("momentum", 0.9), (mean, variance)
-        _, *moments = _moments(x.widened(), [0, *range(2, x.rank)])
-        mean, variance = (moment.reshape(x.shape[1:2]) for moment in moments)
+        _, *found = moments(x.widened(), [0, *range(2, x.rank)])
+        mean, variance = (moment.reshape(x.shape[1:2]) for moment in found)
         for before, now in zip(old, (mean, variance)):
             mixed = before.to(now.dtype) * momentum + now * (1 - momentum)
             running.append(mixed.to(before.dtype))
@@ -119,7 +104,7 @@ def mean_variance_normalization(node: OnnxNode) -> Tensor:
     """`across_channels` and `normalize_variance` are ONNX Runtime's, from before opset 9."""
     x = node[0]
     axes = node.attr("axes", [0, 1, 2, 3] if node.attr("across_channels", 0) else [0, 2, 3])
-    centred, _, variance = _moments(x.widened(), axes or range(x.rank))
+    centred, _, variance = moments(x.widened(), axes or range(x.rank))
     if not node.attr("normalize_variance", 1):
         return centred.to(x.dtype)
     deviation: Tensor = variance.apply("sqrt") + node.attr("epsilon", 1e-9)

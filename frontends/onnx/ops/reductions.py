@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.dialects.graph.builder import Axes, Tensor
 from fusewright.dialects.graph.elementwise import BY_NAME
 from fusewright.dialects.graph.reductions import ReduceOp
+from fusewright.frontends.compositions.arithmetic import as_float
+from fusewright.frontends.compositions.reductions import (
+    arg_extreme,
+    log_of_powers,
+    log_softmax,
+    softmax,
+)
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.arithmetic import as_float, is_nan
 
 
 def _sum_square(x: Tensor, axes: Axes) -> Tensor:
@@ -61,20 +67,6 @@ def reduce(node: OnnxNode) -> Tensor:
     return result if keeps else result.squeeze(*axes)
 
 
-def attains(x: Tensor, extreme: Tensor) -> Tensor:
-    """Where `x` is the maximum or minimum that it was folded to. A NaN beats every number."""
-    return x.equals(extreme) | is_nan(x) if dtypes.is_float(x.dtype) else x.equals(extreme)
-
-
-def arg_extreme(x: Tensor, kind: str, axis: int, last: bool = False) -> Tensor:
-    """The first or last place of the "max" or "min" along an axis, which stays with size 1."""
-    places = x.builder.positions(x.shape, axis)
-    hits = attains(x, x.reduce(kind, [axis]))
-    if last:
-        return places.where(hits, 0).reduce("max", [axis])
-    return places.where(hits, x.builder.scalar(x.shape[axis])).reduce("min", [axis])
-
-
 @converts("ArgMax", "ArgMin")
 def arg_reduce(node: OnnxNode) -> Tensor:
     x = node[0]
@@ -92,33 +84,20 @@ def _row_axes(node: OnnxNode) -> range:
 
 
 @converts("Softmax")
-def softmax(node: OnnxNode) -> Tensor:
+def softmax_(node: OnnxNode) -> Tensor:
     x, axes = node[0].widened(), _row_axes(node)
-    powers = (x - x.reduce("max", axes)).apply("exp")
     if node[0].dtype != dtypes.F16:
-        return (powers / powers.reduce("add", axes)).to(node[0].dtype)
+        return softmax(x, axes).to(node[0].dtype)
     # The standard's definition rounds each step, and its tests leave no room for doing better.
-    powers = powers.to(dtypes.F16).widened()
+    powers = (x - x.reduce("max", axes)).apply("exp").to(dtypes.F16).widened()
     total = powers.reduce("add", axes)
     rounded = total.to(dtypes.F16).widened()
     return (powers / rounded.where(rounded < math.inf, total)).to(dtypes.F16)
 
 
-def _log_of_powers(shifted: Tensor, axes: Sequence[int]) -> Tensor:
-    """log(sum(exp(shifted))) for rows whose maximum is 0.
-
-    That element's 1 stays out of the sum, where it would swallow the small terms.
-    """
-    is_largest = shifted.equals(0)
-    ties = is_largest.to(shifted.dtype).reduce("add", axes) - 1
-    return (shifted.apply("exp").where(~is_largest, 0).reduce("add", axes) + ties).apply("log1p")
-
-
 @converts("LogSoftmax")
-def log_softmax(node: OnnxNode) -> Tensor:
-    x, axes = node[0].widened(), _row_axes(node)
-    shifted = x - x.reduce("max", axes)
-    return (shifted - _log_of_powers(shifted, axes)).to(node[0].dtype)
+def log_softmax_(node: OnnxNode) -> Tensor:
+    return log_softmax(node[0].widened(), _row_axes(node)).to(node[0].dtype)
 
 
 @converts("Log")
@@ -134,7 +113,7 @@ def log(node: OnnxNode) -> Tensor:
         and (largest.input, largest.axes) == (shifted.operands[0], total.axes)
     ):
         rows = node.b.tensor(shifted.result).widened()
-        return _log_of_powers(rows, total.axes.numbers).to(x.dtype)
+        return log_of_powers(rows, total.axes.numbers).to(x.dtype)
     return x.apply("log")
 
 

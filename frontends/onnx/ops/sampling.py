@@ -2,116 +2,35 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
 from functools import reduce
-from typing import NamedTuple
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
-from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE
+from fusewright.frontends.compositions.arithmetic import as_float
+from fusewright.frontends.compositions.sampling import (
+    nearest_index,
+    plane_numbers,
+    sampled,
+    taps_around,
+    weighted_corners,
+)
+from fusewright.frontends.compositions.windows import window_counts
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.arithmetic import as_float
-from fusewright.frontends.onnx.windows import given_geometry, window_counts
-
-
-def inside(coordinates: Tensor, size: Index) -> Tensor:
-    last = coordinates.builder.scalar(size - 1, coordinates.dtype)
-    return (coordinates >= 0) & (coordinates <= last)
-
-
-def nearest_index(whole: Tensor, size: Index) -> Tensor:
-    """Whole floats as indices that lie inside an axis, whatever they were: a NaN too."""
-    return (
-        whole.where(whole > 0, 0)
-        .minimum(LARGEST_SIZE)
-        .to(I64)
-        .minimum(whole.builder.scalar(size - 1))
-    )
-
-
-def cubic_weight(distance: Tensor, a: float = -0.75) -> Tensor:
-    """Keys's cubic kernel."""
-    near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * a
-    return near.where(distance <= 1, far.where(distance < 2, 0))
-
-
-class _Tap(NamedTuple):
-    """One neighbour along one axis. `place` is a whole float, and may lie outside."""
-
-    place: Tensor
-    weight: Tensor
-
-
-def _taps(coordinates: Tensor, mode: str = "linear") -> list[_Tap]:
-    if mode == "nearest":
-        return [
-            _Tap(coordinates.apply("roundeven"), coordinates.builder.constant(1, coordinates.dtype))
-        ]
-    low = coordinates.apply("floor")
-    rest = coordinates - low
-    if mode == "linear":
-        return [_Tap(low, 1 - rest), _Tap(low + 1, rest)]
-    return [_Tap(low + n, cubic_weight((rest - n).apply("abs"))) for n in range(-1, 3)]
-
-
-def _corners(
-    x: Tensor, plane: Tensor, taps: Sequence[Sequence[_Tap]], zeros: bool
-) -> Iterator[Tensor]:
-    """For each choice of one tap on each of the last axes of `x`, its weighted element.
-
-    `plane` numbers the other axes together. Outside, elements are `zeros` or those at the edge.
-    """
-    b, sizes = x.builder, x.shape[x.rank - len(taps) :]
-    for corner in itertools.product(*taps):
-        offset = plane.to(I64)
-        for tap, size in zip(corner, sizes):
-            offset = offset * b.scalar(size) + nearest_index(tap.place, size)
-        value = x.reshape((x.size,)).gather(offset, 0)
-        if zeros:
-            insides = (inside(tap.place, size) for tap, size in zip(corner, sizes))
-            value = value.where(reduce(Tensor.__and__, insides), 0)
-        yield value * reduce(Tensor.__mul__, (tap.weight for tap in corner)).to(x.dtype)
-
-
-def _planes(x: Tensor, rank: int) -> Tensor:
-    """[N, C, 1, ...]: the number of each image."""
-    return x.builder.iota(x.shape[0] * x.shape[1]).reshape((*x.shape[:2], *(1,) * (rank - 2)))
-
-
-def _reflected(coordinates: Tensor, size: Index, margin: float) -> Tensor:
-    """Folded back between two mirrors, which stand `margin` outside the first and last pixel."""
-    width = coordinates.builder.scalar(size - 1, coordinates.dtype) + 2 * margin
-    phase = (coordinates + margin).apply("abs").apply("rem", width * 2)
-    return phase.minimum(width * 2 - phase).where(width > 0, 0) - margin
+from fusewright.frontends.onnx.windows import given_geometry
 
 
 @converts("GridSample")
 def grid_sample(node: OnnxNode) -> Tensor:
-    x, grid, b = as_float(node[0]), node[1].widened(), node.b
+    x, grid = as_float(node[0]), node[1].widened()
     modes = "linear bilinear nearest cubic bicubic"
     mode = choice(node, "mode", "linear", modes).removeprefix("bi")
     padding = choice(node, "padding_mode", "zeros", "zeros border reflection")
-    margin = 0 if node.attr("align_corners", 0) else 0.5
-    require(x.rank == grid.rank > 2, f"expected an image and a grid of one rank, found {x}, {grid}")
-    grid = grid.conform((x.shape[0], *grid.shape[1:-1], x.rank - 2)).move_axis(-1, 1)
-    taps = []
-    for axis, size in enumerate(x.shape[2:]):
-        last = b.scalar(size - 1, grid.dtype)
-        unit = grid.narrow(1, x.rank - 3 - axis, 1)
-        at = ((unit + 1) * (last + 1) - 1) / 2 if margin else (unit + 1) / 2 * last
-        found = _taps(at, mode)
-        if padding == "reflection":
-            found = [_Tap(_reflected(place, size, margin), weight) for place, weight in found]
-        taps.append(found)
-    corners = _corners(x, _planes(x, x.rank), taps, padding == "zeros")
-    return reduce(Tensor.__add__, corners).to(node[0].dtype)
+    return sampled(x, grid, mode, padding, node.attr("align_corners", 0)).to(node[0].dtype)
 
 
 @converts("AffineGrid")
@@ -152,9 +71,9 @@ def deform_conv(node: OnnxNode) -> Tensor:
     for n in range(rank):
         start = b.positions(shape, 3 + rank + n) * strides[n] - pads[n]
         regular = start + b.positions(shape, 3 + n) * dilations[n]
-        taps.append(_taps(regular.to(x.dtype) + offsets.narrow(2, n, 1).reshape(shape)))
-    planes = _planes(x, 2).reshape((batch, shared, channels // shared, *(1,) * 2 * rank))
-    samples = reduce(Tensor.__add__, _corners(x, planes, taps, zeros=True))
+        taps.append(taps_around(regular.to(x.dtype) + offsets.narrow(2, n, 1).reshape(shape)))
+    planes = plane_numbers(x, 2).reshape((batch, shared, channels // shared, *(1,) * 2 * rank))
+    samples = reduce(Tensor.__add__, weighted_corners(x, planes, taps, zeros=True))
     if mask := node.optional(4):
         samples = samples * mask.widened().reshape(shape)
     depth = w.shape[1] * count
@@ -195,11 +114,11 @@ def roi_align(node: OnnxNode) -> Tensor:
         most = nearest_index(grid, LARGEST_SIZE).reduce("max", range(grid.rank)).maximum(0)
         sample = b.iota(b.indices(most, signed=False)[0]).to(x.dtype).along(4 + n, 6)
         at = start + b.iota(bins).to(x.dtype).along(2 + n, 6) * step + (sample + 0.5) * step / grid
-        taps.append(_taps(at.clip(0, last)))
+        taps.append(taps_around(at.clip(0, last)))
         used, samples = used & (sample < grid), samples * grid
         on_image = on_image & (at >= -1) & (at <= last + 1)
     planes = images * b.scalar(x.shape[1]) + b.iota(x.shape[1]).along(1, 6)
-    corners = _corners(x, planes, taps, zeros=False)
+    corners = weighted_corners(x, planes, taps, zeros=False)
     if choice(node, "mode", "avg", "avg max") == "avg":
         values = reduce(Tensor.__add__, corners).where(used & on_image, 0)
         result = values.reduce("add", [4, 5]) / samples.maximum(1)

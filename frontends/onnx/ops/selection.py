@@ -2,87 +2,61 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, F32, F64, I64
-from fusewright.core.symbolic import Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.sequential import CompactOp, ScanOp, SortOp, SuppressOp
+from fusewright.dialects.graph.sequential import ScanOp, SortOp, SuppressOp
+from fusewright.frontends.compositions.scatter import scatter
+from fusewright.frontends.compositions.selection import (
+    coordinates,
+    first_in_order,
+    flat,
+    true_places,
+)
 from fusewright.frontends.onnx.node import OnnxNode, converts
-from fusewright.frontends.onnx.ops.scatter import scatter
-
-
-def _flat(x: Tensor) -> Tensor:
-    return x.reshape([x.size])
-
-
-def _true_places(mask: Tensor) -> Tensor:
-    """The row-major places of the elements that are not zero."""
-    b, mask = mask.builder, _flat(mask.to(BOOL))
-    if (array := mask.array) is not None:
-        return b.constant(np.flatnonzero(array), I64)
-    (count,) = b.indices(mask.to(I64).reduce("add", [0]), signed=False)
-    return CompactOp.emit(mask, count=count)
-
-
-def _coordinates(places: Tensor, shape: Shape) -> list[Tensor]:
-    """Row-major places as an index for each axis."""
-
-    def divisor(size: sym.Index) -> Tensor:
-        return places.builder.scalar(sym.maximum(size, 1))
-
-    steps = zip(sym.strides(shape), shape)
-    return [(places / divisor(stride)).apply("rem", divisor(size)) for stride, size in steps]
 
 
 def _order(keys: Tensor) -> Tensor:
     """The order that sorts a vector, or the rows of a matrix."""
     count, *parts = keys.shape
     lists = keys.reshape((1, count, sym.product(parts)))
-    return _flat(SortOp.emit(lists, order="ascending", count=count))
+    return flat(SortOp.emit(lists, order="ascending", count=count))
 
 
 def _along_axis(node: OnnxNode) -> tuple[Tensor, int]:
     """The input and its axis; without an axis, the input as a vector."""
     axis = node.attr("axis", None)
-    return (_flat(node[0]), 0) if axis is None else (node[0], node[0].axis(axis))
+    return (flat(node[0]), 0) if axis is None else (node[0], node[0].axis(axis))
 
 
 @converts("Compress")
 def compress(node: OnnxNode) -> Tensor:
     x, axis = _along_axis(node)
     # A condition that is longer than the axis selects nothing past its end, as in ONNX Runtime.
-    mask = _flat(node[1]).narrow(0, 0, sym.minimum(node[1].size, x.shape[axis]))
-    return x.gather(_true_places(mask), axis)
+    mask = flat(node[1]).narrow(0, 0, sym.minimum(node[1].size, x.shape[axis]))
+    return x.gather(true_places(mask), axis)
 
 
 @converts("NonZero")
 def non_zero(node: OnnxNode) -> Tensor:
-    places = _true_places(node[0])
-    rows = [row.unsqueeze(0) for row in _coordinates(places, node[0].shape)]
+    places = true_places(node[0])
+    rows = [row.unsqueeze(0) for row in coordinates(places, node[0].shape)]
     return node.b.concat(rows, 0) if rows else node.b.full((0, places.size), 0, I64)
 
 
 @converts("TopK")
 def top_k(node: OnnxNode) -> list[Tensor]:
     axis = node[0].axis(node.attr("axis", -1))
-    x = node[0].move_axis(axis, -1)
-    *outer, size = x.shape
     (k,) = node.b.indices(node[1].reshape([1])) if node.optional(1) else (node.attr("k"),)
-    node.b.check([k, size - k], f"k must be from 0 to the size of axis {axis} of {node[0]}")
-    order = "descending" if node.attr("largest", 1) else "ascending"
-    indices = SortOp.emit(x.reshape((sym.product(outer), size, 1)), order=order, count=k)
-    indices = indices.reshape((*outer, k)).move_axis(-1, axis)
-    return [node[0].gather_elements(indices, axis), indices]
+    return first_in_order(node[0], axis, k, node.attr("largest", 1))
 
 
 def _first_of_equals(rows: Tensor) -> Tensor:
     """Whether each row of a matrix differs from the row before it. NaN equals NaN here."""
     before = rows.pad((1, 0), (-1, 0))
     differs = ~rows.equals(before) & (rows.equals(rows) | before.equals(before))
-    return _flat(differs.reduce("max", [1])) | rows.builder.iota(rows.shape[0]).equals(0)
+    return flat(differs.reduce("max", [1])) | rows.builder.iota(rows.shape[0]).equals(0)
 
 
 def _unsorted(values: Tensor, order: Tensor) -> Tensor:
@@ -97,10 +71,10 @@ def unique(node: OnnxNode) -> list[Tensor]:
     rows = x.move_axis(axis, 0).reshape((size, sym.product(others)))
     order = _order(rows)
     is_first = _first_of_equals(rows.gather(order, 0))
-    starts = _true_places(is_first)
+    starts = true_places(is_first)
     indices = order.gather(starts, 0)
     counts = starts.pad((-1,), (1,), node.b.scalar(size)) - starts
-    groups = _flat(ScanOp.emit(is_first.to(I64).reshape((1, size, 1)), kind="add")) - 1
+    groups = flat(ScanOp.emit(is_first.to(I64).reshape((1, size, 1)), kind="add")) - 1
     if not node.attr("sorted", 1):
         by_place = _order(indices)
         indices, counts = indices.gather(by_place, 0), counts.gather(by_place, 0)
@@ -127,15 +101,15 @@ def non_max_suppression(node: OnnxNode) -> Tensor:
 
     # Only the boxes that pass the score threshold are sorted: by batch and class, then by score.
     passes = scores > setting(4) if node.optional(4) else b.full(scores.shape, True, BOOL)
-    places = _true_places(passes)
-    group, _ = _coordinates(places, (batches * classes, count))
-    parts = [group.to(F64), -_flat(scores).gather(places, 0).to(F64)]
+    places = true_places(passes)
+    group, _ = coordinates(places, (batches * classes, count))
+    parts = [group.to(F64), -flat(scores).gather(places, 0).to(F64)]
     order = _order(b.concat([part.unsqueeze(1) for part in parts], 1))
     places, group = places.gather(order, 0), group.gather(order, 0)
 
-    batch, _, box = _coordinates(places, scores.shape)
+    batch, _, box = coordinates(places, scores.shape)
     ranked = boxes.gather(batch * b.scalar(count) + box, 0)
     corners = _corners(ranked, node.attr("center_point_box", 0))
     keeps = SuppressOp.emit(corners, group, setting(3).to(F32), setting(2))
-    columns = _coordinates(places.gather(_true_places(keeps), 0), scores.shape)
+    columns = coordinates(places.gather(true_places(keeps), 0), scores.shape)
     return b.concat([column.unsqueeze(1) for column in columns], 1)

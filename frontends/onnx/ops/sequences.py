@@ -11,9 +11,9 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.movement import parts_of
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.ops.control import in_iteration
-from fusewright.frontends.onnx.ops.movement import parts_of
 from fusewright.frontends.onnx.values import (
     Absent,
     Rows,

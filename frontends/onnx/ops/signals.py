@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, F64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor, replaced
+from fusewright.frontends.compositions.signals import fourier
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.attributes import dtype_attr
 from fusewright.frontends.onnx.node import OnnxNode, converts
@@ -16,33 +15,6 @@ from fusewright.frontends.onnx.node import OnnxNode, converts
 
 def _size(x: Tensor) -> Index:
     return x.builder.extents(x.reshape(()))[0]
-
-
-def _transform(x: Tensor, length: Index, inverse: bool = False, onesided: bool = False) -> Tensor:
-    """[..., samples, 1 or 2] to [..., bins, 2], or to [..., length, 1] for a real inverse."""
-    b, parts = x.builder, x.shape[-1]
-    b.check(
-        [parts - 1, 2 - parts],
-        f"expected a last axis of 1 for reals or 2 for complex numbers, found {x}",
-    )
-    half, to_real = length // 2 + 1, inverse and onesided
-    samples = sym.minimum(x.shape[-2], half if to_real else length)
-    shape = (samples, parts, half if onesided and not inverse else length, 1 if to_real else 2)
-    sample, part, frequency, result_part = (b.positions(shape, axis) for axis in range(4))
-    period = b.scalar(sym.maximum(length, 1))
-    turns = (sample * frequency).apply("rem", period).to(F64) / period.to(F64)
-    # Each part of a complex product is one cosine, shifted by quarter turns.
-    quarters = (part - result_part).to(F64) / 4
-    basis = ((quarters + turns if inverse else quarters - turns) * math.tau).apply("cos")
-    if to_real:
-        # Each bin but the first and the middle one stands for its mirror image too.
-        basis = basis.where(sample.equals(0) | (sample * 2).equals(period), basis * 2)
-    if inverse:
-        basis = basis / period.to(F64)
-    # In f32, the terms that should cancel leave more noise than a fast transform does.
-    rows = x.to(F64).narrow(-2, 0, samples).reshape((sym.product(x.shape[:-2]), samples * parts))
-    product = rows @ basis.reshape((samples * parts, shape[2] * shape[3]))
-    return product.reshape((*x.shape[:-2], *shape[2:])).to(x.dtype)
 
 
 @converts("DFT")
@@ -54,7 +26,7 @@ def dft(node: OnnxNode) -> Tensor:
     def along_last(signal: Tensor) -> Tensor:
         default = 2 * (signal.shape[-2] - 1) if inverse and onesided else signal.shape[-2]
         length = _size(node[1]) if node.optional(1) else sym.maximum(default, 0)
-        return _transform(signal, length, inverse, onesided)
+        return fourier(signal, length, inverse, onesided)
 
     if not fed.is_fed(node.optional(2)):
         given = node.numbers("axis", 2, [-2]) if node.opset >= 20 else [node.attr("axis", 1)]
@@ -89,7 +61,7 @@ def stft(node: OnnxNode) -> Tensor:
     shape = replaced(x.shape, 1, count, length)
     frames = x.reindex(shape, lambda n, frame, i, part: (n, frame * step + i, part))
     frames = frames * window.widened().along(0, 2) if window else frames
-    return _transform(frames, length, onesided=node.attr("onesided", 1)).to(node[0].dtype)
+    return fourier(frames, length, onesided=node.attr("onesided", 1)).to(node[0].dtype)
 
 
 @converts("MelWeightMatrix")

@@ -1,0 +1,45 @@
+"""Picking elements by their values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import BOOL, I64
+from fusewright.core.symbolic import Index, Shape
+from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.sequential import CompactOp, SortOp
+
+
+def flat(x: Tensor) -> Tensor:
+    return x.reshape([x.size])
+
+
+def true_places(mask: Tensor) -> Tensor:
+    """The row-major places of the elements that are not zero."""
+    b, mask = mask.builder, flat(mask.to(BOOL))
+    if (array := mask.array) is not None:
+        return b.constant(np.flatnonzero(array), I64)
+    (count,) = b.indices(mask.to(I64).reduce("add", [0]), signed=False)
+    return CompactOp.emit(mask, count=count)
+
+
+def coordinates(places: Tensor, shape: Shape) -> list[Tensor]:
+    """Row-major places as an index for each axis."""
+
+    def divisor(size: sym.Index) -> Tensor:
+        return places.builder.scalar(sym.maximum(size, 1))
+
+    steps = zip(sym.strides(shape), shape)
+    return [(places / divisor(stride)).apply("rem", divisor(size)) for stride, size in steps]
+
+
+def first_in_order(x: Tensor, axis: int, k: Index, descending: bool) -> list[Tensor]:
+    """The first `k` elements along an axis once it is sorted, and the places that they had."""
+    rows = x.move_axis(axis, -1)
+    *outer, size = rows.shape
+    x.builder.check([k, size - k], f"k must be from 0 to the size of axis {axis} of {x}")
+    order = "descending" if descending else "ascending"
+    indices = SortOp.emit(rows.reshape((sym.product(outer), size, 1)), order=order, count=k)
+    indices = indices.reshape((*outer, k)).move_axis(-1, axis)
+    return [x.gather_elements(indices, axis), indices]
