@@ -8,7 +8,7 @@ from io import StringIO
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, i64
+from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, UnitAttr, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer
@@ -19,7 +19,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core import target as targets
 from fusewright.core import weights as weight_files
 from fusewright.core.errors import ModelError
-from fusewright.core.signature import Port, Signature
+from fusewright.core.signature import SEED, Port, Signature
 from fusewright.core.target import Target
 from fusewright.core.weights import Weights
 from fusewright.dialects import DIALECTS, quick
@@ -185,6 +185,7 @@ def signature_of(function: FuncOp) -> Signature:
         listed("strings"),
         listed("vocabulary"),
         states.data if isinstance(states := function.attributes.get("states"), StatesAttr) else (),
+        draws="draws" in function.attributes,
     )
 
 
@@ -198,6 +199,8 @@ def set_signature(function: FuncOp, signature: Signature) -> None:
         function.attributes["labels"] = DictionaryAttr(texts)
     if signature.states:
         function.attributes["states"] = StatesAttr(signature.states)
+    if signature.draws:
+        function.attributes["draws"] = UnitAttr()
     if signature.strings:
         function.attributes["strings"] = TextsAttr(signature.strings)
         function.attributes["vocabulary"] = TextsAttr(signature.vocabulary)
@@ -267,6 +270,10 @@ def symbols_used(op: Operation) -> frozenset[str]:
         if isinstance(holder, Bare):
             names |= sym.symbols(*holder.indices())
     return names.difference([name for name in names if name[0] == "$"]) if names else names
+
+
+def uses_seed(function: FuncOp) -> bool:
+    return any(SEED in symbols_used(op) for op in outline(function) if op.name == "graph.sizes")
 
 
 def verify(module: ModuleOp) -> None:

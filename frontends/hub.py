@@ -60,7 +60,7 @@ def download(name: str) -> Path:
 
 
 def _data_files(path: Path) -> list[PurePosixPath]:
-    """The files in its own folder that an ONNX model keeps its initializers in."""
+    """The files in its own folder that an ONNX model keeps its tensors in."""
     if path.suffix != ".onnx" or not path.stat().st_size:
         return []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -68,8 +68,5 @@ def _data_files(path: Path) -> list[PurePosixPath]:
             return []  # Most models, and without the time that importing onnx takes.
     from fusewright.frontends.onnx import loading
 
-    tensors = loading.decoded(loading.parse(path.read_bytes(), str(path))).graph.initializer
-    found = {
-        PurePosixPath(e.value) for t in tensors for e in t.external_data if e.key == "location"
-    }
+    found = map(PurePosixPath, loading.data_files(loading.parse(path.read_bytes(), str(path))))
     return sorted(place for place in found if not place.is_absolute() and ".." not in place.parts)

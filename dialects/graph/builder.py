@@ -38,6 +38,14 @@ _KNOWN = (values.ConstantOp, values.SizesOp)
 _Folded: TypeAlias = tuple[Array | None, Shape | None, Mapping[Index, str]]
 
 
+def _overflows(op: IndexedOp, array: Array) -> bool:
+    """Whether f16 is too narrow for its result. A frontend may yet have it computed in f32."""
+    if array.dtype != dtypes.F16 or not np.isinf(array).any():
+        return False
+    operands = map(values.constant_array, op.operands)
+    return not any(x is not None and np.isinf(x).any() for x in operands)
+
+
 def _fold(op: IndexedOp) -> _Folded:
     work = folding.work(op)
     if (
@@ -45,7 +53,7 @@ def _fold(op: IndexedOp) -> _Folded:
         and work <= _EAGER_WORK
         and (array := folding.fold_to_array(op)) is not None
     ):
-        return array, None, {}
+        return None if _overflows(op, array) else array, None, {}
     sizes = folding.fold_to_sizes(op)
     return None, sizes, {} if sizes is None else folding.conditions(op)
 

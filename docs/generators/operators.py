@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 The lists on this page are those of onnx {version}.
 
 Opsets {oldest} to {newest} are read, each with its own semantics. Tensors hold bool, integers of 8
-to 64 bits, f16, bf16, f32 or f64. Halves are computed in f32. Strings and sequences go as far as
+to 64 bits, f16, bf16, f32 or f64. Halves are [computed in f32](../using/numerics.md#float16-models). Strings and sequences go as far as
 [dynamic models](../using/dynamic-models.md) says. Integers of 4 and 2 bits may be constants that
 DequantizeLinear or GatherBlockQuantized reads. Anything else, such as an input or a computed
 tensor of those types, or any 8-bit or 4-bit float, is refused at compile time, by name.
@@ -48,13 +48,13 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 
 | Op | Here |
 |---|---|
-| Random ops, Dropout in training mode | A draw is a hash of the seed, the element's place and the iteration of each loop around it. Every run gives the same draws. Without a seed, the output's name is the seed, and each call of a function has its own. |
+| Random ops, Dropout in training mode | A draw is a hash of the seed, the element's place and the iteration of each loop around it. With a seed, every run gives the same draws. Without one, each run and each call of a function draws anew. |
+| ReduceMean of no elements | It is 0. |
 | Reshape | A 0 that is a constant or data copies the input's size, and that axis takes no part in working out a -1. A size that is computed from other sizes means itself when it is 0. So an empty batch stays empty. |
 | Squeeze without axes | A symbolic size stays. A run in which it is 1 is an error, since the rank would change. |
 | Resize | Coordinates and sizes are worked out in f32, as in ONNX Runtime. Interpolated integers are rounded to nearest. |
 | AveragePool with `ceil_mode` and `count_include_pad` | Taps past the padding do not count, as in PyTorch and ONNX Runtime. In a dilated window they do, as in the standard's tests and unlike ONNX Runtime. |
 | ConvTranspose with `auto_pad` SAME | The result's size is the input's times the stride, as the standard says, even with a window shorter than the stride, where ONNX Runtime's is smaller. |
-| Softmax in f16 | The powers and their sum are rounded to f16, as in the standard's definition, but the sum cannot overflow. |
 | DFT, STFT | A matrix product in f64, whose cost is quadratic in the length. |
 | Clip | A bound that is left out is the type's largest finite number, as in ONNX Runtime, so it clips an infinity. |
 | GridSample, `nearest` with `reflection` | A coordinate is rounded and then reflected, as in ONNX Runtime. PyTorch reflects first, which changes ties. |
@@ -75,7 +75,6 @@ with ONNX Runtime 1.32.
 | Slice with a negative step, up to the largest integer | Nothing is taken | It runs to the start of the axis |
 | ReduceMax, ReduceMin, ArgMax, ArgMin, Clip's bounds, scatters with `max` or `min` | A NaN wins | A NaN may be passed over |
 | Integer ReduceSum, ReduceProd, ReduceL1, ReduceSumSquare and Pow | They wrap | They saturate, or round as f64 does |
-| ReduceMean of no elements, which is undefined | NaN, and an error for integers | 0 |
 | NonZero of a scalar | The result has no rows | It has one |
 | Resize with `keep_aspect_ratio_policy` and a negative axis | It counts from the end | That axis keeps its size |
 | AffineGrid with `align_corners`, along a size of 1 | The coordinate is -1, as in `onnx.reference` | Its coordinate differs |

@@ -16,7 +16,7 @@ from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends import sizes
-from fusewright.frontends.onnx import census, loading, schemas, values
+from fusewright.frontends.onnx import census, halves, loading, schemas, values
 from fusewright.frontends.onnx.ports import InputReader, Size, port_type
 from fusewright.frontends.onnx.scope import Scope, functions_of
 from fusewright.frontends.onnx.storage import Storage
@@ -32,11 +32,20 @@ def admitted(model: onnx.ModelProto) -> onnx.ModelProto:
     return loading.decoded(model)
 
 
+def _can_feed(code: int) -> bool:
+    try:
+        port_type(code)
+    except UnsupportedError:
+        return False
+    return True
+
+
 def defaults_of(model: onnx.ModelProto) -> list[onnx.TensorProto]:
     """The default values of the optional inputs, in the order of the inputs."""
     initializers = {tensor.name: tensor for tensor in model.graph.initializer}
     names = (value.name for value in model.graph.input if model.ir_version >= _DEFAULTS_SINCE)
-    return [initializers[name] for name in names if name in initializers]
+    defaults = (initializers[name] for name in names if name in initializers)
+    return [tensor for tensor in defaults if _can_feed(tensor.data_type)]
 
 
 def import_model(
@@ -83,6 +92,7 @@ def import_model(
     results = [*map(_as_output, graph.output, scope.graph(graph, given, "main"))]
     block.add_op(ReturnOp(*(result.value for result in results)))
     function.update_function_type()
+    halves.compute_in_f32(function)
     sizes.check_in_run(function)
     strings += [v.name for v, x in zip(graph.output, results) if values.is_string(x)]
     signature = Signature(
@@ -92,6 +102,7 @@ def import_model(
         reader.labels,
         tuple(dict.fromkeys(strings)),
         tuple(scope.vocabulary.ids),
+        draws=program.uses_seed(function),
     )
     program.set_signature(function, signature)
     return module

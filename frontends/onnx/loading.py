@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -28,11 +29,16 @@ WIDENED: dict[int, DType] = {
     **dict.fromkeys((onnx.TensorProto.UINT4, onnx.TensorProto.UINT2), dtypes.U8),
 }
 _PLAIN = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.NAME}
-# Bytes of external data that are read at a time.
-_PIECE = 1 << 23
+# The names of the types whose elements are packed several to a byte give their bits.
+_PACKED = re.compile(r"(?:U?INT|FLOAT)([246])(?!\d).*")
 
 
 def parse(data: bytes, name: str) -> onnx.ModelProto:
+    if data[4:8] == b"ORTM":
+        raise UnsupportedError(
+            f"{name} is in ONNX Runtime's own .ort format, which fusewright does not read. Give "
+            "the .onnx file that it was converted from."
+        )
     cure = "Export or download the model again."
     try:
         model: onnx.ModelProto = onnx.ModelProto.FromString(data)
@@ -65,18 +71,33 @@ def _nested_or_textual(kind: Any) -> list[tuple[str, bool, bool]]:
     ]
 
 
+def _set_fields(message: Any) -> Iterator[tuple[str, Sequence[Any], bool]]:
+    """Those of them that it has, each with its values."""
+    for name, repeats, is_message in _nested_or_textual(message.DESCRIPTOR):
+        if repeats or message.HasField(name):
+            yield name, getattr(message, name) if repeats else [getattr(message, name)], is_message
+
+
 def _undecoded(model: onnx.ModelProto) -> Iterator[tuple[Any, str]]:
     """Each message and field that holds a string which is not UTF-8."""
     waiting: list[Any] = [model]
     while waiting:
-        message = waiting.pop()
-        for name, repeats, is_message in _nested_or_textual(message.DESCRIPTOR):
-            if repeats or message.HasField(name):
-                values = getattr(message, name) if repeats else [getattr(message, name)]
-                if is_message:
-                    waiting += values
-                elif bytes in map(type, values):
-                    yield message, name
+        for name, values, is_message in _set_fields(message := waiting.pop()):
+            if is_message:
+                waiting += values
+            elif bytes in map(type, values):
+                yield message, name
+
+
+def data_files(model: onnx.ModelProto) -> set[str]:
+    """The locations of its external tensors, in attributes, subgraphs and functions too."""
+    waiting: list[Any] = [model]
+    entries: list[onnx.StringStringEntryProto] = []
+    while waiting:
+        for name, values, is_message in _set_fields(waiting.pop()):
+            if is_message:
+                (entries if name == "external_data" else waiting).extend(values)
+    return {text_of(entry.value) for entry in entries if entry.key == "location"}
 
 
 def decoded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -114,14 +135,13 @@ def stored_array(tensor: onnx.TensorProto, storage: Storage) -> Array:
     name, external = tensor.name, external_data_helper.uses_external_data(tensor)
     _require_sizes(tensor.dims, name)
     try:
-        if external:
-            return _external_array(*_located(tensor, storage.path))
-        if (data := storage.bytes_of(tensor)) is None:
+        data = _external_bytes(tensor, storage.path) if external else storage.bytes_of(tensor)
+        if data is None:
             return numpy_helper.to_array(tensor)
         if _plain_size(tensor) == len(data):
             return data.view(element_type(tensor.data_type)).reshape(tensor.dims)
         whole = copy.deepcopy(tensor)
-        whole.raw_data = data.tobytes()
+        whole.raw_data, whole.data_location = data.tobytes(), whole.DEFAULT
         return numpy_helper.to_array(whole)
     except (ValueError, TypeError, OSError, onnx.checker.ValidationError) as error:
         cure = "Keep its data file, whole, in the model's folder" if external else "Export it again"
@@ -135,25 +155,36 @@ def _plain_size(tensor: onnx.TensorProto) -> int | None:
     return math.prod(tensor.dims) * element_type(tensor.data_type).itemsize
 
 
-def _external_array(tensor: onnx.TensorProto, folder: str) -> Array:
-    """The onnx package opens the file and checks it. A large tensor is fetched in pieces."""
-    info, size = external_data_helper.ExternalDataInfo(tensor), _plain_size(tensor)
-    start = info.offset or 0
-    if size is None or size <= _PIECE:
-        return numpy_helper.to_array(tensor, folder)
-    rest = os.path.getsize(os.path.join(folder, info.location)) - start
-    if size > rest or size != (rest if info.length is None else info.length):
-        return numpy_helper.to_array(tensor, folder)  # It says what is wrong.
+def _raw_size(tensor: onnx.TensorProto) -> int:
+    packed = _PACKED.fullmatch(onnx.TensorProto.DataType.Name(tensor.data_type))
+    bits = (
+        int(packed[1]) if packed else helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize * 8
+    )
+    return -(-math.prod(tensor.dims) * bits // 8)
+
+
+def _external_bytes(tensor: onnx.TensorProto, model: Path | None) -> Array:
+    """The onnx package would refuse a file with hard links, and read to its end for no length."""
+    if model is None:
+        raise ModelError(
+            f"the tensor {tensor.name!r} is in an external file. Pass the model's path, or load "
+            "the model with its external data."
+        )
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    path, size = _located(Path(entries.get("location", "")), model), _raw_size(tensor)
+    start, length = (int(entries.get(key, 0)) for key in ("offset", "length"))
+    if length not in (0, size):
+        raise ValueError(f"its shape takes {size} bytes, and its length is given as {length}")
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    if not 0 <= start <= path.stat().st_size - size:
+        raise ValueError(f"{path} has no {size} bytes at the offset {start}")
     data = aligned_empty((size,), dtypes.U8)
-    for place in range(0, size, _PIECE):
-        part = data[place : place + _PIECE]
-        piece = onnx.TensorProto(name=tensor.name, data_type=tensor.UINT8, dims=part.shape)
-        piece.data_location = piece.EXTERNAL
-        entries = {"location": info.location, "offset": start + place, "length": len(part)}
-        for key, value in entries.items():
-            piece.external_data.add(key=key, value=str(value))
-        part[:] = numpy_helper.to_array(piece, folder)
-    return data.view(element_type(tensor.data_type)).reshape(tensor.dims)
+    with path.open("rb") as file:
+        file.seek(start)
+        if file.readinto(data) != size:  # type: ignore[arg-type]
+            raise ValueError("the file was cut short while it was being read")
+    return data
 
 
 def _require_sizes(dims: Sequence[int], name: str) -> None:
@@ -162,20 +193,13 @@ def _require_sizes(dims: Sequence[int], name: str) -> None:
         raise ModelError(f"the tensor {name!r} has the shape {list(dims)}. Export it again.")
 
 
-def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorProto, str]:
-    """An external tensor that names its data file with no link on the way, and that file's folder.
+def _located(location: Path, path: Path) -> Path:
+    """The data file that the model at `path` names.
 
     Links may lead anywhere in the model's folder. If the model is a link itself, as in Hugging
     Face's cache, they may also lead to the folder of the file that it stands for, or, if that
     lies in a folder of blobs, to any other part of that.
     """
-    if path is None:
-        raise ModelError(
-            f"the tensor {tensor.name!r} is in an external file. Pass the model's path, or load "
-            "the model with its external data."
-        )
-    entries = {entry.key: entry.value for entry in tensor.external_data}
-    location = Path(entries.get("location", ""))
     real = Path(os.path.realpath(path.parent / location))
     blobs = [x for x in path.resolve().parents[:3] if x.name == "blobs" and path.is_symlink()]
     is_inside = any(
@@ -183,12 +207,7 @@ def _located(tensor: onnx.TensorProto, path: Path | None) -> tuple[onnx.TensorPr
     )
     if location.is_absolute() or ".." in location.parts or not is_inside:
         raise ValueError(f"{str(location)!r} leads outside the model's folder")
-    plain = onnx.TensorProto(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
-    plain.data_location = plain.EXTERNAL
-    plain.external_data.add(key="location", value=real.name)
-    for key in entries.keys() & {"offset", "length"}:
-        plain.external_data.add(key=key, value=entries[key])
-    return plain, str(real.parent)
+    return real
 
 
 def sparse_array(sparse: onnx.SparseTensorProto, storage: Storage) -> Array:

@@ -19,6 +19,8 @@ from fusewright.dialects.base import require
 OLDEST_OPSET = 7
 # The converters follow the specification up to this one. An op that changes later is refused.
 NEWEST_OPSET = 29
+# The opset of a domain that a model uses and does not import. That of any other is 1.
+UNLESS_IMPORTED = {"": NEWEST_OPSET, "ai.onnx.ml": defs.onnx_ml_opset_version()}
 # ONNX Runtime had these before the standard did, and its tools write them at any opset.
 _EARLY = {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"}
 

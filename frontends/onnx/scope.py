@@ -19,7 +19,7 @@ from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends import sizes
 from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: F401 (ops registers)
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
-from fusewright.frontends.onnx.ordering import in_order
+from fusewright.frontends.onnx.ordering import in_order, names_read
 from fusewright.frontends.onnx.schemas import FunctionKey
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.onnx.values import (
@@ -80,7 +80,8 @@ class Scope:
 
     @staticmethod
     def of(model: onnx.ModelProto, b: Builder, storage: Storage) -> Scope:
-        return Scope(b, storage, schemas.opsets_of(model), functions_of(model))
+        opsets = schemas.UNLESS_IMPORTED | schemas.opsets_of(model)
+        return Scope(b, storage, opsets, functions_of(model))
 
     def require_supported(self, nodes: Iterable[onnx.NodeProto]) -> None:
         """One error for all the ops that we lack, in subgraphs and functions too."""
@@ -103,7 +104,7 @@ class Scope:
             domain, op_type, _ = key = schemas.callee(node)
             for graph in schemas.subgraphs(node):
                 yield from self._unsupported(graph.node, seen)
-            opset = self.opsets.get(domain, schemas.OLDEST_OPSET)
+            opset = self.opsets.get(domain, 1)
             if key in self.functions:
                 if key not in seen:
                     seen.add(key)
@@ -117,16 +118,19 @@ class Scope:
         inner = replace(
             self, values=self.values.new_child(dict(given)), short=self.short.new_child()
         )
+        # A constant that nothing reads may be of any type.
+        read = {value.name for value in graph.output}.union(*map(names_read, graph.node))
         for tensor in graph.initializer:
-            if tensor.name not in given:
+            if tensor.name in read and tensor.name not in given:
                 inner.values[tensor.name] = self._constant(tensor, tensor.name)
-        for sparse in graph.sparse_initializer:
+        for sparse in (x for x in graph.sparse_initializer if x.values.name in read):
             array = loading.sparse_array(sparse, self.storage)
             inner.values[sparse.values.name] = self.b.constant(array, name=sparse.values.name)
         origin = self.b.origin
         try:
             for source, node in in_order(self._sources(graph, role), inner.values):
-                inner._import(source, node)
+                if schemas.callee(node)[:2] != ("", "Constant") or read.intersection(node.output):
+                    inner._import(source, node)
         finally:
             self.b.origin = origin
         if lost := [value.name for value in graph.output if value.name not in inner.values]:
@@ -177,8 +181,7 @@ class Scope:
             prefix = f"{self.b.origin[-1].label}/"
             caller = replace(self, calls=(*self.calls, key), prefix=prefix)
             return caller._call(self.functions[key], node, inputs)
-        require(domain in self.opsets, f"the model imports no opset for the domain {domain!r}")
-        opset = self.opsets[domain]
+        opset = self.opsets.get(domain, 1)
         if not self.is_definition:
             schemas.validate(node, opset, [*map(spelled_type, inputs)])
         if op_type == "Constant" and (tensor := encodings.encoded_constant(node)) is not None:

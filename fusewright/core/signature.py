@@ -15,6 +15,8 @@ from fusewright.core.symbolic import Index, Shape
 
 # What exporters call the size along which a cache grows.
 _LENGTH = re.compile("past|seq|len|cache", re.IGNORECASE)
+# The symbol that random ops without a seed draw from. Each run gives it a new value.
+SEED = "seed_"
 
 
 class Port(NamedTuple):
@@ -38,11 +40,14 @@ class Signature:
     strings: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
     states: tuple[State, ...] = ()
+    # Whether a run needs a value for `SEED`.
+    draws: bool = False
 
     @cached_property
     def given(self) -> tuple[str, ...]:
-        """The symbols that the inputs' shapes give."""
-        return tuple(sorted(sym.symbols(*(size for port in self.inputs for size in port.shape))))
+        """The symbols that the inputs' shapes give, and then the seed."""
+        sizes = sym.symbols(*(size for port in self.inputs for size in port.shape))
+        return (*sorted(sizes), *[SEED] * self.draws)
 
     @cached_property
     def found(self) -> tuple[str, ...]:

@@ -59,7 +59,13 @@ def model_of(
         *(port._replace(name=name) for port, name in zip(ports, names)),
         *ports[len(names) :],
     )
-    return Model(replace(engine.signature, outputs=renamed), engine, Report((), {}))
+    signature = replace(engine.signature, outputs=renamed)
+    return Model(signature, engine, Report((), {}), seeds=same_seed)
+
+
+def same_seed() -> int:
+    """For runs that are compared, whose random ops must draw alike."""
+    return 1
 
 
 def _is_loops(function: FuncOp) -> bool:

@@ -108,7 +108,8 @@ class Verifier:
         if targets.missing_features(image.target):
             return _say(f"this CPU cannot run the C code for {image.target.name}")
         code = NativeCode(image.library, image.weights, image.messages)
-        model = Model(image.signature, NativeEngine(code, image.signature, threads), image.report)
+        engine = NativeEngine(code, image.signature, threads)
+        model = Model(image.signature, engine, image.report, seeds=execution.same_seed)
         subject = self._subjects.get("main") or next(iter(self._subjects.values()))
         for trial in subject.trials:
             if cause := self._difference(model, trial)[0]:

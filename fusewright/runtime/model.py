@@ -16,11 +16,12 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import InputError, OptionError, RunError
 from fusewright.core.report import Report
-from fusewright.core.signature import Signature
+from fusewright.core.signature import SEED, Signature
 from fusewright.core.symbolic import Shape
 from fusewright.runtime import inputs as checks
 from fusewright.runtime import outputs as memory
 from fusewright.runtime.image import Image
+from fusewright.runtime.seeds import next_seed
 from fusewright.runtime.state import Held
 from fusewright.runtime.stream import Stream
 from fusewright.runtime.strings import Vocabulary
@@ -62,7 +63,7 @@ def _plan(signature: Signature, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
     ]
     stored = signature.stored[1]
     placed = [(*pair, evaluated(stored[pair[1]].shape)) for pair in signature.placed]
-    return _Plan(tuple(values[name] for name in signature.given), outputs, placed)
+    return _Plan(tuple(values[name] for name in signature.given if name != SEED), outputs, placed)
 
 
 class Model:
@@ -75,6 +76,7 @@ class Model:
         report: Report,
         with_optional: Callable[[frozenset[str]], Model] | None = None,
         recipe: Recipe | None = None,
+        seeds: Callable[[], int] = next_seed,
     ) -> None:
         """`with_optional` compiles the model again, with some optional inputs as real ones."""
         self.inputs = [checks.describe(port, signature) for port in signature.inputs]
@@ -85,7 +87,7 @@ class Model:
         self._vocabulary = Vocabulary(signature) if signature.strings else None
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
         self._with_optional = with_optional and lru_cache(maxsize=8)(with_optional)
-        self._recipe = recipe
+        self._recipe, self._seeds = recipe, seeds
         self._recyclers = [memory.Recycler() for _ in signature.outputs]
         self._layouts = [state.layout for state in signature.states if state.layout]
 
@@ -141,8 +143,9 @@ class Model:
             made, held = self._memory(plan, arrays, given)
         except (MemoryError, ValueError, OSError):
             raise RunError(f"{self._no_room(plan)}{self._sizes_note(plan)}") from None
+        sizes = (*plan.sizes, self._seeds()) if signature.draws else plan.sizes
         try:
-            found = self._engine.run(arrays + made, plan.sizes)
+            found = self._engine.run(arrays + made, sizes)
         except (RunError, MemoryError, ValueError) as error:
             raise RunError(f"{error}{self._sizes_note(plan)}") from None
         if found:

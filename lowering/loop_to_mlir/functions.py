@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ArrayAttr, MemRefType, StringAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, IndexType, MemRefType, StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
-from fusewright.core.signature import Port, Signature
+from fusewright.core.signature import SEED, Port, Signature
 from fusewright.dialects import program
 from fusewright.lowering.loop_to_mlir import buffers, control, memrefs, reductions, scalars
 from fusewright.lowering.loop_to_mlir.builder import Builder, Values
@@ -30,9 +30,12 @@ class ConvertFunction(RewritePattern):
         conversion = Conversion(Builder(block), op.sym_name.data, _PATTERNS)
         for port, arg in zip(signature.inputs, block.args):
             _read_sizes(conversion, port, arg)
+        if signature.draws:
+            conversion.symbols[SEED] = block.insert_arg(IndexType(), len(block.args))
         given = [port for port in signature.outputs if not signature.is_sized_by_run(port)]
         outputs = [_allocate(conversion, port) for port in given]
-        for port, old, new in zip((*signature.inputs, *given), op.args, (*block.args, *outputs)):
+        memories = (*block.args[: len(signature.inputs)], *outputs)
+        for port, old, new in zip((*signature.inputs, *given), op.args, memories):
             flat = conversion.stand_in(_flat(conversion, port, new), old.type)
             rewriter.replace_all_uses_with(old, flat)
 

@@ -1,6 +1,7 @@
 """`hf:` names, against a stand-in for the hub that lays files out as the real one does."""
 
 import huggingface_hub
+import numpy as np
 import onnx
 import pytest
 
@@ -33,6 +34,16 @@ def test_a_model_comes_with_its_external_data(repository, external):
     model = net.model(net.MatMul(net.input((2, 40)), (40, 40)))
     expected = run_onnxruntime(model, net.feeds)
     onnx.save(model, repository / "onnx/m.onnx", save_as_external_data=external, location="m.data")
+    compiled = fusewright.compile("hf:me/net/onnx/m.onnx", backend="interpreter")
+    assert_agree(compiled.run(net.feeds), expected)
+
+
+def test_a_constant_node_comes_with_its_external_data(repository):
+    net, weights = Net(), onnx.numpy_helper.from_array(np.eye(40, dtype=np.float32) * 3)
+    model = net.model(net.MatMul(net.input((2, 40)), net.Constant(value=weights)))
+    expected, path = run_onnxruntime(model, net.feeds), repository / "onnx/m.onnx"
+    onnx.save(model, path, save_as_external_data=True, location="m.data", convert_attribute=True)
+    assert path.stat().st_size < 1000
     compiled = fusewright.compile("hf:me/net/onnx/m.onnx", backend="interpreter")
     assert_agree(compiled.run(net.feeds), expected)
 

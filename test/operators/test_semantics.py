@@ -5,7 +5,12 @@ import pytest
 from onnx import TensorProto
 
 import fusewright
-from support.graphs import Net, assert_agree, run_onnxruntime
+from support.graphs import (
+    Net,
+    assert_agree,
+    draws_of_both_backends,
+    run_onnxruntime,
+)
 
 INTERPRETER = ["interpreter"]
 TRANSFORM = "coordinate_transformation_mode"
@@ -191,8 +196,7 @@ def test_random_draws_have_their_distributions():
         net.Multinomial(net.input(np.log(floats([1, 3, 6]))), sample_size=count),
         *net.Dropout(ones, 0.75, True, outputs=2),
     )
-    draws = fusewright.compile(model).run(net.feeds)
-    assert_agree(draws, fusewright.compile(model, backend="interpreter").run(net.feeds))
+    draws = draws_of_both_backends(model, net.feeds)
     uniform, normal, other, coins, classes, dropped, mask = draws.values()
     assert 2 <= uniform.min() < 2.01 and 3.99 < uniform.max() <= 4
     np.testing.assert_allclose([uniform.mean(), normal.mean(), normal.std()], [3, 1, 3], atol=0.08)

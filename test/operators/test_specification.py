@@ -3,14 +3,22 @@
 import itertools
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 import fusewright
+from fusewright.cli.main import main
 from fusewright.frontends.onnx.ops import randomness
 from support import onnx_text
-from support.graphs import Net, assert_agree, run_onnxruntime
+from support.graphs import (
+    Net,
+    assert_agree,
+    draws_of_both_backends,
+    onnxruntime_session,
+    run_onnxruntime,
+)
 
 QUICK = {"backends": ["interpreter"]}
 INF, LARGEST = np.inf, 2**63 - 1
@@ -235,9 +243,41 @@ def test_each_iteration_and_each_call_draws_anew():
     }
     <domain: "local", opset_import: ["": 18]> Noise (p) => (q) { q = RandomUniformLike(p) }""")
     feeds = {"x": onnx_text.floats(2, 3), "n": np.array(3)}
-    draws = fusewright.compile(model).run(feeds)
-    assert_agree(draws, fusewright.compile(model, backend="interpreter").run(feeds))
+    draws = draws_of_both_backends(model, feeds)
     assert len({x for y in draws.values() for x in y.flat}) == 6 + 6 + 18 + 6 + 12
+
+
+def test_only_ops_without_a_seed_draw_anew_in_each_run(tmp_path):
+    model = onnx_text.parse("""g (float[n] x) => (float[n] seeded, float[4] fixed, float[n] like) {
+        seeded = RandomUniformLike<seed = 0.0>(x)
+        fixed = RandomNormal<shape = [4]>()
+        like = RandomUniformLike(x)
+    }""")
+    onnx.save(model, path := tmp_path / "m.onnx")
+    for name, flags in (("m.fwm", []), ("m.mlir", ["--emit", "graph"])):
+        assert main(["compile", str(path), "-o", str(tmp_path / name), *flags]) == 0
+    for name, backend in (("m.fwm", "c"), ("m.mlir", "interpreter")):
+        compiled = fusewright.compile(tmp_path / name, backend=backend)
+        first, second = (compiled.run({"x": onnx_text.floats(4)}) for _ in range(2))
+        assert [(first[y] == second[y]).all() for y in first] == [True, False, False]
+    assert main(["run", str(path), "--backend", "interpreter", "--verify-each"]) == 0
+    assert main(["compile", str(path), "--emit", "onnx", "-o", str(tmp_path / "again.onnx")]) == 0
+    session = onnxruntime_session(tmp_path / "again.onnx")
+    first, second = (session.run(["like"], {"x": onnx_text.floats(4)})[0] for _ in range(2))
+    assert (first != second).any()
+
+
+@pytest.mark.parametrize("kind", ["float", "int32"])
+def test_the_mean_of_nothing_is_zero(kind):
+    text = f"""g ({kind}[n, 2] x, int64[1] fed) => ({kind}[] a, {kind}[] b) {{
+        a = ReduceMean(x)
+        b = ReduceMean(x, fed)
+    }}"""
+    rows = np.array([[2, 4], [4, 6]], kind.replace("float", "float32"))
+    model = fusewright.compile(onnx_text.parse(text))
+    for count, expected in ((0, [[[0]], [[0, 0]]]), (2, [[[4]], [[3, 5]]])):
+        outputs = model.run({"x": rows[:count], "fed": [0]})
+        assert [y.tolist() for y in outputs.values()] == expected
 
 
 def test_a_function_has_its_own_opsets():

@@ -5,11 +5,13 @@ import re
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import fusewright
 from fusewright.cli.main import main
 from support.graphs import Net
+from support.onnx_text import check, floats, parse
 from support.shipping import only, scaler
 
 X = {"x": np.ones(64, np.float32)}
@@ -48,6 +50,72 @@ def test_external_data_may_be_linked_as_in_the_hubs_cache(tmp_path):
     (tmp_path / "snapshot/m.onnx").symlink_to("../blobs/1")
     (tmp_path / "snapshot/m.data").symlink_to("../blobs/2")
     assert only(interpret(tmp_path / "snapshot/m.onnx").run(X)).tolist() == [3] * 64
+
+
+def with_entries(path, tensor, **entries):
+    """Write a model that gives this tensor as floats, and names its data by these entries."""
+    tensor.data_location = tensor.EXTERNAL
+    for key, value in entries.items():
+        tensor.external_data.add(key=key, value=str(value))
+    node = "DequantizeLinear(w, one)" if tensor.data_type == tensor.INT4 else "Mul(w, one)"
+    model = parse(f"g (float one) => (float[] y) {{ y = {node} }}", 21)
+    model.graph.initializer.append(tensor)
+    path.write_bytes(model.SerializeToString())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"), [("FLOAT", np.array([1, 2, 3], "f4").tobytes()), ("INT4", b"\x21\x03")]
+)
+def test_external_data_needs_no_length_and_may_have_hard_links(tmp_path, kind, data):
+    (tmp_path / "store").write_bytes(b"front" + data + b"and more")
+    (tmp_path / "data").hardlink_to(tmp_path / "store")
+    tensor = onnx.TensorProto(name="w", data_type=getattr(onnx.TensorProto, kind), dims=[3])
+    path = with_entries(tmp_path / "m.onnx", tensor, location="data", offset=5)
+    assert only(interpret(path).run({"one": 1.0})).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ({"offset": 8}, "no 12 bytes at the offset 8"),
+        ({"offset": -4}, "no 12 bytes at the offset -4"),
+        ({"length": 16}, "takes 12 bytes, and its length is given as 16"),
+        ({"offset": "far"}, "'far'"),
+        ({"location": "."}, "there is no file"),
+    ],
+)
+def test_external_data_must_be_where_the_model_says(tmp_path, entries, message):
+    (tmp_path / "data").write_bytes(bytes(16))
+    tensor = onnx.TensorProto(name="w", data_type=onnx.TensorProto.FLOAT, dims=[3])
+    path = with_entries(tmp_path / "m.onnx", tensor, **{"location": "data"} | entries)
+    with pytest.raises(fusewright.Error, match=f"'w'.*{message}"):
+        interpret(path)
+
+
+def test_an_ort_file_is_named_as_such(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "m.ort"), 4
+    onnxruntime.InferenceSession(scaler()[0].SerializeToString(), options)
+    with pytest.raises(fusewright.Error, match=r"m\.ort is in ONNX Runtime's own \.ort format"):
+        interpret(tmp_path / "m.ort")
+
+
+def test_a_domain_need_not_be_imported():
+    model = parse("g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }")
+    check(model, {"x": floats(2)}, backends=["interpreter"])
+
+
+@pytest.mark.parametrize("form", ["initializer", "default", "node"])
+def test_an_unused_constant_may_have_any_type(form):
+    model, tensor = scaler(3.0)[0], onnx.numpy_helper.from_array(np.ones(2, np.complex64), "idle")
+    if form == "node":
+        model.graph.node.append(onnx.helper.make_node("Constant", [], ["idle"], value=tensor))
+    else:
+        model.graph.initializer.append(tensor)
+    if form == "default":
+        model.graph.input.append(onnx.helper.make_tensor_value_info("idle", tensor.data_type, [2]))
+    assert only(interpret(model).run(X))[0] == 3
 
 
 def test_text_of_no_known_format_is_quoted():

@@ -6,6 +6,7 @@ import onnxruntime
 
 import fusewright
 from fusewright.measure import net
+from fusewright.runtime import seeds
 
 TOLERANCE = 1e-4
 
@@ -19,6 +20,16 @@ class Net(net.Net):
             compiled = fusewright.compile(model, backend=backend, **options)
             assert_agree(compiled.run(self.feeds), expected, tolerance)
         return compiled
+
+
+def draws_of_both_backends(model, feeds):
+    """What a model with random ops gives, which must be the same on both from one seed."""
+    runs = []
+    for backend in ("c", "interpreter"):
+        seeds.set_seed(0)
+        runs.append(fusewright.compile(model, backend=backend).run(feeds))
+    assert_agree(*runs)
+    return runs[0]
 
 
 def onnxruntime_session(model):

@@ -1,7 +1,7 @@
 """Random ops. A draw is a hash of the seed and the element's place, so it fuses like the rest.
 
-A node without a seed takes one from its output's name, and the calls that lead to it. Each
-iteration of a loop draws anew, and every run gives the same draws.
+Each iteration of a loop draws anew. So does each run, for a node without a seed, which its output's
+name and the calls that lead to it tell from other such nodes.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import math
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, F32, F64, U64, DType
+from fusewright.core.signature import SEED
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
@@ -34,7 +35,8 @@ def _uniform(node: OnnxNode, shape: Shape, dtype: DType, stream: int = 0) -> Ten
     seed = f"{node.attr('seed', node.scope.prefix + node.proto.output[0])!r} {stream}"
     key = int.from_bytes(hashlib.sha256(seed.encode()).digest()[:8])
     state = _mixed(node.b.iota(sym.product(shape)).reshape(shape).to(U64) * _STEP + key)
-    for number in node.scope.iterations:
+    of_run = [sym.symbol(SEED)] if node.attr("seed", None) is None else []
+    for number in (*of_run, *node.scope.iterations):
         state = _mixed(state.apply("xor", node.b.scalar(number).to(U64)))
     bits = {F64: 53, dtypes.F16: 11, dtypes.BF16: 8}.get(dtype, 24)
     return state.apply("shift_right", 64 - bits).to(dtypes.arithmetic(dtype)) * 2.0**-bits

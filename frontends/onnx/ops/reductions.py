@@ -27,7 +27,10 @@ def _sum_square(x: Tensor, axes: Axes) -> Tensor:
 
 def _mean(x: Tensor, axes: Axes) -> Tensor:
     """The sum of narrow integers may overflow their type, though their mean cannot."""
-    return (x.to(dtypes.I64) if x.dtype in (dtypes.I32, dtypes.U32) else x).mean(axes)
+    wide = x.to(dtypes.I64) if x.dtype in (dtypes.I32, dtypes.U32) else x.widened()
+    total = wide.reduce("add", axes)
+    count = sym.product(size for size, left in zip(x.shape, total.shape) if size != left)
+    return total / x.builder.scalar(sym.maximum(count, 1), wide.dtype)  # That of nothing is 0.
 
 
 def _log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
@@ -85,14 +88,7 @@ def _row_axes(node: OnnxNode) -> range:
 
 @converts("Softmax")
 def softmax_(node: OnnxNode) -> Tensor:
-    x, axes = node[0].widened(), _row_axes(node)
-    if node[0].dtype != dtypes.F16:
-        return softmax(x, axes).to(node[0].dtype)
-    # The standard's definition rounds each step, and its tests leave no room for doing better.
-    powers = (x - x.reduce("max", axes)).apply("exp").to(dtypes.F16).widened()
-    total = powers.reduce("add", axes)
-    rounded = total.to(dtypes.F16).widened()
-    return (powers / rounded.where(rounded < math.inf, total)).to(dtypes.F16)
+    return softmax(node[0].widened(), _row_axes(node)).to(node[0].dtype)
 
 
 @converts("LogSoftmax")

@@ -14,7 +14,7 @@ from fusewright.backends.onnx_export.writer import GraphWriter
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import UnsupportedError
-from fusewright.core.signature import Port, Signature
+from fusewright.core.signature import SEED, Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.builder import Builder
@@ -50,6 +50,10 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
     writer = GraphWriter(function, {port.name for port in signature.inputs + signature.outputs})
     for port, argument in zip(signature.inputs, function.args):
         writer.define(argument, port.name, signature.given)
+    if signature.draws:
+        draw = writer.node("RandomUniform", shape=[1], high=2.0**24)
+        seed = writer.node("Cast", writer.node("Squeeze", draw), to=onnx.TensorProto.INT64)
+        writer.bind(SEED, seed)
     writer.block(function.body.block, [port.name for port in signature.outputs])
     inputs, outputs = (
         [_value_info(port, signature) for port in ports]
