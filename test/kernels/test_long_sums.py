@@ -20,3 +20,17 @@ def test_a_long_mean_keeps_its_digits(shape, dims, axes):
     for backend in ("c", "interpreter"):
         found = fusewright.compile(model, backend=backend).run(net.feeds)[y]
         np.testing.assert_allclose(found, exact, rtol=3e-6)
+
+
+@pytest.mark.parametrize("dims", [None, ["n"]])
+def test_threads_share_a_long_sum_and_change_no_bits(dims):
+    net = Net()
+    x = net.input((300_007,), dims)
+    model = net.model(y := net.Sub(x, net.ReduceMean(x)), top := net.ReduceMax(x))
+    models = [fusewright.compile(model, threads=threads) for threads in (1, 3)]
+    assert models[0].report.passes["split-reductions"].applied == 2
+    for array in [net.feeds[x], *(net.feeds[x][:n] for n in (1, 1 << 15) if dims)]:
+        one, three = (compiled.run({x: array}) for compiled in models)
+        np.testing.assert_array_equal(one[y], three[y])
+        np.testing.assert_allclose(one[y], array - array.mean(dtype=np.float64), atol=1e-6)
+        assert three[top] == array.max()

@@ -1,8 +1,15 @@
 """Winograd's algorithm, where the cost model chooses it and in every form that it can take."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
-from support.graphs import Net
+import fusewright
+from fusewright.core.target import TARGETS
+from fusewright.dialects import loop, program
+from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import lowered
 
 
 @pytest.mark.parametrize(
@@ -46,3 +53,32 @@ def test_each_form_agrees(side, image, taps, attributes):
     direct = net.check(y, disable=["choose-winograd"], backends=["interpreter"]).run(net.feeds)
     found = net.check(y, tolerance=2e-5, insert_after=forced).run(net.feeds)
     assert abs(found[y] - direct[y]).max() > 0
+
+
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
+def test_integers_stay_exact_at_the_ends_of_their_range(backend):
+    net = Net()
+    image = net.rng.choice(np.uint8([0, 255]), (1, 70, 9, 12))
+    taps = net.rng.choice(np.int8([-128, 127]), (20, 70, 3, 3))
+    image[..., :4, :4], taps[0], taps[1] = 255, -128, 127
+    y = net.ConvInteger(net.input(image), taps, np.uint8(3), pads=[1] * 4)
+    forced = {"choose-winograd": "set-schedule{winograd=2}"}
+    compiled = fusewright.compile(net.model(y), backend=backend, insert_after=forced)
+    assert compiled.report.passes["expand-winograd"].applied == 1
+    padded = np.pad(image.astype(np.int32) - 3, [(0, 0)] * 2 + [(1, 1)] * 2)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    expected = np.einsum("nchwij,ocij->nohw", windows, taps.astype(np.int32))
+    np.testing.assert_array_equal(compiled.run(net.feeds)[y], expected)
+
+
+def test_patches_of_bf16_go_into_dot_products(tmp_path):
+    net = Net()
+    model = net.model(net.Conv(net.input((1, 64, 14, 14)), net.weight(64, 64, 3, 3), pads=[1] * 4))
+    target = replace(TARGETS["x86-64-v4"], features=("avx512_bf16",))
+    forced = {"choose-winograd": "set-schedule{winograd=2}"}
+    module = lowered(model, target, precision="bf16", insert_after=forced)
+    tiles = [op for op in module.walk() if isinstance(op, loop.ContractOp)]
+    assert {(op.group, op.over.indices()) for op in tiles} == {(2, (32, 2))}
+    program.set_target(module, replace(target, name="generic", features=()))
+    program.save(module, path := tmp_path / "model.mlir")
+    assert_agree(fusewright.compile(path).run(net.feeds), run_onnxruntime(model, net.feeds), 0.01)

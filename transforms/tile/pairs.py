@@ -49,7 +49,7 @@ def _power(size: Term) -> Term:
 
 
 def _factor(size: Term) -> Term:
-    """What undoes that scaling. The results of a row or a column of zeros stay exactly 0."""
+    """What undoes that scaling. Whatever a row or a column of zeros multiplies stays exactly 0."""
     return T.select(size.equals(0), 0, _power(size))
 
 
@@ -131,8 +131,8 @@ class _PairProducts(Pattern):
             return T.read(editing.precomputed(value, [axis], phase, name, rewriter), [axis.at])
 
         b = T.substitute(b, at, dict([column, flat]))
-        weight = constant("depth_scales", _power(_size(b, [column])), flat)
-        size = constant("column_sizes", _size(b := b * (1 / weight), [flat]), column)
+        weight = constant("depth_scales", _factor(_size(b, [column])), flat)
+        size = constant("column_sizes", _size(b := b * (1 / _power(weight)), [flat]), column)
         inside, extents = [flat.extent - 1 - offset(depth)], dict([column, *depth])
         b = T.padded(b * (1 / _power(size)), {flat.name: offset(depth)}, inside, extents)
         surplus = constant("column_surplus", pairs.surplus(b, depth), column)

@@ -535,3 +535,49 @@ func.func @unpacked(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[16, 4]>)
   } : f32[6, 16]
   func.return %y : !graph.tensor<f32[6, 16]>
 }
+
+// -----
+
+// CHECK: expected to pair the last of several axes
+func.func @outer_pairs(%x: !graph.tensor<f32[6, 12]>, %w: !graph.tensor<f32[12, 16]>) -> !graph.tensor<f32[6, 16]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[6, 16]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f32[16]
+      tile.product [n0 < 16] over [k0 < 2, k1 < 6] columns 16 paired k0 {
+        %a = tile.read %x[m0, k0 * 6 + k1] : f32
+        %b = tile.read %w[k0 * 6 + k1, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 16] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[6, 16]
+  func.return %y : !graph.tensor<f32[6, 16]>
+}
+
+// -----
+
+// CHECK: expected to pair factors of f32
+func.func @paired_doubles(%x: !graph.tensor<f64[6, 12]>, %w: !graph.tensor<f64[12, 16]>) -> !graph.tensor<f64[6, 16]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f64[6, 16]
+    tile.phase [m0 < 6] {
+      %sums = tile.local : f64[16]
+      tile.product [n0 < 16] over [k0 < 2, k1 < 6] columns 16 paired k1 {
+        %a = tile.read %x[m0, k0 * 6 + k1] : f64
+        %b = tile.read %w[k0 * 6 + k1, n0] : f64
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 16] {
+        %v = tile.read %sums[i1] : f64
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f64[6, 16]
+  func.return %y : !graph.tensor<f64[6, 16]>
+}

@@ -45,7 +45,7 @@ func.func @fed(%x: !graph.tensor<f32[1, 64, 56, 56]>, %w: !graph.tensor<f32[64, 
 
 // CHECK-LABEL: @doubles
 // CHECK-NOT:     winograd {{[0-9]}}
-// CHECK:         outcome declined reason "it is no convolution of floats over several channels"
+// CHECK:         outcome declined reason "it is no convolution of f32 or i32 over several channels"
 func.func @doubles(%x: !graph.tensor<f64[1, 64, 56, 56]>) -> !graph.tensor<f64[1, 64, 56, 56]> {
   %w = graph.constant weight "w" : f64[64, 64, 3, 3]
   %y = graph.conv %x, %w groups 1 strides [1, 1] dilations [1, 1] pads [1, 1, 1, 1] : f64[1, 64, 56, 56]

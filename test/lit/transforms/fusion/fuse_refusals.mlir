@@ -271,3 +271,18 @@ func.func @joined_in_place(%x: !graph.tensor<f32[8, 8]>, %z: !graph.tensor<f32[8
   %y = graph.concat %a, %b axis 1 : f32[8, 16]
   func.return %y : !graph.tensor<f32[8, 16]>
 }
+
+// -----
+
+// CHECK-LABEL: @quantised
+// CHECK:         } : u8[64, 256]
+// CHECK:         } : i32[64, 256]
+func.func @quantised(%x: !graph.tensor<f32[64, 256]>, %y: !graph.tensor<f32[64, 256]>, %w: !graph.tensor<f32[256, 256]>) -> !graph.tensor<i32[64, 256]> {
+  %a = graph.matmul %x, %w : f32[64, 256]
+  %b = graph.matmul %y, %w : f32[64, 256]
+  %c = graph.cast %a to u8 : u8[64, 256]
+  %d = graph.cast %c to f32 : f32[64, 256]
+  %e = graph.add %d, %b : f32[64, 256]
+  %f = graph.cast %e to i32 : i32[64, 256]
+  func.return %f : !graph.tensor<i32[64, 256]>
+}

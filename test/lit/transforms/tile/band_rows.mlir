@@ -96,3 +96,28 @@ func.func @whole_columns(%x: !graph.tensor<f32[960, 128]>, %w: !graph.tensor<f32
   } : f32[960, 64]
   func.return %y : !graph.tensor<f32[960, 64]>
 }
+
+// -----
+
+// Fewer rows are enough where the first operand does not fit in L2.
+// CHECK-LABEL: @deep_rows(
+// CHECK:       tile.phase [m0 < 300, n0 < 1024]
+func.func @deep_rows(%x: !graph.tensor<f32[300, 1024]>, %w: !graph.tensor<f32[1024, 1024]>) -> !graph.tensor<f32[300, 1024]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[300, 1024]
+    tile.phase [n0 < 1024, m0 < 300] sizes [256, 6] inner n0 {
+      %sums = tile.local : f32[]
+      tile.product [] over [k0 < 1024] columns 8 rows 6 {
+        %a = tile.read %x[m0, k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[]
+      }
+      tile.stage [] {
+        %v = tile.read %sums[] : f32
+        tile.write %v, %out[m0, n0]
+      }
+    }
+    tile.yield %out
+  } : f32[300, 1024]
+  func.return %y : !graph.tensor<f32[300, 1024]>
+}

@@ -4,7 +4,7 @@
 // CHECK-LABEL: @bytes(
 // CHECK-NOT:   totals
 // CHECK:       tile.product [n0 < 2] over [k0 < 4]
-// CHECK:       scalar.cast %{{.*}} i32 to u8
+// CHECK:       tile.read %x[m0, k0] if [k0 <= 2] : i8
 // CHECK:       tile.read %w[k0, n0] if [k0 <= 2]
 // CHECK:       scalar.cast %{{.*}} i32 to i8
 // CHECK:       outcome applied reason "each lane sums four products of bytes
@@ -226,4 +226,32 @@ func.func @floats(%x: !graph.tensor<f32[4, 3]>, %w: !graph.tensor<f32[3, 2]>) ->
     tile.yield %out
   } : f32[4, 2]
   func.return %y : !graph.tensor<f32[4, 2]>
+}
+
+// -----
+
+// Groups run along the three channels, though the window is longer.
+// CHECK-LABEL: @window(
+// CHECK:       tile.product [n0 < 2] over [k1 < 7, k0 < 4]
+func.func @window(%x: !graph.tensor<u8[16, 3]>) -> !graph.tensor<i32[10, 2]> {
+  %w = graph.constant values [0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1, 2, 3, 4, 0, 1] : i8[3, 7, 2]
+  %y = tile.kernel {
+    %out = tile.tensor : i32[10, 2]
+    tile.phase [m0 < 10] {
+      %sums = tile.local : i32[8]
+      tile.product [n0 < 2] over [k0 < 3, k1 < 7] columns 8 {
+        %a = tile.read %x[m0 + k1, k0] : i8
+        %b = tile.read %w[k0, k1, n0] : i8
+        %p = scalar.cast %a u8 to i32 : i32
+        %q = scalar.cast %b i8 to i32 : i32
+        tile.accumulate %p, %q, %sums[n0]
+      }
+      tile.stage [i1 < 2] {
+        %v = tile.read %sums[i1] : i32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : i32[10, 2]
+  func.return %y : !graph.tensor<i32[10, 2]>
 }
