@@ -14,7 +14,7 @@ def model(request):
     net = Net()
     x = net.input((2,), ["n"], name="x")
     backwards = net.Slice(x, [-1], [-(2**40)], [0], [-1])
-    source = net.model(backwards, net.Neg(x), net.NonZero(x))
+    source = net.model(backwards, net.Neg(x), net.NonZero(net.Slice(x, [0], [9])))
     return fusewright.compile(source, backend=request.param)
 
 

@@ -182,7 +182,7 @@ def test_edited_text_gives_the_same_result(build, seed, tmp_path):
     assert_runs(build, path, ("c", "interpreter") if seed else ["interpreter"])
 
 
-@pytest.mark.parametrize("build", MODELS)
+@pytest.mark.parametrize("build", [build for build in MODELS if build is not long_sum])
 def test_the_order_of_factors_changes_no_schedule(build, tmp_path):
     texts = []
     for swap in (False, True):

@@ -75,8 +75,8 @@ def test_patches_of_bf16_go_into_dot_products(tmp_path):
     net = Net()
     model = net.model(net.Conv(net.input((1, 64, 14, 14)), net.weight(64, 64, 3, 3), pads=[1] * 4))
     target = replace(TARGETS["x86-64-v4"], features=("avx512_bf16",))
-    forced = {"choose-winograd": "set-schedule{winograd=2}"}
-    module = lowered(model, target, precision="bf16", insert_after=forced)
+    forced = "graph-pipeline,fusion-pipeline,set-schedule{winograd=2},tile-pipeline,loop-pipeline"
+    module = lowered(model, target, forced, precision="bf16")
     tiles = [op for op in module.walk() if isinstance(op, loop.ContractOp)]
     assert {(op.group, op.over.indices()) for op in tiles} == {(2, (32, 2))}
     program.set_target(module, replace(target, name="generic", features=()))

@@ -84,7 +84,8 @@ def test_only_published_weights_count_as_real():
         for name, build in cases.items()
         if not suites.is_synthetic(suite, build)
     ]
-    assert real == ["resnet18", "resnet50", "minilm", "minilm_int8"]
+    quantised = ["minilm_int8", "resnet50_qdq", "resnet50_qoperator"]
+    assert real == ["resnet18", "resnet50", "minilm", "dinov2", *quantised]
 
 
 def test_the_headline_has_the_real_models_of_both_suites_and_no_other(

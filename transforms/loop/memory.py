@@ -86,7 +86,11 @@ class PlanMemory(FunctionPass):
         arena = loop.AllocOp.of(dtypes.I8, sym.maximum(*ends))
         # A run that cannot have the arena blames the node with the largest share.
         set_origin(arena, maker(max(buffers, key=lambda buffer: sym.estimate(buffer.size)).op))
-        Rewriter.insert_op([*lets, arena], InsertPoint.at_start(function.body.block))
+        # Sizes that the model refuses should fail with its message, and not for want of memory.
+        given, block = set(program.given_symbols(function)), function.body.block
+        checks = [op for op in block.ops if isinstance(op, loop.CheckOp)]
+        checks = [block.detach_op(op) for op in checks if program.symbols_used(op) <= given]
+        Rewriter.insert_op([*checks, *lets, arena], InsertPoint.at_start(block))
         apply_in_order(offsets, PlaceInArena(arena.result, offsets))
 
 
