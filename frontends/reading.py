@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
@@ -27,15 +27,20 @@ from fusewright.frontends.onnx import decoders, loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
+from fusewright.frontends.torch.program import Program
+from fusewright.frontends.torch.sources import program_in
 from fusewright.frontends.usage import keep_state, own_lengths, use_as_decoder
 from fusewright.options import Usage
 
-ModelSource: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
+if TYPE_CHECKING:
+    from fusewright.frontends.torch.exported import ExportedProgram
+
+ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | ExportedProgram"
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 
-_Opened: TypeAlias = onnx.ModelProto | TbeModel | GeModel | bytes
+_Opened: TypeAlias = onnx.ModelProto | TbeModel | GeModel | Program | bytes
 
-_FORMATS = "Give binary ONNX, TBE JSON, a GE text graph or IR text."
+_FORMATS = "Give binary ONNX, a .pt2 file, TBE JSON, a GE text graph or IR text."
 
 
 def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
@@ -44,7 +49,8 @@ def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
         return source
     if not isinstance(source, str | os.PathLike):
         raise ModelError(
-            f"expected a path, bytes or an onnx.ModelProto, found {type(source).__name__}"
+            "expected a path, bytes, an onnx.ModelProto or an exported program, "
+            f"found {type(source).__name__}"
         )
     return hub.locate(source)
 
@@ -52,8 +58,9 @@ def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
 @contextmanager
 def _opened(source: ModelSource) -> Iterator[tuple[_Opened, Storage]]:
     """A model in the form of its frontend, which is bytes for IR text, and its storage."""
-    found = locate(source)
-    if isinstance(found, onnx.ModelProto):
+    if traced := program_in(source := hub.locate(source)):
+        yield traced, Storage(source if isinstance(source, Path) else None)
+    elif isinstance(found := locate(source), onnx.ModelProto):
         yield admitted(found), Storage()
     elif _is_onnx(found):
         with _skeleton(found) as (model, storage):
@@ -115,6 +122,9 @@ def read(
     if isinstance(source, ModuleOp):
         return source
     usage = usage or Usage()
+    if traced := program_in(hub.locate(source)):
+        # A buffer that is a state must be a real input.
+        source, fed = traced, {*fed, *traced.defaults.keys() & usage.state}
     module = _module(source, shapes, fed, usage.is_decoder)
     if usage.is_decoder:
         use_as_decoder(program.main_function(module))
@@ -137,6 +147,10 @@ def _module(
     path = storage.path
     if is_decoder:
         raise ModelError(f"{path} is no ONNX model, which a language model must be")
+    if isinstance(model, Program):
+        from fusewright.frontends.torch.importer import import_program
+
+        return import_program(model, shapes, fed)
     if fed:
         raise InputError(
             f"the optional input {min(fed)!r} is a constant in {path}; to feed it, compile "
@@ -159,6 +173,8 @@ def metadata_of(source: ModelSource) -> ModelMetadata:
 def optional_inputs(source: ModelSource) -> dict[str, Array]:
     """The default value of each optional input."""
     with _opened(source) as (model, storage):
+        if isinstance(model, Program):
+            return model.defaults
         tensors = defaults_of(model) if isinstance(model, onnx.ModelProto) else []
         return {tensor.name: loading.tensor_array(tensor, storage) for tensor in tensors}
 

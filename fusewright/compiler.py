@@ -28,6 +28,7 @@ from fusewright.core.extensions import Insertion
 from fusewright.core.signature import Signature
 from fusewright.extending import loading
 from fusewright.frontends import hub
+from fusewright.frontends.torch.sources import captured
 from fusewright.options import Options, Usage, thread_count
 from fusewright.runtime import image as image_files
 from fusewright.runtime.image import Image
@@ -67,7 +68,8 @@ def compile(
     """Compile a model, or find it in the cache.
 
     Args:
-        model: A path, "hf:owner/repo/file.onnx", or an `onnx.ModelProto`, which is left unchanged.
+        model: A path, "hf:owner/repo/file.onnx", an `onnx.ModelProto` or what `torch.export.export`
+            gives. It is left unchanged.
         shapes: Shapes for inputs, by name. Sizes that it leaves open stay symbolic.
         threads: The threads of a run. By default, the cores that this process may use.
         backend: "c", or "interpreter", which needs no C compiler.
@@ -132,7 +134,7 @@ def load(
 
 def compile_with(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Model:
     with loading.activated(options.plugins):
-        return _compile(hub.locate(source), options, fed)
+        return _compile(captured(hub.locate(source)), options, fed)
 
 
 def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
@@ -209,7 +211,7 @@ def lower(
     from fusewright.frontends.saved import module_of
     from fusewright.pass_manager.runner import Runner
 
-    found: Any = hub.locate(source)
+    found: Any = captured(hub.locate(source))
     if saved := _saved(found, options):
         if level != "loop":
             raise OptionError(f"a saved model is at the loop level, which is past {level}")

@@ -128,7 +128,10 @@ class Plugin(PluginBase):
         return lambda function: self.add_op(elementwise.define(name, function))
 
     def converts(self, op_type: str, *, domain: str) -> Callable[[Converter], Converter]:
-        """Import an ONNX op. The standard domain is "", where this replaces our own way."""
+        """Import an op. ONNX's standard domain is "", and PyTorch's ops have "torch".
+
+        For an op that we know, this replaces our own way.
+        """
 
         def add(converter: Converter) -> Converter:
             def convert(node: OnnxNode) -> Any:

@@ -13,8 +13,9 @@ from fusewright.core.origin import Node
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.ascend import ascgraph, assembly, ge_text
-from fusewright.frontends.ascend.assembly import Assembly, Input
+from fusewright.frontends import assembly
+from fusewright.frontends.ascend import ascgraph, ge_text
+from fusewright.frontends.assembly import Assembly, Input
 from fusewright.frontends.onnx.ports import Size
 from fusewright.frontends.outline import Outline, Wired
 

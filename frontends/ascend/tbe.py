@@ -13,9 +13,9 @@ from fusewright.core.origin import Node
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.device_formats import FORMATS, FromFormatOp, ToFormatOp
-from fusewright.frontends.ascend import assembly
-from fusewright.frontends.ascend.assembly import Assembly, Input
+from fusewright.frontends import assembly
 from fusewright.frontends.ascend.tbe_ops import CONVERTERS, Json, TbeOp, dtype_of, nchw_axes
+from fusewright.frontends.assembly import Assembly, Input
 from fusewright.frontends.onnx.ports import Size
 from fusewright.frontends.outline import Outline, Wired
 

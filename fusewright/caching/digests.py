@@ -10,12 +10,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from fusewright.core import cache, files
 from fusewright.core.text import is_onnx
+from fusewright.frontends.torch.program import Program
+from fusewright.frontends.torch.sources import is_archive
 
 # How protobuf writes a tensor's external data entry "location", up to the length of its value.
 _LOCATION = b"\n\x08location\x12"
@@ -30,7 +33,13 @@ _SETTLED = 2
 
 
 def digest_of(source: Any) -> object:
-    """None for a model that is not ONNX, or whose data files are not all known."""
+    """None for a model that is neither ONNX nor PyTorch's, or whose files are not all known."""
+    if isinstance(source, Program):
+        return source.digest
+    if isinstance(source, Path) and is_archive(source):
+        # PyTorch's decompositions take part in the compile.
+        spec = find_spec("torch")
+        return _summary(source)[0], spec and spec.origin and files.stamp(spec.origin)
     if isinstance(source, Path):
         return _model_file(source) if is_onnx(files.start_of(source)) else None
     if (onnx := sys.modules.get("onnx")) and isinstance(source, onnx.ModelProto):

@@ -15,8 +15,10 @@ import onnx
 import fusewright
 from fusewright.cli import main as cli
 from fusewright.cli import running
+from fusewright.core.errors import OptionError
 from fusewright.core.report import Report
 from fusewright.core.target import usable_cores
+from fusewright.frontends.torch.sources import is_archive
 from fusewright.measure import agreement, feeds, peers, race, tables
 from fusewright.measure.layers import Layers
 
@@ -47,7 +49,9 @@ def _kernels(report: Report) -> str:
 
 
 def show(args: argparse.Namespace) -> int:
-    source = running.onnx_file(args.model) if args.model else small_network()
+    source = running.file_for_peers(args.model) if args.model else small_network()
+    if is_archive(source):
+        raise OptionError(f"the demo takes ONNX; try `fusewright bench {source} --against torch`")
     print(f"Compiling {args.model or 'a small image classifier with seeded weights'}", flush=True)
     start = time.perf_counter()
     model = fusewright.compile(source)

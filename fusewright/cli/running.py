@@ -116,14 +116,17 @@ def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
     return arrays
 
 
-def onnx_file(source: str) -> Path:
+def file_for_peers(source: str) -> Path:
     """The model as other engines can read it."""
     from fusewright.core.errors import ModelError
     from fusewright.frontends import reading
     from fusewright.frontends.onnx import loading
+    from fusewright.frontends.torch.sources import is_archive
 
     path = reading.locate(source)
     assert isinstance(path, Path)
+    if is_archive(path):
+        return path
     data = reading.contents(path)
     try:
         loading.parse(data, str(path))

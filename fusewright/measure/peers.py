@@ -1,6 +1,7 @@
-"""Other engines that run ONNX models: references for results, and rivals for speed.
+"""Other engines: references for results, and rivals for speed.
 
-Both rivals report their use over the network by default, so both are imported with that off.
+ONNX Runtime and OpenVINO report their use over the network by default, so both are imported with
+that off.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,7 @@ import onnx
 
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import Error, OptionError
+from fusewright.frontends.torch.sources import is_archive
 
 
 class PeerError(Error):
@@ -54,8 +57,9 @@ class Contender(NamedTuple):
 
 def load(name: str) -> Any:
     """A peer's module."""
-    if name not in PEERS:
-        raise OptionError(f"unknown engine {name!r}; choose from {', '.join(PEERS)}")
+    if name not in (known := PEERS | TORCH_PEERS):
+        raise OptionError(f"unknown engine {name!r}; choose from {', '.join(known)}")
+    name = "torch" if name in TORCH_PEERS else name
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     # OpenVINO falls back on a stub of its own when this import fails.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -122,11 +126,39 @@ def _openvino(job: Job) -> Contender:
         return Contender(title, call, dict(zip(names, map(np.array, call().to_tuple()))))
 
 
+def _torch(job: Job, compiles: bool = False) -> Contender:
+    title = f"{'Inductor' if compiles else 'PyTorch'} {load('torch').__version__.partition('+')[0]}"
+    from fusewright.measure import torch_peers
+
+    assert isinstance(job.model, Path)
+    with _blaming(title):
+        return Contender(title, *torch_peers.runner(job.model, job.feeds, job.threads, compiles))
+
+
+# Those that run ONNX models, and those that run .pt2 files.
 PEERS: dict[str, Callable[[Job], Contender]] = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+TORCH_PEERS: dict[str, Callable[[Job], Contender]] = {
+    "torch": _torch,
+    "inductor": partial(_torch, compiles=True),
+}
+
+
+def engines_for(path: Path, names: Sequence[str]) -> dict[str, Callable[[Job], Contender]]:
+    """The engines with these names, which must all read the model's format."""
+    able = TORCH_PEERS if is_archive(path) else PEERS
+    if unable := [name for name in names if name not in able]:
+        raise OptionError(f"{unable[0]} cannot read {path}; choose from {', '.join(able)}")
+    return {name: able[name] for name in names}
 
 
 def reference(job: Job) -> tuple[str, Mapping[str, Array]]:
-    """The name of an oracle, and its outputs: ONNX Runtime unoptimised, or else onnx.reference."""
+    """The name of an oracle, and its outputs.
+
+    That is eager PyTorch for its own models, and else ONNX Runtime unoptimised, or onnx.reference.
+    """
+    if is_archive(job.model):
+        title, _, outputs = _torch(job)
+        return title, outputs or {}
     with suppress(PeerError):
         title, _, outputs = _onnxruntime(job, optimised=False)
         return title, outputs or {}

@@ -11,7 +11,7 @@ import onnx
 from onnx import external_data_helper, numpy_helper
 
 from fusewright.core.dtypes import Array
-from fusewright.core.errors import Error, OptionError
+from fusewright.core.errors import Error, ModelError, OptionError
 from fusewright.core.report import Report
 from fusewright.core.signature import Port, Signature
 from fusewright.debugging import execution
@@ -20,6 +20,7 @@ from fusewright.frontends import reading
 from fusewright.frontends.onnx import importer, loading
 from fusewright.frontends.onnx.ports import InputReader, port_type
 from fusewright.frontends.onnx.storage import Storage
+from fusewright.frontends.torch.sources import is_archive
 from fusewright.measure import feeds
 from fusewright.reducing import cutting, search
 from fusewright.reducing.cutting import Case
@@ -46,6 +47,11 @@ def case_of(
     path: Path, shapes: reading.Shapes, read: Callable[[Signature], Mapping[str, Array]]
 ) -> Case:
     """The model with its data and `shapes` written into it, and the inputs that `run` would use."""
+    if is_archive(path):
+        raise ModelError(
+            f"reduce cuts ONNX nodes, and {path} is PyTorch's. Reduce what `compile --emit onnx` "
+            "writes for it."
+        )
     model = loading.decoded(loading.parse(reading.contents(path), str(path)))
     for tensor in filter(external_data_helper.uses_external_data, model.graph.initializer):
         tensor.CopyFrom(

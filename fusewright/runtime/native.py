@@ -27,6 +27,7 @@ from fusewright.core.target import Target, missing_features
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
+_WORDS, _PORTS = map(_ffi.typeof, ("uintptr_t[]", "void **"))
 # As in fw_runtime.h.
 _INTERRUPTED = -3
 # What a signal's handler raised inside a run, until that run has ended.
@@ -107,10 +108,20 @@ class NativeEngine:
         self, arrays: list[Array], sizes: Sequence[int], seconds: Array | None = None
     ) -> list[Array]:
         """With `seconds`, each kernel's time is added to its entry there."""
-        library = self._library
         if self._has_bf16:  # Python's buffer protocol has no code for the type.
             arrays = [array.reshape(-1).view(U8) for array in arrays]
         ports = _ffi.new(_POINTERS, [*map(_ffi.from_buffer, arrays), *self._unknown_ports])
+        return self._call(ports, len(arrays), sizes, seconds)
+
+    def run_at(self, addresses: list[int], sizes: Sequence[int]) -> None:
+        """The same on dense, aligned memory of any owner, for a model whose run sizes no output."""
+        words = _ffi.new(_WORDS, addresses)
+        self._call(_ffi.cast(_PORTS, words), len(addresses), sizes, None)
+
+    def _call(
+        self, ports: Any, given: int, sizes: Sequence[int], seconds: Array | None
+    ) -> list[Array]:
+        library = self._library
         known = _ffi.new(_SIZES, [*sizes, *self._unknown_sizes])
         try:
             run = self._idle.pop()
@@ -121,7 +132,7 @@ class NativeEngine:
                 library.run_profile(run, _ffi.from_buffer("double[]", seconds))
             if status := library.main(run, self._weights, ports, known):
                 raise self._error(status)
-            return self._copy_out(list(ports)[len(arrays) :], known) if self._sized_by_run else []
+            return self._copy_out(list(ports)[given:], known) if self._sized_by_run else []
         finally:
             if seconds is not None:
                 library.run_profile(run, _ffi.NULL)

@@ -14,7 +14,7 @@ from fusewright.core.errors import InputError
 from fusewright.core.weights import aligned_empty
 
 # Bytes. The heap reuses smaller blocks by itself, and gets larger ones from the system each time.
-_SMALLEST = 1 << 17
+SMALLEST = 1 << 17
 # A caller often holds one run's output while the next run fills another.
 _KEPT = 2
 
@@ -37,7 +37,7 @@ class Recycler:
         self._spare: deque[Array] = deque(maxlen=_KEPT)
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        if (size := math.prod(shape) * dtype.itemsize) < _SMALLEST:
+        if (size := math.prod(shape) * dtype.itemsize) < SMALLEST:
             return np.empty(shape, dtype)
         try:
             while not size <= len(block := self._spare.pop()) <= 2 * size:

@@ -27,8 +27,8 @@ BELOW = {
 ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
     *("lowering", "backends", "extending", "plugin", "measure", "debugging", "pipeline"),
-    *("pass_manager", "caching", "compiler", "session", "onnx_backend", "language"),
-    *("explaining", "reducing", "cli"),
+    *("pass_manager", "caching", "compiler", "session", "onnx_backend", "torch_backend"),
+    *("language", "explaining", "reducing", "cli"),
 ]
 
 
@@ -108,4 +108,6 @@ def test_no_other_engine_computes_for_us(layer):
         for file, name in imports(PACKAGE / layer)
         if name[:1] in engines or name[:2] in engines
     ]
-    assert not found
+    # These read PyTorch's graphs and tensors into plain data. The converters see only that.
+    readers = ("capture", "decompositions", "exported", "memory")
+    assert not {*found} - {Path(f"frontends/torch/{name}.py") for name in readers}

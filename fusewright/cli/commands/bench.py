@@ -1,7 +1,7 @@
 """Time a model, alone or beside other engines.
 
 The engines take turns, with the same inputs and the same number of threads, and each one's
-outputs are checked against unoptimised ONNX Runtime.
+outputs are checked against unoptimised ONNX Runtime, or eager PyTorch for a .pt2 file.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=lambda text: [name.strip().lower() for name in text.split(",")],
         metavar="onnxruntime,openvino",
-        help="other engines to time",
+        help="other engines to time; for a .pt2 file, torch and inductor",
     )
     parser.add_argument(
         "--seconds", type=running.positive, default=2.0, help="for each engine; default: 2"
@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
 
     for name in args.against:
         peers.load(name)
-    path = running.onnx_file(args.model) if args.against else None
+    path = running.file_for_peers(args.model) if args.against else None
+    engines = peers.engines_for(path, args.against) if path else {}
     start = time.perf_counter()
     model = compiler.compile_with(args.model, flags.options_of(args))
     record: dict[str, Any] = {
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     if path:
         job = running.job_of(args, path, model, feeds)
         oracle, expected = peers.reference(job)
-        contenders |= {name: peers.PEERS[name](job) for name in args.against}
+        contenders |= {name: engine(job) for name, engine in engines.items()}
     profile, profile_table = _profile(args, model, feeds) if args.profile else ({}, "")
     results = race.race(contenders, expected, tolerance, args.seconds)
 

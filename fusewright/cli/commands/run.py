@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check",
         action="store_true",
-        help="compare with ONNX Runtime or, without it, with onnx.reference",
+        help="compare with ONNX Runtime or, without it, with onnx.reference; or with eager PyTorch",
     )
 
 
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from fusewright import compiler
     from fusewright.measure import agreement, feeds, peers
 
-    path = running.onnx_file(args.model) if args.check else None
+    path = running.file_for_peers(args.model) if args.check else None
     model = compiler.compile_with(args.model, flags.options_of(args))
     inputs = running.feeds_of(args, model)
     outputs = model.run(inputs)

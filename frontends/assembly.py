@@ -1,4 +1,4 @@
-"""Turning nodes that a text file lists into a function of the graph dialect."""
+"""Turning nodes that a model lists into a function of the graph dialect."""
 
 from __future__ import annotations
 
@@ -74,14 +74,14 @@ class Assembly:
             raise ModelError(f"{node}: its fields do not fit its type ({error!r})") from error
         self.b.origin = ()
 
-    def finish(self, outputs: Mapping[str, Tensor]) -> ModuleOp:
+    def finish(self, outputs: Mapping[str, Tensor], optional: Sequence[Port] = ()) -> ModuleOp:
         if not outputs:
             raise ModelError("the model has no outputs. Copy the whole file.")
         self._function.body.block.add_op(ReturnOp(*(x.value for x in outputs.values())))
         self._function.update_function_type()
         check_in_run(self._function)
         ports = tuple(Port(name, x.dtype, x.shape) for name, x in outputs.items())
-        signature = Signature(tuple(self._ports), ports, (), self._reader.labels)
+        signature = Signature(tuple(self._ports), ports, tuple(optional), self._reader.labels)
         program.set_signature(self._function, signature)
         return self._module
 
