@@ -21,7 +21,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.origin import Node, Origin
 from fusewright.core.ranges import Guard
-from fusewright.core.signature import Port
+from fusewright.core.signature import FORM_CONTAINERS, FORM_ELEMENTS, Form, Port
 from fusewright.core.state import Layout, State
 from fusewright.core.symbolic import Index, Shape
 from fusewright.core.target import Target
@@ -450,6 +450,44 @@ class StatesAttr(Bare[tuple[State, ...]]):
 
 
 @irdl_attr_definition
+class FormsAttr(Bare[tuple[Form, ...]]):
+    """`["x" optional sequence of int4 like [?, 3]]`: ports that stand for other values."""
+
+    name = "graph.forms"
+
+    @classmethod
+    def parse_bare(cls, parser: AttrParser) -> tuple[Form, ...]:
+        square = parser.Delimiter.SQUARE
+
+        def one_of(words: tuple[str, ...]) -> str:
+            return next(filter(parser.parse_optional_keyword, words), "")
+
+        def size() -> int | None:
+            return None if parser.parse_optional_punctuation("?") else parser.parse_integer()
+
+        def form() -> Form:
+            name, is_optional = parse_text(parser), bool(one_of(("optional",)))
+            container, element = one_of(FORM_CONTAINERS), one_of(("of",)) and one_of(FORM_ELEMENTS)
+            item = (
+                tuple(parser.parse_comma_separated_list(square, size))
+                if one_of(("like",))
+                else None
+            )
+            return Form(name, container, is_optional, element, item)
+
+        return tuple(parser.parse_comma_separated_list(square, form))
+
+    def spell(self) -> str:
+        def words(form: Form) -> tuple[str, ...]:
+            sizes = ", ".join("?" if size is None else str(size) for size in form.item or ())
+            like = "" if form.item is None else f"like [{sizes}]"
+            element = form.element and f"of {form.element}"
+            return quote(form.name), "optional" * form.is_optional, form.container, element, like
+
+        return f"[{', '.join(' '.join(filter(None, words(form))) for form in self.data)}]"
+
+
+@irdl_attr_definition
 class WeightsAttr(Bare[Weights]):
     """The handle of a module's weights. It prints as the name of their file."""
 
@@ -511,6 +549,7 @@ ATTRIBUTES = [
         NumbersAttr,
         OriginAttr,
         PortsAttr,
+        FormsAttr,
         LayoutAttr,
         StatesAttr,
         WeightsAttr,

@@ -25,6 +25,7 @@ from fusewright.core.weights import Weights
 from fusewright.dialects import DIALECTS, quick
 from fusewright.dialects.attributes import (
     Bare,
+    FormsAttr,
     PortsAttr,
     StatesAttr,
     TargetAttr,
@@ -186,6 +187,9 @@ def signature_of(function: FuncOp) -> Signature:
         listed("vocabulary"),
         states.data if isinstance(states := function.attributes.get("states"), StatesAttr) else (),
         draws="draws" in function.attributes,
+        forms=forms.data
+        if isinstance(forms := function.attributes.get("forms"), FormsAttr)
+        else (),
     )
 
 
@@ -199,6 +203,8 @@ def set_signature(function: FuncOp, signature: Signature) -> None:
         function.attributes["labels"] = DictionaryAttr(texts)
     if signature.states:
         function.attributes["states"] = StatesAttr(signature.states)
+    if signature.forms:
+        function.attributes["forms"] = FormsAttr(signature.forms)
     if signature.draws:
         function.attributes["draws"] = UnitAttr()
     if signature.strings:

@@ -99,7 +99,7 @@ def _require_entry(function: FuncOp) -> None:
     unknown = sorted(set(signature.found) - defined)
     require(not unknown, f"the outputs' shapes use {unknown}, which nothing defines")
 
-    require(not (why := signature.state_obstacle()), why or "")
+    require(not (why := signature.form_obstacle() or signature.state_obstacle()), why or "")
 
     inputs, outputs = signature.stored
     found = [value.type for value in (*block.args, *results)]

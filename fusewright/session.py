@@ -179,5 +179,20 @@ class InferenceSession:
         for axis, name in enumerate(declared if len(declared) == len(shape) else ()):
             if isinstance(name, str) and not isinstance(shape[axis], int):
                 shape[axis] = name
-        kind = _TYPE_NAMES.get(info.dtype.name, info.dtype.name)
-        return NodeArg(info.name, f"tensor({kind})", shape)
+        signature = self._model._signature
+        form, kind = signature.form_of(info.name), f"tensor({_type_name(info)})"
+        for port in (x for x in signature.inputs + signature.outputs if x.name == form.keys):
+            kind = (
+                f"map({_type_name(describe(port, signature))},{kind})" if form.container else kind
+            )
+            break
+        kind = f"seq({kind})" if form.container in ("sequence", "maps") else kind
+        kind = f"optional({kind})" if form.is_optional else kind
+        return NodeArg(info.name, kind, [] if form.container else shape)
+
+
+def _type_name(info: TensorInfo) -> str:
+    name = info.dtype.name
+    return _TYPE_NAMES.get(name) or name.replace("_", "").replace("m1fn", "m1").replace(
+        "m0fnu", "m0"
+    )

@@ -25,6 +25,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.attributes import (
     AxesAttr,
     GuardAttr,
+    IndexAttr,
     TensorType,
     WordAttr,
     WordsAttr,
@@ -123,6 +124,9 @@ class LoopOp(Op):
     A loop that may end early has a symbol for the `count` of iterations that ran. The sizes of
     the state that change are `varying` symbols in the body. It `finds` a symbol for each size of a
     result that the body decides; those of rows are 0 if the body never runs.
+
+    The last rows, as many as it `joins`, are vectors of any length. Their results have them end to
+    end, and it finds their lengths.
     """
 
     name = "graph.loop"
@@ -131,6 +135,7 @@ class LoopOp(Op):
     over = prop_def(AxesAttr)
     count = opt_prop_def(WordAttr)
     varying = opt_prop_def(WordsAttr)
+    joins = opt_prop_def(IndexAttr)
     finds = opt_prop_def(WordsAttr)
     body = region_def("single_block")
     outputs = var_result_def(TensorType)
@@ -139,6 +144,11 @@ class LoopOp(Op):
     @property
     def axis(self) -> Axis:
         return self.over.data[0]
+
+    @property
+    def first_joined(self) -> int:
+        """The place among the results at which the joined ones start."""
+        return len(self.results) - (self.joins.number if self.joins else 0)
 
     @property
     def iterations(self) -> Index:
@@ -168,7 +178,14 @@ class LoopOp(Op):
             _require_fit(tensor_type(arg), tensor_type(first), varying)
             _require_fit(tensor_type(arg), tensor_type(following), varying)
             _require_fit(tensor_type(last), tensor_type(arg), finds)
-        for row, stack in zip(yielded[carried:], self.results[carried:]):
+        first_joined = self.first_joined
+        require(carried <= first_joined <= len(yielded), "expected no more joins than rows")
+        for row, whole in zip(yielded[first_joined:], self.results[first_joined:]):
+            kind = tensor_type(whole)
+            fits = len(kind.shape) == 1 and sym.as_name(kind.shape[0]) in finds
+            require(fits, f"expected a vector whose length it finds, found {kind.spell()}")
+            _require_fit(kind, tensor_type(row), finds)
+        for row, stack in zip(yielded[carried:first_joined], self.results[carried:]):
             dtype, shape = tensor_type(row).data
             _require_fit(tensor_type(stack), TensorType.of(dtype, (self.iterations, *shape)), finds)
             length = tensor_type(stack).shape[0]

@@ -40,7 +40,7 @@ def _require_numbers(tensor: TensorType) -> None:
 
 @irdl_op_definition
 class ReduceOp(ListOp):
-    """Folds `axes` with add, mul, max or min. They stay, with size 1.
+    """Folds `axes` with add, mul, max or min, or integers with `and`. They stay, with size 1.
 
     In a list in their place, an axis may count from the end.
     """
@@ -62,7 +62,8 @@ class ReduceOp(ListOp):
 
     def infer(self) -> TensorType:
         tensor, axes = tensor_type(self.input), self.axes.numbers
-        require_combinable(self.kind.data, tensor.dtype)
+        if self.kind.data != "and" or not dtypes.is_integer(tensor.dtype):
+            require_combinable(self.kind.data, tensor.dtype)
         for axis in axes:
             require_axis(axis, tensor.shape)
         require(len(set(axes)) == len(axes), f"expected distinct axes, found {list(axes)}")

@@ -20,13 +20,20 @@ from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.control import IfOp, LoopOp, YieldOp
 from fusewright.terms.term import Axis
 
+# What the names of the sizes that change from one iteration to the next start with.
+_VARYING = "varying"
+
 
 class Step(NamedTuple):
-    """What one iteration gives. It is the last if `until` holds."""
+    """What one iteration gives. It is the last if `until` holds.
+
+    `rows` are stacked over the iterations, and the vectors in `parts` are laid end to end.
+    """
 
     state: Sequence[Tensor]
     rows: Sequence[Tensor] = ()
     until: Guard = ranges.NEVER
+    parts: Sequence[Tensor] = ()
 
 
 @contextmanager
@@ -51,8 +58,16 @@ def _defined_in(block: Block) -> set[str]:
     return {name for op in block.ops if isinstance(op, Op) for name in op.symbols_after()}
 
 
-def _new_size(b: Builder, names: list[str]) -> Index:
-    names.append(b.new_symbol())
+def is_steady(x: Tensor, number: Index) -> bool:
+    """In a loop's body, whether a tensor has the same shape in every iteration `number`."""
+    block = x.builder.point.block
+    state = (size for arg in block.args for size in x.builder.tensor(arg).shape)
+    varying = {name for name in sym.symbols(*state) if name.startswith(_VARYING)}
+    return sym.symbols(*x.shape).isdisjoint({*sym.symbols(number), *varying, *_defined_in(block)})
+
+
+def _new_size(b: Builder, names: list[str], hint: str = "size") -> Index:
+    names.append(b.new_symbol(hint))
     return sym.symbol(names[-1])
 
 
@@ -100,14 +115,14 @@ def branch(
 def repeat(
     b: Builder, limit: Index, initial: Sequence[Tensor], body: Callable[[Index, list[Tensor]], Step]
 ) -> tuple[list[Tensor], list[Tensor]]:
-    """The last state, and the stacked rows, of up to `limit` iterations.
+    """The last state, and the stacked rows and then the joined parts, of up to `limit` iterations.
 
     `body` gets the iteration's number and the state. It is called anew whenever it shows that a
     size of the state changes, which then becomes a symbol.
     """
     if limit == 1:
         step = body(0, list(initial))
-        return list(step.state), [row.unsqueeze(0) for row in step.rows]
+        return list(step.state), [*(row.unsqueeze(0) for row in step.rows), *step.parts]
     axis = Axis(b.new_symbol("step"), limit)
     shapes: list[Shape] = [x.shape for x in initial]
     varying: list[str] = []
@@ -121,7 +136,9 @@ def repeat(
             shapes,
             [
                 tuple(
-                    old if old == new or sym.as_name(old) in varying else _new_size(b, varying)
+                    old
+                    if old == new or sym.as_name(old) in varying
+                    else _new_size(b, varying, _VARYING)
                     for old, new in zip(shape, following.shape)
                 )
                 for shape, following in zip(shapes, step.state)
@@ -137,7 +154,7 @@ def _close_loop(
 ) -> tuple[list[Tensor], list[Tensor]]:
     until = ranges.simplify_guard(step.until, dict([axis]))
     count = None if until == ranges.NEVER else b.new_symbol("count")
-    values = [x.value for x in (*step.state, *step.rows)]
+    values = [x.value for x in (*step.state, *step.rows, *step.parts)]
     block.add_op(YieldOp.make(values, until=until if count else None))
     own, finds = {axis.name, *varying, *_defined_in(block)}, list[str]()
 
@@ -147,6 +164,7 @@ def _close_loop(
 
     types = [outside(b.tensor(arg)) for arg in block.args]
     types += [outside(row, sym.symbol(count) if count else axis.extent) for row in step.rows]
+    types += [TensorType.of(part.dtype, (_new_size(b, finds),)) for part in step.parts]
     op = LoopOp.make(
         [x.value for x in initial],
         types,
@@ -154,6 +172,7 @@ def _close_loop(
         over=[axis],
         count=count,
         varying=varying or None,
+        joins=len(step.parts) or None,
         finds=finds or None,
     )
     results = [*map(b.tensor, b.insert(op).results)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
@@ -14,9 +15,10 @@ from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
-from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends import sizes
-from fusewright.frontends.onnx import census, halves, loading, schemas, values
+from fusewright.frontends.onnx import census, halves, loading, schemas
+from fusewright.frontends.onnx.boundary import Boundary
+from fusewright.frontends.onnx.encodings import NeedsLettersError
 from fusewright.frontends.onnx.ports import InputReader, Size, port_type
 from fusewright.frontends.onnx.scope import Scope, functions_of
 from fusewright.frontends.onnx.storage import Storage
@@ -60,8 +62,28 @@ def import_model(
     The inputs in `fixed` are constants too, full of one value each.
     """
     _require_opset(model)
+    with suppress(NeedsLettersError):
+        return _imported(model, storage, shapes, fed, fixed or {}, spells=False)
+    try:
+        return _imported(model, storage, shapes, fed, fixed or {}, spells=True)
+    except NeedsLettersError:
+        raise UnsupportedError(
+            "a model that reads the letters of strings cannot take strings in a sequence, or as "
+            "the keys of a map"
+        ) from None
+
+
+def _imported(
+    model: onnx.ModelProto,
+    storage: Storage,
+    shapes: Mapping[str, Sequence[Size]],
+    fed: Collection[str],
+    fixed: Mapping[str, float],
+    spells: bool,
+) -> ModuleOp:
     graph, block = model.graph, Block()
     scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), storage)
+    boundary = Boundary(scope.b, spells)
     scope.require_supported(graph.node)
     if not graph.output:
         raise ModelError("the model has no outputs. Export it again.")
@@ -71,9 +93,13 @@ def import_model(
     # The shape of an optional input matters only once it is fed, but a wrong one is wrong now.
     unfed = {tensor.name for tensor in defaults_of(model)} & constant & shapes.keys()
     InputReader({n: shapes[n] for n in unfed}).ports([v for v in graph.input if v.name in unfed])
-    reader = InputReader({name: shape for name, shape in shapes.items() if name not in unfed})
-    inputs = reader.ports([v for v in graph.input if v.name not in constant])
-    settled = [port for port in inputs if fixed and port.name in fixed]
+    declared, shapes = boundary.plain_inputs(
+        [v for v in graph.input if v.name not in constant],
+        {name: shape for name, shape in shapes.items() if name not in unfed},
+    )
+    reader, scope.vocabulary.is_open = InputReader(shapes), bool(boundary.strings)
+    inputs = reader.ports(declared)
+    settled = [port for port in inputs if port.name in fixed]
     inputs = [port for port in inputs if port not in settled]
     optional = [
         Port(tensor.name, port_type(tensor.data_type), tuple(tensor.dims))
@@ -85,45 +111,31 @@ def import_model(
         block.insert_arg(TensorType.of(port.dtype, port.shape), len(block.args))
     function = FuncOp("main", (block.arg_types, ()), Region(block))
     module = program.new_module(function)
-    strings = [v.name for v in graph.input if v.type.tensor_type.elem_type == _STRING]
-    given = {x.name: scope.b.full(x.shape, (fixed or {})[x.name], x.dtype) for x in settled}
-    for port, x in zip(inputs, map(scope.b.tensor, block.args)):
-        given[port.name] = values.encoded(x, _STRING) if port.name in strings else x
-    results = [*map(_as_output, graph.output, scope.graph(graph, given, "main"))]
-    block.add_op(ReturnOp(*(result.value for result in results)))
+    given = {x.name: scope.b.full(x.shape, fixed[x.name], x.dtype) for x in settled}
+    given |= {port.name: scope.b.tensor(x) for port, x in zip(inputs, block.args)}
+    made = scope.graph(graph, boundary.given(given), "main")
+    results = [port for pair in zip(graph.output, made) for port in boundary.output(*pair)]
+    block.add_op(ReturnOp(*(x.value for _, x in results)))
     function.update_function_type()
     halves.compute_in_f32(function)
     sizes.check_in_run(function)
-    strings += [v.name for v, x in zip(graph.output, results) if values.is_string(x)]
+    strings = [
+        v.name
+        for v in graph.input
+        if v.name in constant and v.type.tensor_type.elem_type == _STRING
+    ]
     signature = Signature(
         tuple(inputs),
-        tuple(Port(v.name, x.dtype, x.shape) for v, x in zip(graph.output, results)),
+        tuple(Port(name, x.dtype, x.shape) for name, x in results),
         tuple(optional),
         reader.labels,
-        tuple(dict.fromkeys(strings)),
+        tuple(dict.fromkeys(strings + boundary.strings)),
         tuple(scope.vocabulary.ids),
         draws=program.uses_seed(function),
+        forms=tuple(boundary.forms.values()),
     )
     program.set_signature(function, signature)
     return module
-
-
-def _as_output(declared: onnx.ValueInfoProto, value: values.Value) -> Tensor:
-    name, found = declared.name, values.spell(values.type_of(value))
-    is_optional = declared.type.HasField("optional_type")
-    if not isinstance(value, Tensor) or is_optional:
-        kind = "optional" if is_optional or isinstance(value, values.Absent) else "sequence"
-        raise UnsupportedError(
-            f"the output {name!r} has the type {kind}; only tensors are supported"
-        )
-    port_type(values.code_of(value))
-    if (code := declared.type.tensor_type.elem_type) and code != values.code_of(value):
-        port_type(code)
-        raise ModelError(
-            f"the output {name!r} is declared as {values.spell(declared.type)}, and its node gives "
-            f"{found}. Export the model again."
-        )
-    return value
 
 
 def _require_opset(model: onnx.ModelProto) -> None:

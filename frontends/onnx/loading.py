@@ -23,11 +23,6 @@ from fusewright.core.weights import aligned_empty
 from fusewright.frontends import sizes
 from fusewright.frontends.onnx.storage import Storage
 
-# Integers of less than a byte, and the types that hold them.
-WIDENED: dict[int, DType] = {
-    **dict.fromkeys((onnx.TensorProto.INT4, onnx.TensorProto.INT2), dtypes.I8),
-    **dict.fromkeys((onnx.TensorProto.UINT4, onnx.TensorProto.UINT2), dtypes.U8),
-}
 _PLAIN = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in dtypes.NAME}
 # The names of the types whose elements are packed several to a byte give their bits.
 _PACKED = re.compile(r"(?:U?INT|FLOAT)([246])(?!\d).*")

@@ -27,6 +27,7 @@ _PRODUCT = "alpha transA transB"
 _SIGNATURES: dict[str, tuple[int | None, str]] = {
     "Attention": (7, f"{_SELF_ATTENTION} qkv_hidden_sizes rotary_embedding_dim"),
     "BiasGelu": (2, ""),
+    "CDist": (2, "metric"),
     "DequantizeLinear": (3, "axis"),
     "DynamicQuantizeLSTM": (
         12,
@@ -42,13 +43,16 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
     ),
     "FusedMatMul": (2, f"{_PRODUCT} transBatchA transBatchB"),
     "GatherBlockQuantized": (4, "bits block_size gather_axis quantize_axis"),
+    "GatherND": (2, ""),
     "Gelu": (1, ""),
+    "GridSample": (2, "mode padding_mode align_corners"),
     "GroupQueryAttention": (
         17,
         "num_heads kv_num_heads scale softcap causal local_window_size sliding_window_cache "
         "do_rotary rotary_interleaved smooth_softmax qk_output k_quant_type v_quant_type "
         "kv_cache_bit_width qk_norm_epsilon q_norm_epsilon k_norm_epsilon",
     ),
+    "Inverse": (1, ""),
     "MatMulBnb4": (3, "K N block_size quant_type training_mode transB"),
     "MatMulIntegerToFloat": (7, ""),
     "MatMulNBits": (6, "K N bits block_size accuracy_level weight_prepacked"),
@@ -74,7 +78,9 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
     "RotaryEmbedding": (4, "num_heads interleaved rotary_embedding_dim is_packed_batching scale"),
     "SkipLayerNormalization": (5, "epsilon"),
     "SkipSimplifiedLayerNormalization": (4, "epsilon"),
+    "Tokenizer": (1, "mark mincharnum pad_value separators tokenexp"),
     "TransposeMatMul": (2, _PRODUCT),
+    "Trilu": (2, "upper"),
 }
 
 

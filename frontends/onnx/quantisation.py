@@ -39,10 +39,12 @@ def along(parameter: Tensor, x: Tensor, axis: int) -> Tensor:
     return parameter.conform((x.shape[axis],), message).unsqueeze(*range(1, x.rank - axis))
 
 
-def saturate(steps: Tensor, zero: Tensor | None, dtype: DType) -> Tensor:
-    """Round to even, add the zero point, and clamp to `dtype`."""
+def saturate(
+    steps: Tensor, zero: Tensor | None, dtype: DType, limits: tuple[int, int] | None = None
+) -> Tensor:
+    """Round to even, add the zero point, and clamp to `limits` or to `dtype`."""
     require(dtypes.is_integer(dtype) and dtype.itemsize <= 2, f"cannot quantise to {dtype}")
-    low, high = dtypes.limits(dtype)
+    low, high = limits or dtypes.limits(dtype)
     whole = steps.widened().apply("roundeven")
     shifted = whole if zero is None else whole + zero.to(whole.dtype)
     return shifted.maximum(low).minimum(high).to(dtype)

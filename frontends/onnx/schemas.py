@@ -15,7 +15,7 @@ from onnx.shape_inference import InferenceError
 from fusewright.core.errors import ModelError
 from fusewright.dialects.base import require
 
-# An older opset serves only for the ops that did not change on the way to this one.
+# An older opset serves only for the ops that did not change on the way to this one, and Reshape.
 OLDEST_OPSET = 7
 # The converters follow the specification up to this one. An op that changes later is refused.
 NEWEST_OPSET = 29
@@ -51,7 +51,7 @@ def schema_of(domain: str, op_type: str, opset: int) -> OpSchema | None:
 
 def is_outdated(domain: str, op_type: str, opset: int) -> bool:
     later = None if domain or opset >= OLDEST_OPSET else schema_of("", op_type, OLDEST_OPSET)
-    return later is not None and later.since_version > opset
+    return later is not None and later.since_version > opset and op_type != "Reshape"
 
 
 def validate(node: onnx.NodeProto, opset: int, types: Sequence[str | None]) -> None:

@@ -189,6 +189,7 @@ class Scope:
         if converter is None:
             return self.expand(node, inputs)
         encodings.require_readable(node, inputs)
+        inputs, table = encodings.numbered(node, inputs, self.vocabulary)
         tensors = [x if isinstance(x, Tensor) else None for x in inputs]
         try:
             made = converter(OnnxNode(node, tensors, opset, self))
@@ -199,7 +200,9 @@ class Scope:
             limits.LIST.require(len(sequence.items), "its sequence")
         schema = schemas.schema_of(domain, op_type, opset)
         is_encoded = any(isinstance(x, Encoded) for x in inputs)
-        return encodings.pass_on(schema, inputs, results) if schema and is_encoded else results
+        return (
+            encodings.pass_on(schema, inputs, results, table) if schema and is_encoded else results
+        )
 
     def _constant(self, tensor: onnx.TensorProto, name: str) -> Tensor:
         return encodings.constant(self.b, tensor, name, self.storage, self.vocabulary)

@@ -72,6 +72,12 @@ def _is_bf16(dtype: DType) -> bool:
     return dtype.type.__name__ == "bfloat16"
 
 
+def narrow(name: str) -> DType:
+    """A type of ml_dtypes, such as "float8_e5m2", which only a model's users see."""
+    dtype: DType = np.dtype(getattr(import_module("ml_dtypes"), name))
+    return dtype
+
+
 def is_float(dtype: DType) -> bool:
     return dtype.kind == "f" or _is_bf16(dtype)
 

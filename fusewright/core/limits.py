@@ -39,6 +39,8 @@ SPARSE_BYTES = Limit(1 << 29, "bytes when dense", "Store it dense, as external d
 LIST = Limit(4096, "items", "Keep them in one tensor, and use a Loop")
 # What one node is composed of, where it unrolls something that its attributes size.
 OPS = Limit(16_384, "ops", "Check its attributes")
+# A regular expression becomes an automaton, whose states can be exponentially many.
+PATTERN = Limit(20_000, "states", "Use smaller counts of repetitions")
 # One node can multiply the length of the expression for a symbolic size.
 SIZE_LENGTH = Limit(100_000, "characters", _FIX_SIZES)
 SIZE_TERMS = Limit(4096, "terms", _FIX_SIZES)

@@ -17,6 +17,11 @@ from fusewright.core.symbolic import Index, Shape
 _LENGTH = re.compile("past|seq|len|cache", re.IGNORECASE)
 # The symbol that random ops without a seed draw from. Each run gives it a new value.
 SEED = "seed_"
+FORM_CONTAINERS = ("sequence", "map", "maps")
+FORM_ELEMENTS = (
+    *("text", "int2", "uint2", "int4", "uint4", "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn"),
+    *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu"),
+)
 
 
 class Port(NamedTuple):
@@ -25,6 +30,42 @@ class Port(NamedTuple):
     name: str
     dtype: DType
     shape: Shape
+
+
+class Form(NamedTuple):
+    """An input or an output that is more than an array of one of the dialect's types.
+
+    The port of its own `name` has the elements. A `container` adds another: a "sequence" its
+    `shapes`, with a row for each item that -1 fills up; a "map" its `keys`; and "maps", which are
+    the rows of a matrix, their common keys. An optional adds `present`.
+
+    `element` is "text" for strings as `core.letters` has them, or the name in ml_dtypes of a narrow
+    type: an integer is held in a byte, and a float as its bits. `item` is the shape that the items
+    of an input sequence are declared to have.
+    """
+
+    name: str
+    container: str = ""
+    is_optional: bool = False
+    element: str = ""
+    item: tuple[int | None, ...] | None = None
+
+    @property
+    def shapes(self) -> str:
+        return f"{self.name}.shapes"
+
+    @property
+    def keys(self) -> str:
+        return f"{self.name}.keys"
+
+    @property
+    def present(self) -> str:
+        return f"{self.name}.present"
+
+    @property
+    def ports(self) -> list[str]:
+        second = [self.shapes if self.container == "sequence" else self.keys] * bool(self.container)
+        return [self.name, *second, *[self.present] * self.is_optional]
 
 
 @dataclass(frozen=True)
@@ -42,6 +83,15 @@ class Signature:
     states: tuple[State, ...] = ()
     # Whether a run needs a value for `SEED`.
     draws: bool = False
+    forms: tuple[Form, ...] = ()
+
+    def form_of(self, name: str) -> Form:
+        return next((form for form in self.forms if form.name == name), Form(name))
+
+    def named(self, ports: tuple[Port, ...]) -> list[Port]:
+        """Those that users know: without the further ports of forms."""
+        further = {name for form in self.forms for name in form.ports[1:]}
+        return [port for port in ports if port.name not in further]
 
     @cached_property
     def given(self) -> tuple[str, ...]:
@@ -124,6 +174,15 @@ class Signature:
     def _is_length(self, symbol: str) -> bool:
         return bool(_LENGTH.search(self.labels.get(symbol, symbol)))
 
+    def form_obstacle(self) -> str | None:
+        """Why its ports are not those that `forms` speaks of."""
+        sides = [[port.name for port in ports] for ports in (self.inputs, self.outputs)]
+        for form in self.forms:
+            own = [names for names in sides if form.name in names]
+            if not own or any(port not in names for names in own for port in form.ports):
+                return f"the form of {form.name!r} needs the ports {form.ports}"
+        return None
+
     def state_obstacle(self) -> str | None:
         """Why its outputs cannot refill its inputs as `states` says."""
         names = [{x.name for x in ports} for ports in (self.inputs, self.outputs)]
@@ -134,6 +193,7 @@ class Signature:
         for (_, _, layout), before, after in self.state_ports:
             sizes = [x for x in zip(before.shape, after.shape) if not sym.symbols(*x)]
             fits = (before.dtype, len(before.shape)) == (after.dtype, len(after.shape))
+            fits &= all(self.form_of(x.name) == Form(x.name) for x in (before, after))
             if not fits or any(old != new for old, new in sizes) or before.name in self.strings:
                 kinds = [f"{x.name!r} of {x.dtype} {list(x.shape)}" for x in (after, before)]
                 return "the output {} cannot refill the input {}".format(*kinds)

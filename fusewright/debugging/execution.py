@@ -59,7 +59,7 @@ def model_of(
         *(port._replace(name=name) for port, name in zip(ports, names)),
         *ports[len(names) :],
     )
-    signature = replace(engine.signature, outputs=renamed)
+    signature = replace(engine.signature, outputs=renamed, forms=())
     return Model(signature, engine, Report((), {}), seeds=same_seed)
 
 
@@ -220,7 +220,11 @@ class _TensorRun:
         self.find(op.symbols_after(), op.results, state)
         if not rows:
             return [*state, *map(self.zeros, op.results[carried:])]
-        results = [*state, *(np.stack(column) for column in zip(*rows))]
+        columns = enumerate(zip(*rows), carried)
+        results = [
+            *state,
+            *((np.stack if n < op.first_joined else np.hstack)(x) for n, x in columns),
+        ]
         self.find(op.symbols_after(), op.results, results)
         return results
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array
+from fusewright.measure.feeds import as_arrays
 from fusewright.runtime.model import Model
 
 # How the names of the ops that round to integers begin.
@@ -77,7 +78,11 @@ class Verdict(NamedTuple):
 def compare(
     found: Mapping[str, Array], expected: Mapping[str, Array], tolerance: Tolerance
 ) -> Verdict:
+    found, expected = as_arrays(found), as_arrays(expected)
+
     def verdict(name: str) -> Verdict:
+        if name not in found:
+            return Verdict(name, math.inf, False)
         got, wanted = found[name], expected[name]
         error = error_of(got, wanted)
         if tolerance.exact_integers and wanted.dtype.kind in "iub":

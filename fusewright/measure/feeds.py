@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
+from fusewright.core.signature import FORM_ELEMENTS, Form
 from fusewright.runtime.inputs import TensorInfo
 from fusewright.runtime.model import Model
 
@@ -48,7 +49,7 @@ def _shapes(infos: Sequence[TensorInfo], given: Mapping[str, Array]) -> dict[str
         size: found
         for info in infos
         if info.name in given
-        for size, found in zip(info.shape, given[info.name].shape)
+        for size, found in zip(info.shape, getattr(given[info.name], "shape", ()))
         if isinstance(size, str)
     }
 
@@ -60,7 +61,7 @@ def _shapes(infos: Sequence[TensorInfo], given: Mapping[str, Array]) -> dict[str
 
     # More axes say more about what a size is for.
     return {
-        info.name: given[info.name].shape
+        info.name: getattr(given[info.name], "shape", ())
         if info.name in given
         else tuple(size_of(info, axis) for axis in range(len(info.shape)))
         for info in sorted(infos, key=lambda info: -len(info.shape))
@@ -75,7 +76,7 @@ def _values(
         return np.asarray(rng.choice(_WORDS, shape), dtype)
     if "mask" in name:
         return np.ones(shape, dtype)
-    if dtypes.is_float(dtype):
+    if dtypes.is_float(dtype) or dtype.name in FORM_ELEMENTS:
         return np.asarray(rng.standard_normal(shape, np.float32), dtype)
     if re.search("type_id|segment|use_cache", name):
         return np.zeros(shape, dtype)
@@ -88,6 +89,30 @@ def _values(
     if len(shape) < 2 and np.prod(shape) <= _SETTING_SIZE:
         return np.ones(shape, dtype)
     return np.asarray(rng.integers(min(bound, np.iinfo(dtype).max + 1), size=shape), dtype)
+
+
+def _in_form(array: Array, form: Form) -> Any:
+    """A sequence gets two items, and a map none, since nothing says what its keys may be."""
+    return [array, array] if form.container == "sequence" else {} if form.container else array
+
+
+def as_arrays(values: Mapping[str, Any]) -> dict[str, Array]:
+    """A run's inputs or outputs as arrays alone, for files and for comparisons."""
+    arrays: dict[str, Array] = {}
+    for name, value in values.items():
+        is_list = isinstance(value, list)
+        if isinstance(value, dict) or (is_list and value and isinstance(value[0], dict)):
+            keys = sorted(value[0] if is_list else value)
+            rows = np.array([[x[key] for key in keys] for x in (value if is_list else [value])])
+            arrays |= {name: rows if is_list else rows[0], f"{name}.keys": np.array(keys)}
+        elif is_list:
+            arrays |= {f"{name}.{number}": np.asarray(x) for number, x in enumerate(value)}
+            arrays[f"{name}.length"] = np.array(len(value))
+        else:
+            arrays |= (
+                {f"{name}.present": np.array(False)} if value is None else {name: np.asarray(value)}
+            )
+    return arrays
 
 
 def complete(
@@ -109,7 +134,8 @@ def complete(
     has_integers = any(dtypes.is_integer(info.dtype) for info in missing)
     for bound in _INDEX_BOUNDS if has_integers else _INDEX_BOUNDS[:1]:
         rng = np.random.default_rng(seed)
-        made = {x.name: _values(x, shapes[x.name], length, bound, rng) for x in missing}
+        arrays = {x.name: _values(x, shapes[x.name], length, bound, rng) for x in missing}
+        made = {name: _in_form(x, model._signature.form_of(name)) for name, x in arrays.items()}
         try:
             model.run({**given, **made})
         except RunError as error:
@@ -126,12 +152,14 @@ def complete(
 def save(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     """As .npz. Not by `numpy.savez`, which takes an array called "file" for its own argument."""
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in arrays.items():
+        for name, array in as_arrays(arrays).items():
             # The format has no bfloat16, and holds objects only as pickles.
             plain = array.astype({"V": np.float32, "O": str}.get(array.dtype.kind, array.dtype))
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, plain, allow_pickle=False)
 
 
-def spell(array: Array) -> str:
+def spell(array: Any) -> str:
+    if isinstance(array, list | dict):
+        return f"{type(array).__name__} of {len(array)}"
     return f"{array.dtype}{list(array.shape)}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusewright.core import limits
+from fusewright.core import dtypes, limits
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import InputError
@@ -16,7 +16,10 @@ from fusewright.core.signature import Port, Signature
 
 
 class TensorInfo(NamedTuple):
-    """An input or output as users see it. A size is a number, a name, or None if it has none."""
+    """An input or output as users see it. A size is a number, a name, or None if it has none.
+
+    For a sequence or a map, the type and the shape are those of an item.
+    """
 
     name: str
     dtype: DType
@@ -30,8 +33,16 @@ def describe(port: Port, signature: Signature) -> TensorInfo:
         name = sym.as_name(index)
         return signature.labels.get(name, name) or None if name in signature.given else None
 
-    dtype = np.dtype(object) if port.name in signature.strings else port.dtype
-    return TensorInfo(port.name, dtype, tuple(map(size, port.shape)))
+    form, dtype, shape = signature.form_of(port.name), port.dtype, tuple(map(size, port.shape))
+    if form.element == "text" or port.name in signature.strings:
+        dtype, shape = np.dtype(object), shape[: len(shape) - bool(form.element)]
+    elif form.element:
+        dtype = dtypes.narrow(form.element)
+    return TensorInfo(port.name, dtype, (form.item or ()) if form.container else shape)
+
+
+def describe_all(ports: tuple[Port, ...], signature: Signature) -> list[TensorInfo]:
+    return [describe(port, signature) for port in signature.named(ports)]
 
 
 def require_mapping(given: object) -> None:
@@ -84,6 +95,7 @@ def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[st
         fixed = ((size, found) for size, found in zip(port.shape, shape) if isinstance(size, int))
         if len(shape) != len(port.shape) or any(size != found for size, found in fixed):
             expected = list(describe(port, signature).shape)
+            shape = shape[: len(shape) - (signature.form_of(port.name).element == "text")]
             raise InputError(
                 f"the input {port.name!r} must have the shape {expected}, not {list(shape)}; "
                 "reshape it, or compile the model for that shape"

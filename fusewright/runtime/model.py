@@ -20,6 +20,7 @@ from fusewright.core.signature import SEED, Signature
 from fusewright.core.symbolic import Shape
 from fusewright.runtime import inputs as checks
 from fusewright.runtime import outputs as memory
+from fusewright.runtime.forms import Forms
 from fusewright.runtime.image import Image
 from fusewright.runtime.seeds import next_seed
 from fusewright.runtime.state import Held
@@ -79,12 +80,13 @@ class Model:
         seeds: Callable[[], int] = next_seed,
     ) -> None:
         """`with_optional` compiles the model again, with some optional inputs as real ones."""
-        self.inputs = [checks.describe(port, signature) for port in signature.inputs]
-        self.outputs = [checks.describe(port, signature) for port in signature.outputs]
+        self.inputs = checks.describe_all(signature.inputs, signature)
+        self.outputs = checks.describe_all(signature.outputs, signature)
         self.report = report
         self._signature, self._engine = signature, engine
         self._names = {port.name for port in signature.inputs}
         self._vocabulary = Vocabulary(signature) if signature.strings else None
+        self._forms = Forms(signature) if signature.forms else None
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
         self._with_optional = with_optional and lru_cache(maxsize=8)(with_optional)
         self._recipe, self._seeds = recipe, seeds
@@ -93,8 +95,10 @@ class Model:
 
     def run(
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
-    ) -> dict[str, Array]:
+    ) -> dict[str, Any]:
         """The outputs by name, in the model's order. The caller owns the arrays.
+
+        A sequence is a list, a map is a dict, and an optional without a value is None.
 
         Args:
             inputs: An array for each input, by its name.
@@ -102,7 +106,10 @@ class Model:
         """
         checks.require_mapping(inputs)
         if out is not None:
-            memory.require_targets(out, {port.name: port.dtype for port in self.outputs})
+            formed = {form.name for form in self._signature.forms}
+            memory.require_targets(
+                out, {x.name: x.dtype for x in self.outputs if x.name not in formed}
+            )
         outputs = self._step(inputs, out)
         for _, number in self._signature.placed:
             name, dtype, _ = self._signature.outputs[number]
@@ -124,12 +131,15 @@ class Model:
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
         """A run that gives each state in place as a `Held`, and also takes it so."""
-        if inputs.keys() != self._names:
-            return self._variant(inputs)._step(inputs, out)
+        arrays = self._forms.taken_apart(inputs) if self._forms else inputs
+        if arrays.keys() != self._names:
+            return self._variant(arrays)._step(inputs, out)
         if self._vocabulary is None:
-            return self._run(inputs, out)
-        encoded, unknown = self._vocabulary.encode(inputs)
-        return self._vocabulary.decode(self._run(encoded, out), unknown)
+            made = self._run(arrays, out)
+        else:
+            encoded, unknown = self._vocabulary.encode(arrays)
+            made = self._vocabulary.decode(self._run(encoded, out), unknown)
+        return self._forms.put_together(made) if self._forms else made
 
     def _run(self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None) -> dict[str, Any]:
         signature, arrays = self._signature, list[Any]()
@@ -155,7 +165,7 @@ class Model:
     def _given(self, plan: _Plan, arrays: list[Any], out: Mapping[str, Array]) -> dict[int, Array]:
         """The caller's arrays that the run can fill, by number. `run` copies into the others."""
         given = {}
-        for number, (port, (shape, dtype)) in enumerate(zip(self.outputs, plan.outputs)):
+        for number, (port, (shape, dtype)) in enumerate(zip(self._signature.outputs, plan.outputs)):
             if port.name in out and shape is not None:
                 memory.require_shape(port.name, out[port.name], shape)
                 if memory.can_fill(out[port.name], dtype, arrays):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,12 @@ class Stream:
     def __init__(self, signature: Signature, step: Callable[[Mapping[str, Any]], Any]) -> None:
         """`step` is a run of the model that takes and gives a `Held` for each state in place."""
         self._signature, self._step, self._lock = signature, step, threading.Lock()
-        self._visible = signature.without_state
+        visible = signature.without_state
+        self._visible = replace(visible, inputs=tuple(visible.named(visible.inputs)))
         self._names = {port.name for port in self._visible.inputs}
         self._state: dict[str, Any] = {}
-        self.inputs = [checks.describe(port, signature) for port in self._visible.inputs]
-        self.outputs = [checks.describe(port, signature) for port in self._visible.outputs]
+        self.inputs = checks.describe_all(self._visible.inputs, signature)
+        self.outputs = checks.describe_all(self._visible.outputs, signature)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """Take and give all but the state. A run that fails leaves the state as it was."""
@@ -46,7 +48,7 @@ class Stream:
                 state = self._first_state(inputs) | state
             outputs: dict[str, Array] = self._step({**inputs, **state})
             self._state = {x.input: outputs[x.output] for x in self._signature.states}
-        return {port.name: outputs[port.name] for port in self._visible.outputs}
+        return {port.name: outputs[port.name] for port in self.outputs}
 
     def reset(self, state: Mapping[str, Any] | None = None) -> None:
         """Start again: from zeros, or from nothing along the axis on which a state grows.
@@ -68,7 +70,8 @@ class Stream:
 
     def _first_state(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         signature, state = self._signature, {}
-        known = [port for port in signature.inputs if port.name in {*self._names, *self._state}]
+        plain = {*self._names, *self._state}.difference(form.name for form in signature.forms)
+        known = [port for port in signature.inputs if port.name in plain]
         shapes = [checks.shape_of({**inputs, **self._state}[port.name], port) for port in known]
         sizes = checks.sizes_of(shapes, Signature(tuple(known), (), labels=signature.labels))
         for name, size in signature.first_sizes.items():

@@ -28,7 +28,7 @@ class Vocabulary:
             array = np.asarray(inputs[name], object)
             words = array.reshape(-1).tolist()
             if not all(issubclass(kind, str) for kind in set(map(type, words))):
-                words = [_text(word, name) for word in words]
+                words = [text_of(word, name) for word in words]
             ids = np.fromiter(map(self._ids.get, words, repeat(-1)), I64, len(words))
             for place in np.flatnonzero(ids < 0).tolist():
                 ids[place] = new.setdefault(words[place], len(self._words) + len(new))
@@ -47,7 +47,7 @@ class Vocabulary:
         return outputs
 
 
-def _text(word: object, name: str) -> str:
+def text_of(word: object, name: str) -> str:
     if not isinstance(word, str | bytes):
         raise InputError(
             f"the input {name!r} must hold strings, not {type(word).__name__}; pass an array of "

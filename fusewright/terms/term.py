@@ -406,13 +406,13 @@ def applies(term: Term, *names: str) -> bool:
 
 
 def primitive(name: str, dtype: DType) -> str:
-    """The operation that does add, sub, mul, div, rem, max or min on this type."""
+    """The operation that does add, sub, mul, div, rem, max, min or "and" on this type."""
     if dtypes.is_float(dtype):
         special = {"max": "arith.maximumf", "min": "arith.minimumf", "rem": "scalar.fmod"}
         return special.get(name, f"arith.{name}f")
     if dtype == BOOL:
         return {"max": "arith.ori", "min": "arith.andi"}[name]
-    if name in ("add", "sub", "mul"):
+    if name in ("add", "sub", "mul", "and"):
         return f"arith.{name}i"
     return f"arith.{name}{'si' if dtype.kind == 'i' else 'ui'}"
 

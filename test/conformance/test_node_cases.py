@@ -10,7 +10,7 @@ SEED, PASSING, REFUSED = 0, 16, 16
 def test_a_seeded_sample_has_the_listed_outcomes():
     cases, listed = conformance.cases(), conformance.expected_failures()
     assert listed <= cases.keys()
-    assert len(cases.keys() - listed - set(conformance.NOISY)) >= 1750
+    assert len(cases.keys() - listed - set(conformance.NOISY)) >= 2150
     rng = random.Random(SEED)
     sample = rng.sample(sorted(cases.keys() - listed), PASSING) + rng.sample(
         sorted(listed), REFUSED

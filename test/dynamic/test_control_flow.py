@@ -199,16 +199,17 @@ def test_sequences_inside_a_model():
     check(model, *({"x": floats(t, 4), "at": np.array(at)} for t, at in [(1, 0), (5, -2)]))
 
 
-def test_a_sequence_whose_length_only_the_run_knows_is_refused():
-    with pytest.raises(fusewright.Error, match=r"Loop node .*known at compile time"):
-        interpret("""g (int64 n, float[2] x) => (float[] y) <int64 zero = {0}> {
-            start = SequenceConstruct(x)
-            all = Loop(n, "", start) <body = body
-                (int64 i, bool c, seq(float[2]) s) => (bool d, seq(float[2]) r) {
-                    d = Identity(c)  r = SequenceInsert(s, x, zero)
-                }>
-            y = ConcatFromSequence<axis = 0>(all)
-        }""")
+def test_a_sequence_whose_length_only_the_run_knows():
+    model = """g (int64 n, float[2] x) => (float[] y) <int64 zero = {0}> {
+        start = SequenceConstruct(x)
+        all = Loop(n, "", start) <body = body
+            (int64 i, bool c, seq(float[2]) s) => (bool d, seq(float[2]) r) {
+                d = Identity(c)  first = SequenceAt(s, zero)  more = Add(first, x)
+                r = SequenceInsert(s, more, zero)
+            }>
+        y = ConcatFromSequence<axis = 0>(all)
+    }"""
+    check(model, *({"n": np.array(n), "x": floats(2)} for n in (0, 1, 4)))
 
 
 @pytest.mark.parametrize("backend", ["c", "interpreter"])

@@ -70,7 +70,7 @@ def test_an_old_opset_serves_for_ops_that_have_not_changed():
         ("y = Relu(x)  y = Neg(x)", "Relu node .* and Neg node .* both give 'y'"),
         ("y = Relu(w)", "Relu node .* reads 'w', which nothing gives"),
         ("y = Identity(i)", r"output 'y' is declared as tensor\(float\).*tensor\(int64\)"),
-        ("y = SequenceConstruct(x)", "output 'y' has the type sequence"),
+        ("y = SequenceConstruct(x)", r"output 'y' is declared as tensor\(float\).*seq"),
         (
             'y = Loop("", "", x) <body = b (int64 n, bool c) => (bool c, float[2] x) {}>',
             "Loop node .*expected 3 inputs in its body, found 2",

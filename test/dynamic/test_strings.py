@@ -90,15 +90,8 @@ def test_nan_is_a_key():
     assert found[y].tolist() == [8, 9, -1]
 
 
-def test_ops_that_would_read_the_text_are_refused():
-    with pytest.raises(fusewright.Error, match=r"Cast node .*not supported on .* STRING"):
-        interpret("g (string[2] x) => (float[2] y) { y = Cast<to = 1>(x) }")
-
-
-def test_four_bit_weights_only_dequantise():
+def test_four_bit_weights_dequantise():
     net = Net(21)
     net.initializers.append(helper.make_tensor("w", TensorProto.INT4, [3], [-8, 7, 1]))
     x = net.input((3,))
     net.check(net.Add(net.DequantizeLinear("w", 0.5), x), backends=["interpreter"])
-    with pytest.raises(fusewright.Error, match=r"QuantizeLinear node .*INT4"):
-        fusewright.compile(net.model(net.QuantizeLinear(x, [1.0] * 3, "w", axis=0)))

@@ -193,15 +193,11 @@ APPENDING = """g (float[1] x) => (float[k] y) <int64 trips = {3}> {
 
 
 @pytest.mark.parametrize(
-    ("parts", "cause"),
-    [
-        (("none", "u", "Neg(x)"), "must be known at compile time"),
-        (("one", "r", "Concat<axis = 0>(x, x)"), "must all have one shape"),
-    ],
+    ("parts", "expected"),
+    [(("none", "u", "Neg(x)"), [-2, -2, -2]), (("one", "r", "Concat<axis = 0>(x, x)"), [2])],
 )
-def test_a_growing_sequence_is_whole_or_refused(parts, cause):
-    with pytest.raises(fusewright.Error, match=f"Loop.*{cause}"):
-        onnx_text.interpret(APPENDING % parts)
+def test_a_growing_sequence_is_whole(parts, expected):
+    assert onnx_text.interpret(APPENDING % parts).run({"x": [2.0]})["y"].tolist() == expected
 
 
 def test_a_function_named_identity_may_change_a_state():
@@ -318,10 +314,10 @@ NGRAMS |= {"ngram_counts": [0], "ngram_indexes": [0, 0], "pool_int64s": [1, 2]}
         ("Range", [0.0, INF, 1.0], {}, "no finite length"),
         ("Range", [0.0, np.nan, 1.0], {}, "no finite length"),
         ("QuantizeLinear", [(2,), 1.0, np.int8(3)], {"output_dtype": 2}, "output_dtype"),
-        ("TfIdfVectorizer", [[1, 2]], NGRAMS, "ngram_indexes"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"ngram_indexes": [0]}, "ngram_indexes"),
         ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"min_gram_length": 2}, "min_gram_length"),
         ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"max_skip_count": -1}, "max_skip_count"),
-        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"pool_strings": ["a"]}, "strings"),
+        ("TfIdfVectorizer", [[1, 2]], NGRAMS | {"pool_int64s": [1, 1]}, "twice"),
         ("Multinomial", [(1, 0)], {}, "at least one class"),
     ],
 )

@@ -293,7 +293,7 @@ def test_qlinear_ops(dtype):
         ("Attention", [(8, 24), (24,)], {"num_heads": 2, "do_rotary": 1}, "do_rotary"),
         ("Attention", [(8, 25), (25,)], {"num_heads": 2}, "cannot split"),
         ("Attention", [(8, 24), (24,)], {"num_heads": 3}, "cannot reshape"),
-        ("MultiHeadAttention", [], {"num_heads": 2}, "packed"),
+        ("MultiHeadAttention", [], {"num_heads": 2}, "input 1 is missing"),
         ("FusedConv", [(3, 5, 1)], {"activation": "Wobble"}, "Wobble"),
         ("QuickGelu", [], {"beta": 0.0}, "the attribute beta"),
         ("Gelu", [(8,)], {}, "its input 'c0'"),

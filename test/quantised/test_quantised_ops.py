@@ -44,13 +44,6 @@ def test_four_bit_weights_in_blocks(dtype):
     net.check(net.MatMul(net.input((2, 47)), w), backends=["interpreter"])
 
 
-def test_quantising_to_four_bits_is_refused():
-    net = Net(opset=21)
-    y = net.QuantizeLinear(net.input((4,)), 0.1, np.array(0, ml_dtypes.int4))
-    with pytest.raises(fusewright.Error, match=r"(?i)int4|4.bit"):
-        fusewright.compile(net.model(y), backend="interpreter")
-
-
 def test_ties_round_to_even_before_the_zero_point_and_infinities_saturate():
     net = Net()
     x = net.input(np.float32([0.5, 1.5, 2.5, -0.5, -1.5, 1e30, -1e30, np.inf, -np.inf]))

@@ -160,12 +160,8 @@ CASES = {
     "rank-of-input": (built(lambda net, x: net.Relu(x), (1,), [1] * 100), "'x0' has 100 axes"),
     "long-shape": (built(lambda net, x: net.Reshape(x, net.Range(0, 10**9, 1))), "items"),
     "sequence": (
-        built(lambda net, x: net.SplitToSequence(net.Expand(x, [10**9, 1]), 2)),
-        "500,000,000 items",
-    ),
-    "long-sequence": (
-        built(lambda net, x: net.SequenceErase(net.SplitToSequence(net.Expand(x, [10**9, 1])))),
-        "1,000,000,000 items",
+        built(lambda net, x: net.SplitToSequence(x, np.ones(5000, np.int64)), (5000,)),
+        "5,000 items",
     ),
     "cycle": (built(lambda net, x: net.Relu(net.Add(x, "t1_0"))), "depends on itself"),
     "nodes": (too_many_nodes(), "1,000,001 nodes"),

@@ -25,6 +25,7 @@ from onnx.backend.test.runner import Runner
 import fusewright
 from fusewright import onnx_backend
 from fusewright.core.errors import ModelError
+from fusewright.measure.feeds import as_arrays
 
 EXPECTED_FAILURES = Path(__file__).parents[1] / "conformance" / "expected_failures.txt"
 # These expect the draws of NumPy's generator, so only shapes and types are compared.
@@ -76,8 +77,16 @@ def run(case, backend="c"):
             found, right = ([np.zeros_like(x) for x in side] for side in (found, right))
         if case.name in NOISY:
             right = [_exact_inverse_dft(case.data_sets[0][0][0])]
+        # The runner loses the shapes of a sequence's items, and cannot compare optionals.
+        found, right = (
+            as_arrays({str(n): x for n, x in enumerate(side)}) for side in (found, right)
+        )
+        if [*found] != [*right]:
+            return Outcome.WRONG, f"expected the arrays {[*right]}, found {[*found]}"
         try:
-            Runner.assert_similar_outputs(right, found, case.rtol, case.atol)
+            Runner.assert_similar_outputs(
+                [*right.values()], [*found.values()], case.rtol, case.atol
+            )
         except AssertionError as error:
             return Outcome.WRONG, str(error)
     return Outcome.NOISY if case.name in NOISY else Outcome.PASS, ""

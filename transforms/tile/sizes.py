@@ -85,6 +85,12 @@ class _SizeForProducts(Pattern):
         return height, "the second operand stays in L2 from tile to tile"
 
 
+def _picks_rows(read: T.Read, inner: Axis | None) -> bool:
+    """Whether it looks up one place of a local for the whole tile, and so reads whole vectors."""
+    is_local = isinstance(getattr(read.source.key, "owner", None), tile.LocalOp)
+    return bool(inner and is_local and read.inputs and inner.name not in read.symbols)
+
+
 class _SizeForStages(Pattern):
     """Fills a tile from the innermost axis outward, until it has enough work."""
 
@@ -107,7 +113,7 @@ class _SizeForStages(Pattern):
             for read, axes in dense
             if inner and axes and inner not in axes and inner.name in read.symbols
         ]
-        is_dense = any(axes == [inner] for _, axes in dense)
+        is_dense = any(axes == [inner] or _picks_rows(read, inner) for read, axes in dense)
         sizes = self._filled(op, max(_TILE_WORK // max(work, 1), 1), across, is_dense)
         op.set(sizes=sizes)
         rewriter.notify_op_modified(op)

@@ -1,4 +1,4 @@
-"""Elementwise arithmetic, comparisons, logic and casts."""
+"""Elementwise arithmetic, comparisons and logic."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ import ml_dtypes
 
 from fusewright.core import dtypes
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.frontends.compositions.arithmetic import as_float, is_nan, power, sign_of
+from fusewright.frontends.onnx import text
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.loading import element_type
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.values import Text
 
 _SAME_NAME = "Add Sub Mul Div Neg Abs Relu Sigmoid Sqrt Exp Expm1 Log1p Tanh Floor Ceil"
-_SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Equal Less And Or Xor Not"
+_SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Less And Or Xor Not"
 _DIRECT = {name: name.lower() for name in _SAME_NAME.split()}
 _DIRECT |= {f"Bitwise{name}": name.lower() for name in ("And", "Or", "Xor", "Not")}
 _DIRECT |= {"LessOrEqual": "less_equal", "Round": "roundeven"}
@@ -25,6 +26,14 @@ _DIRECT |= {"LessOrEqual": "less_equal", "Round": "roundeven"}
 @converts(*_DIRECT)
 def direct(node: OnnxNode) -> Tensor:
     return node.b.apply(_DIRECT[node.proto.op_type], *node.all)
+
+
+@converts("Equal")
+def equal(node: OnnxNode) -> Tensor:
+    operands = node.value(0), node.value(1)
+    if any(isinstance(x, Text) for x in operands):
+        return text.equal(*(node.scope.vocabulary.spelled(x).letters for x in operands))
+    return node[0].equals(node[1])
 
 
 @converts("Erf")
@@ -102,16 +111,6 @@ def is_inf(node: OnnxNode) -> Tensor:
 @converts("Where")
 def where(node: OnnxNode) -> Tensor:
     return node.b.select(node[0], node[1], node[2])
-
-
-@converts("Cast")
-def cast(node: OnnxNode) -> Tensor:
-    return node.b.emit(CastOp, node[0], to=element_type(node.attr("to")))
-
-
-@converts("CastLike")
-def cast_like(node: OnnxNode) -> Tensor:
-    return node.b.emit(CastOp, node[0], to=node[1].dtype)
 
 
 @converts("BitCast")

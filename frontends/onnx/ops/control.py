@@ -11,14 +11,25 @@ from fusewright.core.dtypes import BOOL
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE
-from fusewright.dialects.graph.regions import Step, branch, repeat
-from fusewright.frontends.onnx import values
+from fusewright.dialects.graph.regions import Step, branch, is_steady, repeat
+from fusewright.frontends.compositions.selection import flat
+from fusewright.frontends.onnx import joining, ragged, values
 from fusewright.frontends.onnx.node import MisfitError, OnnxNode, converts
 from fusewright.frontends.onnx.ordering import names_read
-from fusewright.frontends.onnx.schemas import callee
-from fusewright.frontends.onnx.values import Rows, TensorList, Value, flatten, unflatten
+from fusewright.frontends.onnx.schemas import callee, subgraphs
+from fusewright.frontends.onnx.values import (
+    Absent,
+    AnySequence,
+    Maybe,
+    Ragged,
+    Rows,
+    TensorList,
+    Value,
+    flatten,
+    unflatten,
+)
 
 
 def _truth(x: Value) -> Index:
@@ -34,31 +45,47 @@ def _tensors(found: Sequence[Value], what: str) -> list[Tensor]:
     return tensors
 
 
-def _require_same_kinds(first: Sequence[Value], second: Sequence[Value], what: str) -> None:
-    def kind(value: Value) -> str:
-        length = f" of length {len(value.items)}" if isinstance(value, TensorList) else ""
-        return f"{values.spell(values.type_of(value))}{length}"
+class _NewFormsError(Exception):
+    """A subgraph has to be imported again, so that its values have the forms of these models."""
 
-    for a, b in zip(first, second):
-        if kind(a) != kind(b):
-            are_tensors = isinstance(a, Tensor) and isinstance(b, Tensor)
-            require(not are_tensors, f"expected {what} of one type, found {kind(a)} and {kind(b)}")
-            raise UnsupportedError(
-                f"{what} are {kind(a)} and {kind(b)}; sequences and optionals must be known at "
-                "compile time"
-            )
+    def __init__(self, models: list[Value]) -> None:
+        self.models = models
+
+
+def _common(
+    node: OnnxNode, first: Sequence[Value], second: Sequence[Value], what: str
+) -> list[Value]:
+    return [joining.common_model(node.b, *pair, what) for pair in zip(first, second)]
+
+
+def _in_forms(node: OnnxNode, given: Sequence[Value], models: Sequence[Value]) -> list[Value]:
+    spell = node.scope.vocabulary.spelled
+    return [joining.in_form(node.b, x, model, spell) for x, model in zip(given, models)]
+
+
+def _require_forms(old: Sequence[Value], new: list[Value]) -> None:
+    if [*map(joining.form_of, old)] != [*map(joining.form_of, new)]:
+        raise _NewFormsError(new)
 
 
 @converts("If")
 def if_(node: OnnxNode) -> list[Value]:
+    try:
+        return _if(node, [])
+    except _NewFormsError as error:
+        return _if(node, error.models)
+
+
+def _if(node: OnnxNode, models: list[Value]) -> list[Value]:
     b, truth = node.b, _truth(node[0])
     guards = {"then_branch": (truth - 1,), "else_branch": (-truth,)}
     sides: dict[str, list[Value]] = {}
 
     def side(name: str) -> list[Tensor]:
-        sides[name] = node.subgraph(name, [], len(node.proto.output))
-        first = next(iter(sides.values()))
-        _require_same_kinds(first, sides[name], "the branches' results")
+        made = node.subgraph(name, [], len(node.proto.output))
+        first = sides.setdefault("first", _in_forms(node, made, models or made))
+        _require_forms(first, common := _common(node, first, made, "the branches' results"))
+        sides[name] = first if len(sides) == 1 else _in_forms(node, made, common)
         ranks = [[x.rank for x in flatten(results)] for results in (first, sides[name])]
         if ranks[0] != ranks[1] and node[0].known is not None:
             # PyTorch's squeeze(dim) exports like this, and means its first branch.
@@ -79,7 +106,7 @@ def if_(node: OnnxNode) -> list[Value]:
         fitting = "then_branch" if sides else "else_branch"
         b.check(guards[fitting], f"it took a branch that cannot run: {error}")
         return node.subgraph(fitting, [], len(node.proto.output))
-    return [*unflatten(next(iter(sides.values())), results)]
+    return [*unflatten(sides["first"], results)]
 
 
 def in_iteration(node: OnnxNode, number: Index) -> OnnxNode:
@@ -113,69 +140,125 @@ def _is_unchanged(body: onnx.GraphProto, place: int) -> bool:
     return body.output[place + 1].name in copies
 
 
-def _is_only_appended_to(body: onnx.GraphProto, place: int) -> bool:
-    """Whether the body passes one value of the state on with more items, and never reads it."""
-    chain = [body.input[place + 2].name]
-    while readers := [inner for inner in body.node if chain[-1] in names_read(inner)]:
+def _appends_only(graph: onnx.GraphProto, name: str, place: int) -> bool:
+    """Whether a graph gives a sequence as one output, with more items, and never reads it."""
+    chain = [name]
+    while readers := [inner for inner in graph.node if chain[-1] in names_read(inner)]:
         inner, *others = readers
         appends = _is_standard(inner, "SequenceInsert") and not any(inner.input[2:])
-        if others or not (appends or _is_standard(inner, "Identity")):
+        made = inner.output[:1] if appends or _is_standard(inner, "Identity") else []
+        if _is_standard(inner, "If"):
+            made = [
+                output
+                for n, output in enumerate(inner.output)
+                if all(_appends_only(side, chain[-1], n) for side in subgraphs(inner))
+            ]
+        if others or not made or made[0] in chain:
             return False
-        if not inner.output or inner.output[0] in chain:
-            return False
-        chain.append(inner.output[0])
-    given = [(n, value.name) for n, value in enumerate(body.output) if value.name in chain]
-    return given == [(place + 1, chain[-1])]
+        chain.append(made[0])
+    given = [(n, value.name) for n, value in enumerate(graph.output) if value.name in chain]
+    return given == [(place, chain[-1])]
 
 
-def _extended(first: TensorList, stacks: list[Tensor]) -> Value:
-    """A sequence, and after it the items that a loop's iterations have appended."""
-    if not stacks:
-        return first
-    b, (count, *shape) = stacks[0].builder, stacks[0].shape
-    message = "the items of a sequence that it appends to must all have one shape"
-    parts = [x.conform((count, *shape), message).unsqueeze(1) for x in stacks]
-    before = [x.conform(tuple(shape), message).unsqueeze(0) for x in first.items]
-    rows = b.concat(parts, 1).reshape((count * len(stacks), *shape))
-    return Rows(values.typed_like(stacks[0], b.concat([*before, rows], 0)))
+class Log:
+    """The items that a loop's iterations add to a sequence, which the loop does not carry."""
+
+    def __init__(self, b: Builder, added: Value, number: Index) -> None:
+        """`added` is what the iteration `number` adds."""
+        require(isinstance(added, AnySequence), "expected a sequence")
+        assert isinstance(added, AnySequence)
+        self.b, self.added = b, added
+        self.rows: list[Tensor] = []
+        self.parts: list[Tensor] = []
+        if isinstance(added, TensorList):
+            shapes = {x.shape for x in added.items}
+            if len(shapes) < 2 and all(is_steady(x, number) for x in added.items):
+                self.rows += added.items
+                return
+        self.added = whole = ragged.as_ragged(b, added)
+        self.width = max([1, *map(len, whole.outlines or ())])
+        self.parts += whole.data, flat(ragged.widened(whole.shapes, self.width))
+
+    def after(self, first: AnySequence, stacks: list[Tensor], parts: list[Tensor]) -> Value:
+        """The whole sequence. It takes its own results from the start of the loop's."""
+        b = self.b
+        if isinstance(self.added, Ragged):
+            data, shapes = values.typed_like(self.added.data, parts.pop(0)), parts.pop(0)
+            count = shapes.size // self.width
+            shapes = shapes.narrow(0, 0, count * self.width).reshape((count, self.width))
+            rest: Rows | Ragged = Ragged.of(data, shapes, self.added.outlines)
+        elif self.rows:
+            own = [stacks.pop(0).unsqueeze(1) for _ in self.rows]
+            count, _, *shape = own[0].shape
+            rows = b.concat(own, 1).reshape((count * len(own), *shape))
+            if isinstance(first, TensorList) and all(x.shape == (*shape,) for x in first.items):
+                rows = b.concat([*(x.unsqueeze(0) for x in first.items), rows], 0)
+                return Rows(values.typed_like(self.rows[0], rows))
+            rest = Rows(values.typed_like(self.rows[0], rows))
+        else:
+            return first
+        return ragged.chained([ragged.as_ragged(b, x) for x in (first, rest)])
 
 
 @converts("Loop")
 def loop(node: OnnxNode) -> list[Value]:
-    b, initial = node.b, [node.value(place) for place in range(2, len(node.inputs))]
+    initial = [node.value(place) for place in range(2, len(node.inputs))]
     count = len(node.proto.output)
     require(count >= len(initial), f"expected at least {len(initial)} outputs, found {count}")
     graph = node.graph("body", len(initial) + 2, count + 1)
-    # The items that the body appends to these sequences are stacked as scan outputs are.
-    logs = {
+    logged = {
         place: value
         for place, value in enumerate(initial)
-        if isinstance(value, TensorList) and _is_only_appended_to(graph, place)
+        if isinstance(value, AnySequence)
+        and _appends_only(graph, graph.input[place + 2].name, place + 1)
     }
     # What each iteration starts with, where that needs no state.
     steady: dict[int, Value] = {n: x for n, x in enumerate(initial) if _is_unchanged(graph, n)}
-    steady |= {place: replace(first, items=()) for place, first in logs.items()}
+    steady |= {place: TensorList((), values.code_of(x)) for place, x in logged.items()}
     carried = [x for place, x in enumerate(initial) if place not in steady]
-    stacked: list[Value] = []
+    while True:
+        try:
+            return _loop(node, carried, steady, logged)
+        except _NewFormsError as error:
+            carried = _in_forms(node, carried, error.models)
+
+
+def _loop(
+    node: OnnxNode, carried: list[Value], steady: dict[int, Value], logged: dict[int, AnySequence]
+) -> list[Value]:
+    b, size, count = node.b, len(carried) + len(steady), len(node.proto.output)
+    made: list[Value] = []
+    logs: dict[int, Log] = {}
 
     def whole(state: list[Tensor]) -> list[Value]:
         rest = unflatten(carried, state)
-        return [steady[n] if n in steady else next(rest) for n in range(len(initial))]
+        return [steady[n] if n in steady else next(rest) for n in range(size)]
 
     def body(number: Index, state: list[Tensor]) -> Step:
-        given = map(_as_declared, (b.scalar(number), b.constant(True)), graph.input)
+        given = map(_as_declared, (b.scalar(number), b.constant(True)), node.attr("body").input)
         inner = in_iteration(node, number)
-        goes_on, *made = inner.subgraph("body", [*given, *whole(state)], count + 1)
-        following = [made[place] for place in range(len(initial)) if place not in steady]
-        _require_same_kinds(carried, following, "the values of its state")
-        stacked[:] = [*(made[n] for n in logs), *_tensors(made[len(initial) :], "a scan output")]
-        return Step(flatten(following), flatten(stacked), (-_truth(goes_on),))
+        goes_on, *made[:] = inner.subgraph("body", [*given, *whole(state)], count + 1)
+        following = [made[place] for place in range(size) if place not in steady]
+        _require_forms(carried, _common(node, carried, following, "the values of its state"))
+        logs.update({place: Log(b, made[place], number) for place in logged})
+        rows = [x for log in logs.values() for x in log.rows] + _tensors(
+            made[size:], "a scan output"
+        )
+        parts = [x for log in logs.values() for x in log.parts]
+        state = flatten(_in_forms(node, following, carried))
+        return Step(state, rows, (-_truth(goes_on),), parts)
 
     state, stacks = repeat(b, _trip_limit(node), flatten(carried), body)
-    results, rest = whole(state), unflatten(stacked, stacks)
-    for place, first in logs.items():
-        results[place] = _extended(first, flatten([next(rest)]))
-    return [*results, *rest]
+    first_part = len(stacks) - sum(len(log.parts) for log in logs.values())
+    results, stacks, parts = whole(state), stacks[:first_part], stacks[first_part:]
+    for place, log in logs.items():
+        results[place] = log.after(logged[place], stacks, parts)
+    for place, last in enumerate(made[:size]):
+        if not isinstance(last, Absent | Maybe) and isinstance(results[place], Maybe):
+            results[place] = joining.content(
+                results[place], "it never ran, and has no value to give"
+            )
+    return [*results, *unflatten(made[size:], stacks)]
 
 
 def _per_tensor(node: OnnxNode, name: str, count: int) -> list[int]:
@@ -217,7 +300,7 @@ def _scan(node: OnnxNode, inputs: list[Tensor], directions: str) -> list[Tensor]
         given = [*unflatten(inputs, [*state, *slices])]
         results = in_iteration(node, number).subgraph("body", given, count)
         made = _tensors(results, "a result of its body")
-        _require_same_kinds(initial, made, "the values of its state")
+        _common(node, initial, made, "the values of its state")
         rows[:] = made[len(state) :]
         return Step([new.conform(old.shape) for old, new in zip(state, made)], rows)
 

@@ -96,8 +96,10 @@ def _by_group(x: Tensor, shared: Index) -> Tensor:
     return x.reshape((batch, *sizes, count, size)).move_axis(2, 3)
 
 
-def _mixed(node: OnnxNode, q: Tensor, k: Tensor, v: Tensor, first: Tensor, last: Tensor) -> Tensor:
-    """Attention to the keys from `first` to `last`, which are [batch, queries].
+def _mixed(
+    node: OnnxNode, q: Tensor, k: Tensor, v: Tensor, first: Tensor, last: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """Attention to the keys from `first` to `last`, which are [batch, queries], and `output_qk`.
 
     The heads that share keys become further rows of one product.
     """
@@ -125,11 +127,17 @@ def _mixed(node: OnnxNode, q: Tensor, k: Tensor, v: Tensor, first: Tensor, last:
     mixed = powers @ v.unsqueeze(2).widened() / total
     if node.attr("local_window_size", -1) >= 0:
         mixed = mixed.where(first <= last, 0)
-    return mixed.move_axis(1, 2).reshape((batch, count, heads * v.shape[3])).to(q.dtype)
+    mixed = mixed.move_axis(1, 2).reshape((batch, count, heads * v.shape[3])).to(q.dtype)
+    if not node.wants(3):
+        return mixed, None
+    when = node.attr("qk_output", 0)
+    require(when in (1, 2), f"expected a qk_output of 1 or 2 for its output_qk, found {when}")
+    shown = scores.where(seen, 0) if when == 1 else powers / total
+    return mixed, shown.move_axis(3, 2).reshape((batch, heads, count, keys)).to(q.dtype)
 
 
 @converts_microsoft("GroupQueryAttention")
-def group_query_attention(node: OnnxNode) -> list[Tensor]:
+def group_query_attention(node: OnnxNode) -> list[Tensor | None]:
     """Each row of the batch has its own length, and may be padded at its end."""
     refuse(node, "sliding_window_cache", "k_quant_type", "v_quant_type", k_scale=12, v_scale=13)
     b, (q, k, v), window = node.b, _operands(node), node.attr("local_window_size", -1)
@@ -158,4 +166,5 @@ def group_query_attention(node: OnnxNode) -> list[Tensor]:
     size = sym.maximum(total, held)
     k, v = (appended(node.optional(3 + n), x, kept, size) for n, x in enumerate((k, v)))
     last = places.minimum(lengths - 1) if node.attr("causal", 1) else lengths - 1
-    return [_mixed(node, q, k, v, places - (window - 1), last), k, v]
+    mixed, scores = _mixed(node, q, k, v, places - (window - 1), last)
+    return [mixed, k, v, scores and scores.narrow(3, 0, total)]

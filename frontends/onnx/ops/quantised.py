@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from onnx import TensorProto
+
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F32, U8
+from fusewright.core.dtypes import F32
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import CastOp
+from fusewright.frontends.onnx import narrow
 from fusewright.frontends.onnx.blocks import along_axis, bits_of
 from fusewright.frontends.onnx.loading import element_type
 from fusewright.frontends.onnx.microsoft import converts_microsoft
@@ -22,6 +25,7 @@ from fusewright.frontends.onnx.quantisation import (
     quantise_dynamically,
     saturate,
 )
+from fusewright.frontends.onnx.values import code_of
 from fusewright.terms.packing import Format
 
 
@@ -42,27 +46,39 @@ def _spread(node: OnnxNode, parameter: Tensor) -> Tensor:
 @converts("QuantizeLinear")
 @converts_microsoft("QuantizeLinear")
 def quantize_linear(node: OnnxNode) -> Tensor:
-    x, scale, zero = node[0], _spread(node, node[1]), node.optional(2)
+    x, scale, zero = node[0], _spread(node, narrow.widened(node[1])), node.optional(2)
     named, precision = node.attr("output_dtype", 0), node.attr("precision", 0)
-    dtype = element_type(named) if named else zero.dtype if zero else U8
-    require(not zero or zero.dtype == dtype, f"its output_dtype is not that of {zero}")
+    code = named or (code_of(zero) if zero else TensorProto.UINT8)
+    require(not zero or code_of(zero) == code, f"its output_dtype is not that of {zero}")
     if precision:
         steps = x.to(element_type(precision)) / scale.to(element_type(precision))
     else:
         wide = dtypes.arithmetic(scale.dtype) if dtypes.is_float(scale.dtype) else F32
         steps = x.to(wide) / scale.to(wide)
-    return saturate(steps, zero and _spread(node, zero), dtype)
+    zero = zero and _spread(node, narrow.widened(zero))
+    if code in narrow.FLOATS:
+        # Adding a zero point of 0 would lose the sign of a -0.
+        shifted = (
+            steps if zero is None else steps.where(zero.equals(0), steps + zero.to(steps.dtype))
+        )
+        return narrow.narrowed(shifted, code, bool(node.attr("saturate", 1)))
+    limits = narrow.limits(code) if code in narrow.INTEGERS else None
+    return narrow.typed(saturate(steps, zero, narrow.held_in(code), limits), code)
 
 
 @converts("DequantizeLinear")
 @converts_microsoft("DequantizeLinear")
 def dequantize_linear(node: OnnxNode) -> Tensor:
     named, block = node.attr("output_dtype", 0), node.attr("block_size", 0)
-    dtype = element_type(named) if named else node[1].dtype
+    scale, zero = narrow.widened(node[1]), node.optional(2)
+    dtype = element_type(named) if named else scale.dtype
+    if narrow.is_float(node[0]):
+        x, scale = narrow.widened(node[0]), _spread(node, scale).to(F32)
+        return ((x - _spread(node, narrow.widened(zero)) if zero else x) * scale).to(dtype)
     if block and node[0].dtype.itemsize == 1 and node[0].rank == 2:
         axis, format = node[0].axis(node.attr("axis", 1)), Format(bits_of(node[0]))
-        return along_axis(node[0], node[1], node.optional(2) or 0, axis, block, format).to(dtype)
-    scale, zero = _spread(node, node[1]).widened(), node.optional(2)
+        return along_axis(node[0], scale, zero or 0, axis, block, format).to(dtype)
+    scale = _spread(node, scale).widened()
     steps = centred(node[0], zero and _spread(node, zero))
     if steps.rank >= 2:
         # The builder would fold small weights into floats before a pass can see their integers.

@@ -9,11 +9,12 @@ from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.movement import BroadcastOp, ReshapeOp
 from fusewright.frontends.onnx import axes as fed
 from fusewright.frontends.onnx.node import OnnxNode, converts
+from fusewright.frontends.onnx.values import Value
 
 
 @converts("Identity")
-def identity(node: OnnxNode) -> Tensor:
-    return node[0]
+def identity(node: OnnxNode) -> Value:
+    return node.value(0)
 
 
 @converts("Shape")
@@ -54,6 +55,8 @@ def _reshape(node: OnnxNode, x: Tensor, shape: Shape, holds: str | None = None) 
 def reshape(node: OnnxNode) -> Tensor:
     """A size that is an expression of other sizes means itself, even when it is 0."""
     x, copies_zeros = node[0], not node.attr("allowzero", 0)
+    if node.opset < 5:
+        return x.reshape(lists.reshaped(x.shape, node.attr("shape")))
     fed.length(node[1])
     known = folding.partly_known_elements(node[1].value)
     found = _fed_sizes(x, node[1], copies_zeros) if None in known else node.b.indices(node[1])

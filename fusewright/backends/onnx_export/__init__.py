@@ -43,6 +43,11 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
         raise UnsupportedError("ONNX has no state that stays in place; leave out --state")
     if signature.strings:
         raise UnsupportedError(f"{signature.strings[0]!r} holds strings, which cannot be exported")
+    if signature.forms:
+        name = signature.forms[0].name
+        raise UnsupportedError(
+            f"{name!r} is not a tensor of a plain type, so it cannot be exported"
+        )
     size = sum(op.array().nbytes for op in function.walk() if isinstance(op, ConstantOp))
     if size >= onnx.checker.MAXIMUM_PROTOBUF:
         raise UnsupportedError("the weights take more than the 2 GiB that one ONNX file holds")

@@ -8,7 +8,7 @@ import onnx
 from onnx import helper
 from xdsl.ir import Region, SSAValue
 
-from fusewright.backends.onnx_export.writer import GraphWriter, convert
+from fusewright.backends.onnx_export.writer import GraphWriter, convert, unsupported
 from fusewright.core.dtypes import BOOL, I64, DType
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.attributes import tensor_type
@@ -47,6 +47,8 @@ def _if(op: IfOp, g: GraphWriter) -> Sequence[str]:
 @convert.register
 def _loop(op: LoopOp, g: GraphWriter) -> Sequence[str]:
     """The first of the state counts the iterations."""
+    if op.joins:
+        raise unsupported(op, "a loop that joins vectors")
     trips, zero, block = g.index(op.axis.extent), g.index(0), op.body.block
     inner, end, state = g.inner(), yield_of(block), _infos(g, block.args)
     step, going, count = (_info(g.fresh("loop"), dtype) for dtype in (I64, BOOL, I64))

@@ -174,6 +174,24 @@ class _Stack:
 
 
 @dataclass
+class _Chain:
+    """Vectors end to end. The symbol `start` is the length of those of the earlier iterations."""
+
+    lowering: Lowering
+    buffer: SSAValue
+    dtype: DType
+    start: str
+
+    def home(self, number: Index, size: Index) -> SSAValue:
+        start = sym.symbol(self.start)
+        _grown(self.lowering, self.buffer, start + size)
+        view = loop.ViewOp.make(
+            [self.buffer], [self.buffer.type], offset=start * self.dtype.itemsize
+        )
+        return self.lowering.writer.add(view).result
+
+
+@dataclass
 class _Pair:
     """Two buffers that iterations write in turn, so that none overwrites what it reads."""
 
@@ -199,7 +217,13 @@ class _Loop:
         self.found = found = _FoundSizes(lowering, op)
         self.initial = [lowering.buffers(source(value)) for value in op.initial]
         pairs = list(zip(op.outputs, yield_of(op.body.block).values))
-        self.state, self.rows = pairs[: len(op.initial)], pairs[len(op.initial) :]
+        self.state, self.rows = pairs[: len(op.initial)], pairs[len(op.initial) : op.first_joined]
+        # By the symbols of their whole lengths.
+        self.chains: dict[str, tuple[SSAValue, _Chain]] = {}
+        for whole, part in pairs[op.first_joined :]:
+            (name,) = sym.symbols(_size(whole))
+            chain = _Chain(lowering, found.buffer_for(whole), source(part).dtype, f"{name}_before_")
+            self.chains[name] = part, chain
         # Where each yielded value goes. A state that is also a row of a stack lives there.
         self.homes: list[tuple[SSAValue, _Stack | _Pair]] = [
             (row, _Stack(lowering, found.buffer_for(stack), source(row).dtype, found.decide(stack)))
@@ -230,7 +254,12 @@ class _Loop:
                 if op.varying and (symbol := sym.as_name(size)) in op.varying.data:
                     found.define(str(symbol), name)
         lowering.buffers.known.update(zip(block.args, self.state_after(number, block.args)))
-        _lower_region(lowering, block, [(v, partial(k.home, number)) for v, k in self.homes])
+        for name, (_, chain) in self.chains.items():
+            found.define(chain.start, name)
+        homes: list[tuple[SSAValue, _Stack | _Pair | _Chain]] = [*self.homes, *self.chains.values()]
+        _lower_region(lowering, block, [(v, partial(k.home, number)) for v, k in homes])
+        for name, (part, chain) in self.chains.items():
+            found.set(name, sym.symbol(chain.start) + _size(part))
         for stack, row in self.rows:
             for name, size in found.pairs(stack, row):
                 self._require_steady(name, size)
