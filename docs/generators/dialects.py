@@ -69,6 +69,7 @@ buffers of the inputs and then of the outputs.
 | `fusewright.weights` | the module | The file of the constants that ops name by `weight` |
 | `inputs`, `outputs`, `optional_inputs` | the function | The user's names and types |
 | `labels` | the function | The user's name for a symbol, where that is no identifier |
+| `forms` | the function | The ports that together hold a [sequence, a map or another value](../using/dynamic-models.md#inputs-and-outputs-that-are-not-tensors) that is no plain tensor |
 | `strings`, `vocabulary` | the function | The ports that hold [strings](../using/dynamic-models.md#strings), and the string constants |"""  # noqa: E501
 
 _KINDS: dict[Any, str] = {TensorType: "tensor", MemRefType: "buffer"}

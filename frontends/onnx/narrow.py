@@ -85,8 +85,10 @@ def narrowed(x: Tensor, code: int, saturate: bool = True, round_mode: str = "up"
     """Cast to a narrow type. Integers wrap, and floats round to nearest even."""
     if code in INTEGERS:
         low, high = limits(code)
-        whole = x.apply("roundeven") if dtypes.is_float(x.dtype) else x
-        return encoded((((whole.to(I32) - low) & (high - low)) + low).to(INTEGERS[code]), code)
+        if dtypes.is_float(x.dtype):
+            # As in ONNX Runtime, a tie rounds away from zero.
+            x = (2 * x.widened()).apply("trunc") - x.widened().apply("trunc")
+        return encoded((((x.to(I32) - low) & (high - low)) + low).to(INTEGERS[code]), code)
     if code == TensorProto.FLOAT8E8M0:
         return encoded(_exponent(x.to(F32), saturate, round_mode).to(U8), code)
     return encoded(_float_bits(x.to(F32), code, saturate).to(U8), code)

@@ -17,7 +17,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends import sizes
-from fusewright.frontends.onnx import encodings, loading, ops, schemas  # noqa: F401 (ops registers)
+from fusewright.frontends.onnx import bounds, encodings, loading, ops, schemas  # noqa: F401
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
 from fusewright.frontends.onnx.ordering import in_order, names_read
 from fusewright.frontends.onnx.schemas import FunctionKey
@@ -189,6 +189,7 @@ class Scope:
         if converter is None:
             return self.expand(node, inputs)
         encodings.require_readable(node, inputs)
+        inputs = bounds.with_fixed_lengths(op_type, inputs)
         inputs, table = encodings.numbered(node, inputs, self.vocabulary)
         tensors = [x if isinstance(x, Tensor) else None for x in inputs]
         try:

@@ -73,8 +73,9 @@ def both_classes(score: Tensor, transform: str, is_probability: bool) -> Tensor:
     """[rows, 2] from the second class's score alone."""
     if transform == "PROBIT":
         return _probit(score.builder.concat([1 - score, score], 1))
-    pair = score.builder.concat([1 - score if is_probability else -score, score], 1)
-    return pair.apply("sigmoid") if transform == "LOGISTIC" and not is_probability else pair
+    if transform == "LOGISTIC":
+        return score.builder.concat([-score, score], 1).apply("sigmoid")
+    return score.builder.concat([1 - score if is_probability else -score, score], 1)
 
 
 def labels_of(node: OnnxNode, prefix: str = "classlabels") -> Tensor:

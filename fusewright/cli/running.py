@@ -86,7 +86,7 @@ def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]
 
     from fusewright.runtime import inputs
 
-    ports = {port.name: port for port in signature.inputs + signature.optional}
+    ports = {port.name: port for port in signature.named(signature.inputs + signature.optional)}
     given: dict[str, Any] = {}
     for text in texts:
         found = _read_input(text, list(ports))
@@ -94,14 +94,22 @@ def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]
             raise InputError(f"the input {min(twice)!r} is given twice")
         given |= found
 
-    def read(name: str, value: Any) -> Array:
-        if name in signature.strings:
-            return np.asarray(value, object)
-        if ports[name].dtype.kind == "V" and getattr(value, "dtype", None) == np.float32:
-            value = value.astype(ports[name].dtype)  # A .npy file cannot hold bfloat16.
-        return inputs.as_input(value, ports[name])
+    def read(name: str, value: Any) -> Any:
+        container, dtype = (
+            signature.form_of(name).container,
+            inputs.describe(ports[name], signature).dtype,
+        )
+        if container == "map":
+            return value
+        if dtype.kind == "O":
+            array = np.asarray(value, object)
+        elif dtype.kind == "V" and getattr(value, "dtype", None) == np.float32:
+            array = value.astype(dtype)  # A .npy file cannot hold bfloat16, or narrower types.
+        else:
+            array = inputs.as_input(value, ports[name]._replace(dtype=dtype))
+        return [*np.atleast_1d(array)] if container else array
 
-    inputs.require_names([*given, *ports], signature)
+    inputs.require_names([*given, *(port.name for port in signature.inputs)], signature)
     return {name: read(name, value) for name, value in given.items()}
 
 

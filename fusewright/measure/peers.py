@@ -95,7 +95,7 @@ def _onnxruntime(job: Job, optimised: bool = True) -> Contender:
                         settings.add_free_dimension_override_by_name(dim.dim_param, size)
         session = ort.InferenceSession(job.path_or_bytes(), settings, ["CPUExecutionProvider"])
         names, feeds = [output.name for output in session.get_outputs()], dict(job.feeds)
-        outputs = dict(zip(names, map(np.asarray, session.run(names, feeds))))
+        outputs = dict(zip(names, session.run(names, feeds)))
     return Contender(title, lambda: session.run(names, feeds), outputs)
 
 
@@ -167,4 +167,4 @@ def reference(job: Job) -> tuple[str, Mapping[str, Array]]:
     with _blaming("onnx.reference"):
         evaluator = ReferenceEvaluator(job.proto(with_data=True))
         results = evaluator.run(None, dict(job.feeds))
-    return "onnx.reference", dict(zip(evaluator.output_names, map(np.asarray, results)))
+    return "onnx.reference", dict(zip(evaluator.output_names, results))

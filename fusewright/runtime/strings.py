@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewright.core.dtypes import I64, Array
+from fusewright.core.dtypes import I64, U64, Array
 from fusewright.core.errors import InputError, RunError
 from fusewright.core.signature import Signature
 
@@ -18,6 +18,7 @@ class Vocabulary:
 
     def __init__(self, signature: Signature) -> None:
         self._ports = frozenset(signature.strings)
+        self._given = {port.name for port in signature.outputs} & self._ports
         self._words = np.array(signature.vocabulary, object)
         self._ids = {word: number for number, word in enumerate(signature.vocabulary)}
 
@@ -36,13 +37,15 @@ class Vocabulary:
         return encoded, list(new)
 
     def decode(self, outputs: dict[str, Array], new: list[str]) -> dict[str, Array]:
-        for name in self._ports.intersection(outputs):
-            ids, known = outputs[name].reshape(-1), len(self._words)
-            if np.any((ids < 0) | (ids >= known + len(new))):
+        known = len(self._words)
+        for name in self._given:
+            ids = outputs[name].reshape(-1)
+            most = ids.view(U64).max(initial=0)
+            if most >= known + len(new):
                 raise RunError(f"the output {name!r} holds a number that stands for no string")
-            words = np.empty(len(ids), object)
-            words[ids < known] = self._words[ids[ids < known]]
-            words[ids >= known] = np.array(new, object)[ids[ids >= known] - known]
+            words = self._words.take(ids, mode="clip")
+            if most >= known:
+                words[ids >= known] = np.array(new, object)[ids[ids >= known] - known]
             outputs[name] = words.reshape(outputs[name].shape)
         return outputs
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewright.core import dtypes
+from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, F64, I64, Array
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
@@ -165,12 +166,11 @@ def tree_regressor(node: OnnxNode) -> Tensor:
 def tree_classifier(node: OnnxNode) -> list[Tensor]:
     ensemble, labels = _by_ids(node, "class"), scores.labels_of(node)
     base, transform = scores.floats(node, "base_values"), scores.transform_of(node)
-    (count,), used = labels.shape, np.unique(ensemble.targets)
-    assert isinstance(count, int)
-    if count == 2 and len(used) == 1:
-        score = _totals(node[0], ensemble._replace(targets=ensemble.targets * 0), 1)
+    count = sym.estimate(labels.size)
+    if count == 2 and not ensemble.targets.any() and len(base) < 2:
+        score = _totals(node[0], ensemble, 1)
         score = score + float(base[0]) if len(base) else score
-        is_probability = bool((ensemble.weights >= 0).all()) and transform != "LOGISTIC"
+        is_probability = bool((ensemble.weights >= 0).all())
         label = scores.label_at(labels, score > (0.5 if is_probability else 0))
         return [label, scores.both_classes(score, transform, is_probability).to(F32)]
     total = _totals(node[0], ensemble, count)

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.backends.onnx_export import arithmetic, control, movement, windows  # noqa: F401
+from fusewright.backends.onnx_export import arithmetic, control, movement, tables, windows  # noqa: F401
 from fusewright.backends.onnx_export.writer import GraphWriter
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array

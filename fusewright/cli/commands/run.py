@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         with files.replacing(args.output) as file:
             feeds.save(file, outputs)
-    for name, array in outputs.items():
+    for name, array in feeds.as_arrays(outputs).items():
         print(f"{name}: {feeds.spell(array)} = {_preview(array)}")
     if path:
         oracle, expected = peers.reference(running.job_of(args, path, model, inputs))

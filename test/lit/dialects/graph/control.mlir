@@ -28,3 +28,16 @@ func.func @doubling(%x: !graph.tensor<f32[n]>) {
   } : f32[k], f32[c, n]
   func.return
 }
+
+// CHECK-LABEL: @joining
+// CHECK-SAME:    forms = #graph.forms<["x" optional sequence of int4 like [?, 3], "y" maps]>
+// CHECK-NEXT:    %all = graph.loop [t < n] joins 1 finds [k] {
+// CHECK:         } : i64[k]
+func.func @joining(%x: !graph.tensor<f32[n]>) attributes
+    {forms = #graph.forms<["x" optional sequence of int4 like [?, 3], "y" maps]>} {
+  %all = graph.loop [t < n] joins 1 finds [k] {
+    %part = graph.iota t : i64[t]
+    graph.yield %part
+  } : i64[k]
+  func.return
+}

@@ -83,3 +83,11 @@ func.func @main(%x: memref<?xf32>, %y: memref<?xf32>) {
   loop.for threads [i < 4] { %z = loop.choose %x, %y [2 <= i] : memref<?xf32> }
   func.return
 }
+
+// -----
+
+// CHECK: expected a vector whose length it finds, found f32[n]
+func.func @main(%x: !graph.tensor<f32[n]>) {
+  %all = graph.loop [t < 3] joins 1 { graph.yield %x } : f32[n]
+  func.return
+}

@@ -338,3 +338,11 @@ func.func @dropped_size(%x: !graph.tensor<f32[6]>) {
   %y = graph.reshape %x, %s holds dropped_axes : f32[]
   func.return
 }
+
+// -----
+
+// CHECK: expected an axis of a fixed size that is not empty, found n
+func.func @main(%table: !graph.tensor<f32[n]>, %places: !graph.tensor<i32[4]>) {
+  %y = graph.look_up %table, %places axis 0 : f32[4]
+  func.return
+}

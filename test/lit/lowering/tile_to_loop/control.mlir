@@ -73,3 +73,18 @@ func.func @unused(%x: !graph.tensor<f32[n]>) -> !graph.tensor<i64[c]> {
   %r = graph.iota c : i64[c]
   func.return %r : !graph.tensor<i64[c]>
 }
+
+// Each part is written where the last one ended, and nothing is copied.
+// CHECK-LABEL: @joined
+// CHECK:       loop.for serial [t < n] {
+// CHECK:         be k_before_
+// CHECK-NEXT:    loop.grow %[[ALL:.*]] size k_before_ + t
+// CHECK-NEXT:    loop.view %[[ALL]] offset k_before_ * 8
+// CHECK:         scalar.position [k_before_ + t]
+func.func @joined(%x: !graph.tensor<f32[n]>) -> !graph.tensor<i64[k]> {
+  %all = graph.loop [t < n] joins 1 finds [k] {
+    %part = graph.iota t : i64[t]
+    graph.yield %part
+  } : i64[k]
+  func.return %all : !graph.tensor<i64[k]>
+}

@@ -159,3 +159,32 @@ func.func @given(%x: !graph.tensor<f32[99]>) -> !graph.tensor<f32[99]> {
   } : f32[99]
   func.return %y : !graph.tensor<f32[99]>
 }
+
+// -----
+
+// Each point has much work, but one lookup in a local serves a vector of them.
+// CHECK-LABEL: @rows_of_a_local(
+// CHECK:       sizes [32] inner i0 {
+func.func @rows_of_a_local(%x: !graph.tensor<f32[512, 10]>, %at: !graph.tensor<i64[9000]>)
+    -> !graph.tensor<f32[512]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[512]
+    tile.phase [i0 < 512] inner i0 {
+      %columns = tile.local : f32[10]
+      tile.stage [i1 < 10] {
+        %v = tile.read %x[i0, i1] : f32
+        tile.write %v, %columns[i1]
+      }
+      tile.stage [] {
+        %sum = tile.reduce arith.addf [k < 9000] {
+          %place = tile.read %at[k] : i64
+          %v = tile.read %columns[%place] : f32
+          scalar.yield %v
+        } : f32
+        tile.write %sum, %out[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[512]
+  func.return %y : !graph.tensor<f32[512]>
+}
