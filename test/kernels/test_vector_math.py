@@ -20,6 +20,15 @@ FUNCTIONS = {
     "Elu": (lambda x: np.where(x < 0, np.expm1(x), x), 4),
     "Sin": (np.sin, 3),
     "Cos": (np.cos, 3),
+    "Tan": (np.tan, 5),
+    "Atan": (np.arctan, 2),
+    "Asin": (np.arcsin, 4),
+    "Acos": (np.arccos, 4),
+    "Sinh": (np.sinh, 3),
+    "Cosh": (np.cosh, 2),
+    "Asinh": (np.arcsinh, 4),
+    "Acosh": (np.arccosh, 4),
+    "Atanh": (np.arctanh, 4),
 }
 
 
@@ -46,6 +55,41 @@ def test_worst_error(name, results):
     # 1 / (1 + exp(-x)) is 0 once exp overflows, where the exact value is subnormal.
     unit = np.maximum(np.spacing(np.abs(rounded[finite])), 1e-39 if name == "Sigmoid" else 0)
     assert (np.abs(found[finite] - exact[finite]) / unit).max() <= ulps
+
+
+def ulps_off(found, exact):
+    rounded = exact.astype(found.dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(found[~finite], rounded[~finite])
+    return (np.abs(found[finite] - exact[finite]) / np.spacing(np.abs(rounded[finite]))).max()
+
+
+def test_powers():
+    net = Net()
+    ends = [0, -0.0, 1, -1, 2, -2, 0.5, -3, 3, 1e-40, 2**24 + 2, np.inf, -np.inf, np.nan]
+    x = np.float32([*np.repeat(ends, len(ends)), *np.exp(net.random(9999) * 9)])
+    y = np.float32([*np.tile(ends, len(ends)), *net.random(9999) * 5])
+    (found,) = (
+        fusewright.compile(net.model(net.Pow(net.input(x), net.input(y)))).run(net.feeds).values()
+    )
+    with np.errstate(all="ignore"):
+        exact = np.power(x, y, dtype=np.float64)
+        assert ulps_off(found, exact) <= 0.51
+    assert (np.signbit(found) == np.signbit(exact))[exact == 0].all()
+
+
+def test_functions_of_doubles():
+    net, names = Net(), ("Exp", "Log", "Tanh", "Sin", "Cos", "Softplus")
+    anywhere = net.rng.integers(0, 2**64, 50_000, np.uint64).view(np.float64)
+    usual = net.rng.standard_normal(100_000) * 10 ** net.rng.uniform(-3, 4, 100_000)
+    x = np.concatenate([anywhere, usual, [0, 1, np.inf, -np.inf, 709.7, 709.8, -745, 5e-324]])
+    name = net.input(x)
+    outputs = fusewright.compile(net.model(*(getattr(net, op)(name) for op in names))).run(
+        net.feeds
+    )
+    with np.errstate(all="ignore"):
+        for op, found in zip(names, outputs.values()):
+            assert ulps_off(found, FUNCTIONS[op][0](x.astype(np.longdouble))) <= 5, op
 
 
 def test_erf_and_tanh_reach_one_and_never_pass_it(results):

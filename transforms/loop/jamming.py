@@ -21,8 +21,12 @@ from fusewright.transforms.passes import Refusal
 _NOT_REPEATED = (loop.AllocOp, loop.LetOp, loop.RegisterTileOp, loop.BreakOp, loop.KernelOp)
 # The value of the unrolled variable in each of the iterations that run side by side.
 Places: TypeAlias = Sequence[dict[str, Index]]
+# An op's operands in each of them.
+Operands: TypeAlias = Sequence[Sequence[SSAValue]]
 # May append something better than a copy for each place to the block, and give the values.
-Together: TypeAlias = Callable[[Operation, Places, Extents, Block], Sequence[SSAValue] | None]
+Together: TypeAlias = Callable[
+    [Operation, Operands, Places, Extents, Block], Sequence[SSAValue] | None
+]
 
 
 def jam_refusal(op: loop.AnyLoop) -> Refusal | None:
@@ -56,7 +60,11 @@ class _Jammer:
                 block.add_op(scalar.YieldOp.make([value for group in operands for value in group]))
             elif op.regions:
                 self._share(op, block, extents)
-            elif self.together and (results := self.together(op, self.places, extents, block)):
+            elif (
+                self.together
+                and (results := self.together(op, operands, self.places, extents, block))
+                is not None
+            ):
                 for known, result in zip(self.values, results):
                     known[op.results[0]] = result
             else:

@@ -89,8 +89,8 @@ class PlanMemory(FunctionPass):
         # Sizes that the model refuses should fail with its message, and not for want of memory.
         given, block = set(program.given_symbols(function)), function.body.block
         checks = [op for op in block.ops if isinstance(op, loop.CheckOp)]
-        checks = [block.detach_op(op) for op in checks if program.symbols_used(op) <= given]
-        Rewriter.insert_op([*checks, *lets, arena], InsertPoint.at_start(block))
+        first = [block.detach_op(op) for op in checks if program.symbols_used(op) <= given]
+        Rewriter.insert_op([*first, *lets, arena], InsertPoint.at_start(block))
         apply_in_order(offsets, PlaceInArena(arena.result, offsets))
 
 

@@ -12,7 +12,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import bodies, loop
-from fusewright.dialects.scalar import lanes_of
+from fusewright.dialects.scalar import LANE, lanes_of
 from fusewright.transforms.loop.jamming import can_jam, jam_loop, jam_refusal, jammed_parts
 from fusewright.transforms.loop.selection import LoopPass, NestPattern
 from fusewright.transforms.passes import Refusal, apply_in_order
@@ -122,8 +122,14 @@ def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:
     around = islice(loop.loops_around(op, directly=True), 2)
     loops = list(takewhile(lambda other: loop.kind_of(other) == "parallel", around))
     is_window = sym.estimate(sym.product(op.axes.indices())) <= _LONGEST_WINDOW
+    is_window |= any(_slides(x, op) for x in op.body.ops if isinstance(x, loop.LoadOp))
     hosts = loops[::-1] if is_window else loops
     return next((host for host in hosts if can_jam(host, factor)), None)
+
+
+def _slides(load: loop.LoadOp, op: loop.ReduceOp) -> bool:
+    """Whether a step of the reduction moves it on by one lane."""
+    return all(sym.coefficient(load.at[0], name) == 1 for name in (LANE, op.axes.names[-1]))
 
 
 def _split_reduction(op: loop.ReduceOp, factor: int, rewriter: PatternRewriter) -> None:

@@ -17,7 +17,7 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects import bodies, loop, program, quick, scalar
 from fusewright.dialects.attributes import Bare
-from fusewright.dialects.lanes import lane_reduction
+from fusewright.dialects.lanes import lane_reduction, works_on_bytes
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
@@ -53,12 +53,18 @@ class VectorizeInnermostLoop(RewritePattern):
     """for i { body(i) } -> for i { body(i * lanes + lane) }. Exact."""
 
     lanes: int
+    # Of 32 bits, in one of the target's registers.
+    words: int
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
         if op.kind.data != "parallel" or not op.axes.data or _body_refusal(op):
             return
-        if self._pays(op) and not _is_index_arithmetic(op):
+        name, extent = op.axes.data[-1]
+        is_long = sym.estimate(extent) >= 4 * self.lanes and self.lanes == self.words
+        if is_long and all(works_on_bytes(inner, name) for inner in op.block.ops):
+            _vectorize_bytes(op, self.lanes, rewriter)
+        elif self._pays(op) and not _is_index_arithmetic(op):
             _vectorize_loop(op, self.lanes, rewriter)
 
     def _pays(self, op: loop.ForOp) -> bool:
@@ -95,11 +101,13 @@ class Vectorize(LoopPass):
           %a = loop.load %x[i * 8 + lane] : vector<8xf32>
           loop.store %a, %y[i * 8 + lane]
         }
-        %b = loop.load %x[lane + 16] if [lane <= 2] : vector<8xf32>
-        loop.store %b, %y[lane + 16] if [lane <= 2]
+        %b = loop.load %x[lane + 11] : vector<8xf32>
+        loop.store %b, %y[lane + 11]
 
+    The last vector has a mask instead if the loop may be shorter than a vector, or works in place.
     Without `loops`, it takes each innermost parallel loop or, where that reads better, the
-    reductions in it. Reductions change their order of summing.
+    reductions in it. A loop of bytes and booleans alone gets four times the lanes. Reductions
+    change their order of summing.
     """
 
     name = "vectorize"
@@ -116,7 +124,8 @@ class Vectorize(LoopPass):
         if self.loops or self.nests:
             super().run(function)
         elif (loops := self.free_loops(function)) and (lanes := self._lanes(function)) > 1:
-            apply_in_order(loops, VectorizeInnermostLoop(lanes), VectorizeLongReduction(lanes))
+            innermost = VectorizeInnermostLoop(lanes, program.target_of(function).lanes)
+            apply_in_order(loops, innermost, VectorizeLongReduction(lanes))
 
     def _lanes(self, function: FuncOp) -> int:
         return self.lanes or program.target_of(function).lanes
@@ -165,7 +174,7 @@ def _cost(op: loop.AnyLoop, lanes: int) -> float:
     loads = [inner for inner in op.walk() if isinstance(inner, loop.LoadOp)]
     inside = [load for load in loads if isinstance(load.parent_op(), loop.ReduceOp)]
     dense = (sym.coefficient(load.at[0], name) in (0, 1) for load in inside)
-    count = max(sym.estimate(extent), 1)
+    count = max(sym.estimate(ranges.bound(extent, loop.extents_at(op), upper=True) or extent), 1)
     vectors = -(-count // lanes) + (2 if isinstance(op, loop.ReduceOp) else 0)
     return sum(1 if is_dense else lanes for is_dense in dense) * vectors / count
 
@@ -226,22 +235,47 @@ class _Widener:
         return quick.create(type(op), operands, types, properties, regions)
 
 
-def _parts(op: loop.AnyLoop, lanes: int) -> list[tuple[Axis, _Widener]]:
-    """The whole vectors of the op's last axis, then the partial one, which may run 0 times."""
-    name, extent = op.axes.data[-1]
+def _parts(
+    op: loop.AnyLoop, lanes: int, first: Index = 0, extent: Index | None = None
+) -> list[tuple[Axis, _Widener]]:
+    """The whole vectors of the op's last axis, then the partial one, which may run 0 times.
+
+    They cover `extent` iterations from `first` on, or else all.
+    """
+    name, extent = op.axes.names[-1], op.axes.data[-1].extent if extent is None else extent
     extents, lane = loop.extents_at(op) | dict(op.axes.data[:-1]), sym.symbol(LANE)
     whole = Axis(name, ranges.simplify(extent // lanes, extents))
-    main = _Widener({name: whole.at * lanes + lane}, extents | dict([whole]), (), lanes)
+    main = _Widener({name: first + whole.at * lanes + lane}, extents | dict([whole]), (), lanes)
     if (rest := left_over(extent, lanes, extents)) == 0:
         return [(whole, main)]
     start = whole.extent * lanes
-    tail = _Widener({name: start + lane}, extents, (extent - 1 - start - lane,), lanes)
+    tail = _Widener({name: first + start + lane}, extents, (extent - 1 - start - lane,), lanes)
+    if ranges.is_nonnegative(first + extent - lanes, extents) and _can_repeat(op):
+        tail = _Widener({name: first + extent - lanes + lane}, extents, (), lanes)
     last = Axis(name, ranges.simplify(sym.minimum(rest, 1), extents))
     return [(whole, main), (last, tail)] if whole.extent != 0 else [(last, tail)]
 
 
+def _can_repeat(op: loop.AnyLoop) -> bool:
+    """Whether a last vector may overlap the one before it, and so do without a mask."""
+    loaded, stored = (
+        {x.buffer for x in op.walk() if isinstance(x, kind)} for kind in (loop.LoadOp, loop.StoreOp)
+    )
+    return isinstance(op, loop.ForOp) and loaded.isdisjoint(stored)
+
+
 def _vectorize_loop(op: loop.ForOp, lanes: int, rewriter: PatternRewriter) -> None:
     for axis, widener in _parts(op, lanes):
+        put_loop(op, (*op.axes.data[:-1], axis), widener.copy(op.block), rewriter)
+    rewriter.erase(op)
+
+
+def _vectorize_bytes(op: loop.ForOp, lanes: int, rewriter: PatternRewriter) -> None:
+    """Registers full of bytes, and plain vectors for what they leave."""
+    extent, extents = op.axes.data[-1].extent, loop.extents_at(op) | dict(op.axes.data[:-1])
+    rest = left_over(extent, 4 * lanes, extents)
+    done = extent // (4 * lanes) * (4 * lanes)
+    for axis, widener in (*_parts(op, 4 * lanes, 0, done), *_parts(op, lanes, done, rest)):
         put_loop(op, (*op.axes.data[:-1], axis), widener.copy(op.block), rewriter)
     rewriter.erase(op)
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from fusewright.backends.c.syntax import scalar_type, vector_type
+from fusewright.backends.c.syntax import by_halves, is_wide, register_type, scalar_type, vector_type
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BOOL, F32, I32, DType
+from fusewright.core.dtypes import BOOL, F32, F64, I32, I64, DType
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.scalar import BitcastOp, CastOp, CheckedOp, CompareOp, SelectOp, dtype_of
 from fusewright.terms import primitives
 
 # Valid on scalars and vectors alike. Signed arithmetic wraps, under -fwrapv.
-_OPERATORS = {
+OPERATORS = {
     **{f"arith.{name}{kind}": f"{{0}} {sign} {{1}}" for kind in "fi"
        for name, sign in (("add", "+"), ("sub", "-"), ("mul", "*"))},
     "arith.divf": "{0} / {1}",
@@ -43,21 +43,36 @@ _SCALAR = {
     "scalar.fmod": "fmod{f}({0}, {1})",
 }
 # The comparison under which each of these gives its second operand.
-_EXTREMES = {"arith.maxsi": "lt", "arith.maxui": "ult", "arith.minsi": "gt", "arith.minui": "ugt"}
+EXTREMES = {"arith.maxsi": "lt", "arith.maxui": "ult", "arith.minsi": "gt", "arith.minui": "ugt"}
 _SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">"}
 
-# What fw_vector.h has for f32.
-_VECTOR_F32 = {
+# For vectors, where {V} is the operands' type. A shift by too many bits acts as for scalars.
+_IN_RANGE = "({U})(({U}){1} < {B})"
+_VECTOR = {
+    "arith.shli": "({V})(({U}){0} << (({U}){1} & ({B} - 1)) & " + _IN_RANGE + ")",
+    "arith.shrui": "({V})(({U}){0} >> (({U}){1} & ({B} - 1)) & " + _IN_RANGE + ")",
+    "arith.shrsi": "{0} >> ({V})((({U}){1} | ~" + _IN_RANGE + ") & ({B} - 1))",
+}
+_I32_DIVISIONS = {
+    "arith.divsi": "fw_divide({0}, {1})",
+    "arith.remsi": "{0} - fw_divide({0}, {1}) * {1}",
+}
+# The functions that the headers have for vectors of both float types, and those for f32 alone.
+_FUNCTIONS = {
     "arith.maximumf": "fw_maximum",
     "arith.minimumf": "fw_minimum",
     "math.absf": "fw_abs",
-    **{f"math.{name}": f"fw_{name}" for name in ("sqrt", "exp", "log", "erf", "tanh")},
+    **{f"math.{name}": f"fw_{name}" for name in ("sqrt", "exp", "log", "tanh", "copysign")},
     **{f"math.{name}": f"fw_{name}" for name in ("floor", "ceil", "trunc", "roundeven")},
     **{f"math.{name}": f"fw_{name}" for name in ("expm1", "log1p", "sin", "cos")},
 }
+_F32_FUNCTIONS = {
+    f"math.{name}": f"fw_{name}"
+    for name in "erf powf tan asin acos atan sinh cosh asinh acosh atanh".split()  # noqa: SIM905
+}
 
 
-def _compare(predicate: str, args: Sequence[str], unsigned_type: str) -> str:
+def compare(predicate: str, args: Sequence[str], unsigned_type: str) -> str:
     cast = f"({unsigned_type})" if predicate.startswith("u") else ""
     return f"{cast}{args[0]} {_SIGNS[predicate.removeprefix('u')]} {cast}{args[1]}"
 
@@ -75,7 +90,7 @@ def scalar(op: Operation, args: Sequence[str]) -> str:
             return f"({union}){{{args[0]}}}.new"
         case CompareOp():
             _refuse_halves("compare", operand)
-            return _compare(op.predicate.data, args, scalar_type(dtypes.unsigned(operand)))
+            return compare(op.predicate.data, args, scalar_type(dtypes.unsigned(operand)))
     return uniform_scalar(op.name, dtype, args)
 
 
@@ -88,9 +103,9 @@ def uniform_scalar(op: str, dtype: DType, args: Sequence[str]) -> str:
     """An operation of `primitives.UNIFORM`."""
     _refuse_halves(op, dtype)
     unsigned = scalar_type(dtypes.unsigned(dtype))
-    if op in _EXTREMES:
-        return f"{_compare(_EXTREMES[op], args, unsigned)} ? {args[1]} : {args[0]}"
-    template = _OPERATORS.get(op) or _SCALAR.get(op) or op.removeprefix("math.") + "{f}({0})"
+    if op in EXTREMES:
+        return f"{compare(EXTREMES[op], args, unsigned)} ? {args[1]} : {args[0]}"
+    template = OPERATORS.get(op) or _SCALAR.get(op) or op.removeprefix("math.") + "{f}({0})"
     return template.format(*args, U=unsigned, B=8 * dtype.itemsize, f="f" * (dtype == F32))
 
 
@@ -106,44 +121,72 @@ def _scalar_cast(value: str, source: DType, target: DType) -> str:
 
 
 def _bits_type(dtype: DType) -> str:
-    return "vi32" if dtype == BOOL else f"vi{8 * dtype.itemsize}"
+    return "vi32" if dtype == BOOL else register_type(dtypes.BY_NAME[f"i{8 * dtype.itemsize}"])
+
+
+def _registers(args: Sequence[str], dtype: DType) -> list[str]:
+    return [f"{arg}.half[h]" if is_wide(dtype) else arg for arg in args]
 
 
 def _blend(mask: str, dtype: DType, chosen: str, other: str) -> str:
-    return f"FW_BLEND({vector_type(dtype)}, {_bits_type(dtype)}, {mask}, {chosen}, {other})"
+    if dtype in (F32, F64):
+        return f"fw_select{'64' * is_wide(dtype)}({mask}, {chosen}, {other})"
+    return f"FW_BLEND({register_type(dtype)}, {_bits_type(dtype)}, {mask}, {chosen}, {other})"
 
 
-def _convert(value: str, old: str, new: str) -> str:
-    return value if old == new else f"FW_CONVERT({new}, {value})"
+def _widened_half(value: str, source: DType, target: DType) -> str:
+    old, new = dtypes.NAME[source], dtypes.NAME[dtypes.signed(target)]
+    return f"fw_{old}_to_{new}((h{old})fw_half_of((vi32){value}, h))"
+
+
+def _mask_for(mask: str, dtype: DType) -> str:
+    """A vector of booleans, with lanes as wide as a type's."""
+    if is_wide(dtype):
+        return _widened_half(mask, I32, I64)
+    is_narrow = dtype != BOOL and dtype.itemsize < 4
+    return f"fw_narrow_i{8 * dtype.itemsize}({mask})" if is_narrow else mask
+
+
+def _as_booleans(mask: str, dtype: DType) -> str:
+    if is_wide(dtype):
+        return f"fw_low_words({by_halves(I64, f'(hi64)({mask})')})"
+    is_narrow = dtype != BOOL and dtype.itemsize < 4
+    return f"fw_widen_i{8 * dtype.itemsize}(({_bits_type(dtype)})({mask}))" if is_narrow else mask
 
 
 def vector(op: Operation, args: Sequence[str]) -> str | None:
     """What `scalar` gives, on whole vectors. None if the op has to go lane by lane."""
     dtype, operand = dtype_of(op.results[0].type), dtype_of(op.operands[0].type)
     match op:
-        case SelectOp() | CheckedOp() if dtype == F32:
-            return "fw_select({}, {}, {})".format(*args)
         case SelectOp() | CheckedOp():
-            return _blend(_convert(args[0], "vi32", _bits_type(dtype)), dtype, *args[1:])
+            choices = _registers(args[1:], dtype)
+            return by_halves(dtype, _blend(_mask_for(args[0], dtype), dtype, *choices))
         case CastOp():
             return vector_cast(args[0], op.source.data, op.to.data)
         case BitcastOp():
-            return f"({vector_type(dtype)}){args[0]}"
+            return by_halves(dtype, f"({register_type(dtype)}){_registers(args, dtype)[0]}")
         case CompareOp():
-            lanes = _compare(op.predicate.data, args, vector_type(dtypes.unsigned(operand)))
-            return _convert(f"({lanes})", _bits_type(operand), "vi32")
+            unsigned = register_type(dtypes.unsigned(operand))
+            lanes = compare(op.predicate.data, _registers(args, operand), unsigned)
+            return _as_booleans(lanes, operand)
     return uniform_vector(op.name, dtype, args)
 
 
 def uniform_vector(op: str, dtype: DType, args: Sequence[str]) -> str | None:
     """An operation of `primitives.UNIFORM`. None if it has to go lane by lane."""
-    unsigned = vector_type(dtypes.unsigned(dtype))
-    if op in _EXTREMES:
-        mask = f"({_bits_type(dtype)})({_compare(_EXTREMES[op], args, unsigned)})"
-        return _blend(mask, dtype, args[1], args[0])
-    if op in _OPERATORS:
-        return _OPERATORS[op].format(*args)
-    return f"{_VECTOR_F32[op]}({', '.join(args)})" if dtype == F32 and op in _VECTOR_F32 else None
+    args, unsigned = _registers(args, dtype), register_type(dtypes.unsigned(dtype))
+    if op in EXTREMES:
+        mask = f"({_bits_type(dtype)})({compare(EXTREMES[op], args, unsigned)})"
+        value = _blend(mask, dtype, args[1], args[0])
+    elif template := OPERATORS.get(op) or _VECTOR.get(op):
+        value = template.format(*args, U=unsigned, V=register_type(dtype), B=8 * dtype.itemsize)
+    elif name := _FUNCTIONS.get(op) or (dtype == F32 and _F32_FUNCTIONS.get(op)):
+        value = f"{name}{'64' * is_wide(dtype)}({', '.join(args)})"
+    elif dtype == I32 and op in _I32_DIVISIONS:
+        value = _I32_DIVISIONS[op].format(*args)
+    else:
+        return None
+    return by_halves(dtype, value)
 
 
 def vector_cast(value: str, source: DType, target: DType) -> str | None:
@@ -155,15 +198,25 @@ def vector_cast(value: str, source: DType, target: DType) -> str | None:
     if target == dtypes.BF16:
         return f"fw_narrow_bf16({value})"
     if dtypes.is_float(source) and dtypes.is_integer(target):
-        if (source, primitives.truncated_to(target)) != (F32, I32):
-            return None
-        value, source = f"fw_truncate({value})", I32
+        if primitives.truncated_to(target) != I32:
+            return f"fw_truncate_to_i64({value})" if (source, target) == (F32, I64) else None
+        value, source = f"fw_truncate{'64' * is_wide(source)}({value})", I32
     elif source == BOOL:
         value, source = f"(-{value})", I32
     elif source.itemsize < 4:
         value, source = f"fw_widen_{dtypes.NAME[source]}({value})", I32
-    middle = I32 if target.itemsize < 4 else target
-    value = _convert(f"({vector_type(source)}){value}", vector_type(source), vector_type(middle))
+    elif source == F64:
+        return value if target == F64 else f"fw_narrow_f32({value})"
+    elif is_wide(source):
+        if dtypes.is_float(target) or is_wide(target):
+            return None if dtypes.is_float(target) else value
+        value, source = f"fw_low_words({value})", I32
+    if is_wide(target):
+        is_known = (source, target) != (dtypes.U32, F64)
+        kind = dtypes.signed(target)
+        return by_halves(kind, _widened_half(value, source, kind)) if is_known else None
     if target.itemsize < 4:
         return f"fw_narrow_i{8 * target.itemsize}({value})"
-    return f"({vector_type(dtypes.signed(target))}){value}"
+    if dtypes.is_float(target) and source != target:
+        return f"FW_CONVERT(vf32, ({vector_type(source)}){value})"
+    return value

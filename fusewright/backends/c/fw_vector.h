@@ -11,15 +11,16 @@
     typedef element name __attribute__((vector_size(FW_LANES * sizeof(element))));     \
     typedef name name##_anywhere __attribute__((aligned(sizeof(element)), may_alias));
 FW_VECTOR(vf32, float)
-FW_VECTOR(vf64, double)
 FW_VECTOR(vi8, int8_t)
 FW_VECTOR(vi16, int16_t)
 FW_VECTOR(vi32, int32_t)
-FW_VECTOR(vi64, int64_t)
 FW_VECTOR(vu8, uint8_t)
 FW_VECTOR(vu16, uint16_t)
 FW_VECTOR(vu32, uint32_t)
-FW_VECTOR(vu64, uint64_t)
+/* A whole register of bytes, for loops that have nothing wider. */
+typedef int8_t bi8 __attribute__((vector_size(4 * FW_LANES)));
+typedef uint8_t bu8 __attribute__((vector_size(4 * FW_LANES)));
+typedef bi8 bi8_anywhere __attribute__((aligned(1), may_alias));
 
 #define FW_AVX512 (FW_LANES == 16 && __AVX512F__)
 #define FW_AVX2 (FW_LANES == 8 && __AVX2__)
@@ -95,6 +96,26 @@ FW_INLINE void fw_store_masked(void *buffer, int64_t offset, vi32 mask, vf32 val
 #endif
 }
 
+/* The four-byte elements at each lane's own offset from `start`, or zero where the mask is. */
+FW_INLINE vf32 fw_gather(const void *buffer, int64_t start, vi32 offsets, vi32 mask) {
+    const float *address = (const float *)((uintptr_t)buffer + 4 * (uintptr_t)start);
+    vi32 value = {0};
+#if FW_AVX512
+    value = __builtin_ia32_gathersiv16si(value, address, offsets, __builtin_ia32_cvtd2mask512(mask), 4);
+#elif FW_AVX2 && defined(__clang__)
+    value = __builtin_ia32_gatherd_d256(value, (const int *)address, offsets, mask, 4);
+#elif FW_AVX2
+    value = __builtin_ia32_gathersiv8si(value, (const int *)address, offsets, mask, 4);
+#else
+    FW_EACH_LANE if (mask[lane]) {
+        int32_t bits;
+        memcpy(&bits, address + offsets[lane], sizeof bits);
+        value[lane] = bits;
+    }
+#endif
+    return (vf32)value;
+}
+
 FW_INLINE vf32 fw_select(vi32 mask, vf32 a, vf32 b) {
 #if FW_AVX2
     return __builtin_ia32_blendvps256(b, a, (vf32)mask);
@@ -135,6 +156,10 @@ FW_INLINE vf32 fw_clamp(vf32 x, float low, float high) {
 }
 
 FW_INLINE vf32 fw_abs(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
+
+FW_INLINE vf32 fw_copysign(vf32 x, vf32 sign) {
+    return (vf32)((vi32)fw_abs(x) | ((vi32)sign & INT32_MIN));
+}
 
 #if FW_AVX2
 #define FW_ROUNDING(name, function, mode) \
@@ -412,6 +437,7 @@ FW_INLINE vf32 fw_swap(vf32 x, int32_t distance) {
 #endif
 }
 
+#include "fw_wide.h"
 #include "fw_math.h"
 
 #endif

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from fusewright.backends.c import syntax
+from fusewright.backends.c import byte_vectors, syntax
 from fusewright.backends.c.lines import Lines
 from fusewright.backends.c.packed_tiles import PackedTile
 from fusewright.backends.c.paired_tiles import PairedTile
@@ -30,6 +30,7 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects import buffers, loop, program, scalar
 from fusewright.dialects.base import Op, origin_of
+from fusewright.dialects.lanes import works_on_bytes
 from fusewright.dialects.scalar import dtype_of, lanes_of
 from fusewright.terms import primitives
 
@@ -151,12 +152,14 @@ class _BlockPrinter:
         self.names = self.values.names
 
     def block(self, block: Block) -> None:
+        lanes = self.module.source.lanes
         for op in block.ops:
-            if any(lanes_of(kind) not in (1, self.module.source.lanes) for kind in op.result_types):
-                raise UnsupportedError(
-                    f"the target's vectors have {self.module.source.lanes} lanes"
-                )
-            self.op(op)
+            if (found := scalar.lanes_in(op)) in (1, lanes):
+                self.op(op)
+            elif found == 4 * lanes > 4 and works_on_bytes(op, scalar.LANE):
+                byte_vectors.print_op(op, self.values)
+            else:
+                raise UnsupportedError(f"the target's vectors have {lanes} lanes")
 
     def op(self, op: Operation) -> None:
         out = self.out

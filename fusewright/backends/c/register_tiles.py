@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
 from fusewright.backends.c.lines import Lines
-from fusewright.backends.c.values import ValuePrinter, splat
+from fusewright.backends.c.values import ValuePrinter, splat_register
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
@@ -43,10 +43,12 @@ class RegisterTile:
     def __init__(self, op: RegisterTileOp, caller: ValuePrinter, lanes: int) -> None:
         if op.columns.number % lanes:
             raise UnsupportedError(f"{op.columns.data} columns do not fill vectors of {lanes}")
-        self.op, self.names, self.caller, self.lanes = op, caller.names, caller.out, lanes
+        self.op, self.names, self.caller = op, caller.names, caller.out
         self.a, self.b, self.c = op.operands[:3]
-        self.rows, self.vectors = op.rows.number, op.columns.number // lanes
-        self.kind = syntax.value_type(dtype_of(self.c.type), lanes)
+        dtype = dtype_of(self.c.type)
+        self.kind = syntax.register_type(dtype) if lanes > 1 else syntax.scalar_type(dtype)
+        self.lanes = lanes // 2 if lanes > 1 and syntax.is_wide(dtype) else lanes
+        self.rows, self.vectors = op.rows.number, op.columns.number // self.lanes
         self.parameters: list[str] = []
         self.arguments: list[str] = []
         self.origin = dict.fromkeys((COLUMN, *op.over.names), 0)
@@ -164,7 +166,7 @@ class RegisterTile:
             element = f"{pointer}[{syntax.index(in_a + start)}]"
             if group == 1 and self.vectors > 1 and self.lanes > 1:
                 # The compiler takes a while over each splat, so a row has only one.
-                value, element = splat(element, dtype_of(self.a.type)), f"a_{row[0]}"
+                value, element = splat_register(element, dtype_of(self.a.type)), f"a_{row[0]}"
                 out.add(f"const {self.kind} {element} = {value};")
             out.add(" ".join(step.format(name, element, v) for v, name in enumerate(row)))
 

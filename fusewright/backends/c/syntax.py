@@ -32,6 +32,21 @@ def vector_type(dtype: DType) -> str:
     return f"v{dtypes.NAME[dtypes.I32 if dtype == dtypes.BOOL else stored(dtype)]}"
 
 
+def is_wide(dtype: DType) -> bool:
+    """Whether its vectors are two halves, each of a register's width."""
+    return dtype.itemsize == 8
+
+
+def register_type(dtype: DType) -> str:
+    """A vector, or one half of a wide one."""
+    return f"h{dtypes.NAME[dtype]}" if is_wide(dtype) else vector_type(dtype)
+
+
+def by_halves(dtype: DType, expression: str) -> str:
+    """A vector from an expression of a `register_type`, in which `h` is the number of the half."""
+    return f"FW_BY_HALVES({vector_type(dtype)}, {expression})" if is_wide(dtype) else expression
+
+
 def value_type(dtype: DType, lanes: int) -> str:
     return scalar_type(dtype) if lanes == 1 else vector_type(dtype)
 

@@ -36,16 +36,16 @@ class ValuePrinter:
 
     def define(self, value: SSAValue, expression: str, qualifier: str = "const ") -> str:
         kind = syntax.value_type(dtype_of(value.type), lanes_of(value.type))
-        if kind == "vi64" and self._ramp(value):
-            kind += " __attribute__((unused))"  # Its users may need only its first lane.
+        if kind == "vi64":
+            kind += " __attribute__((unused))"  # Its users may need only what it was made from.
         self.out.add(f"{qualifier}{kind} {self.name(value)} = {expression};")
         return self.names[value]
 
     def define_lanes(self, value: SSAValue, element: str, guarded: GuardedOp | None = None) -> None:
         """A vector from C for one lane's scalar. Lanes where the guard fails are zero."""
-        name = self.define(value, "{0}", "")
+        self.define(value, "{0}", "")
         element = f"-({element})" if dtype_of(value.type) == BOOL else element
-        statement = f"{name}[lane] = {element};"
+        statement = f"{self._lane(value)} = {element};"
         self._guarded_lanes(guarded, statement) if guarded else self._each_lane("1", statement)
 
     def _guarded_lanes(self, op: GuardedOp, statement: str) -> None:
@@ -62,8 +62,13 @@ class ValuePrinter:
         """A scalar, or the element of a vector in the lane at hand."""
         if lanes_of(value.type) == 1:
             return self.names[value]
-        lane = f"{self.names[value]}[lane]"
-        return f"(-{lane})" if dtype_of(value.type) == BOOL else lane
+        if (narrow := _widened(value)) in self.names:
+            return f"(int64_t){self._lane(narrow)}"
+        return f"(-{self._lane(value)})" if dtype_of(value.type) == BOOL else self._lane(value)
+
+    def _lane(self, value: SSAValue) -> str:
+        name = self.names[value]
+        return f"FW_WIDE_LANE({name})" if syntax.is_wide(dtype_of(value.type)) else f"{name}[lane]"
 
     def operands(self, op: GuardedOp) -> dict[str, str]:
         return {key: self.element(value) for key, value in op.lookups.items()}
@@ -136,20 +141,24 @@ class ValuePrinter:
         elif whole := arithmetic.uniform_vector(combiner, dtype, [name, self.names[value]]):
             self.out.add(f"{name} = {whole};")
         else:
-            self._each_lane("1", f"{name}[lane] = {one};")
+            self._each_lane("1", f"{self._lane(total)} = {one};")
 
     def _fold_lanes(self, op: vector.ReductionOp) -> None:
         combiner, dtype = lane_combiner(op), dtype_of(op.dest.type)
         lanes, whole = lanes_of(op.vector.type), self.names[op.vector]
-        if dtype == F32:
-            part = f"part_{next(self.numbers)}"
-            self.out.add(f"vf32 {part} = {whole};")
+        if (combiner, dtype) == ("arith.ori", BOOL):
+            self.define(op.dest, f"fw_any({whole})")
+            return
+        if dtype in (F32, I32):
+            part, kind = f"part_{next(self.numbers)}", syntax.vector_type(dtype)
+            self.out.add(f"{kind} {part} = {whole};")
             while lanes := lanes // 2:
-                pair = [part, f"fw_swap({part}, {lanes})"]
-                self.out.add(f"{part} = {arithmetic.uniform_vector(combiner, F32, pair)};")
+                pair = [part, f"({kind})fw_swap((vf32){part}, {lanes})"]
+                self.out.add(f"{part} = {arithmetic.uniform_vector(combiner, dtype, pair)};")
             self.define(op.dest, f"{part}[0]")
             return
-        name = self.define(op.dest, f"{'-' * (dtype == BOOL)}{whole}[0]", "")
+        first = f"{'-' * (dtype == BOOL)}{whole}{'.half[0]' * syntax.is_wide(dtype)}[0]"
+        name = self.define(op.dest, first, "")
         step = arithmetic.uniform_scalar(combiner, dtype, [name, self.element(op.vector)])
         self._each_lane("lane", f"{name} = {step};")
 
@@ -162,6 +171,8 @@ class ValuePrinter:
             self.define(op.result, one)
         elif not op.at and (mask := self._mask(op, op.conditions)):
             self.define(op.result, mask)
+        elif op.at and isinstance(step := self._step(op, op.at[0]), int):
+            self.define(op.result, f"fw_ramp({self._first(op, op.at[0])}, {step})")
         else:
             self.define_lanes(op.result, one)
 
@@ -172,6 +183,8 @@ class ValuePrinter:
         report = f"fw_fail(run, {self.status_of(op.message.data)});"
         if lanes_of(op.result.type) == 1:
             self.out.add(f"if ({failed}) {report}")
+        elif mask := self._mask(op, op.conditions) if op.conditions else "-1":
+            self.out.add(f"if (fw_any(~{self.names[op.ok]} & {mask})) {report}")
         else:
             with self.out.braces(f"if (fw_any(~{self.names[op.ok]}))"):
                 self._each_lane(failed, report)
@@ -216,8 +229,14 @@ class ValuePrinter:
             self.define(op.result, element() if shared == "1" else f"{shared} ? {element()} : 0")
             return
         kind, step = syntax.vector_type(dtype), self._step(op, op.at[0])
+        if gather := self._gather(op, own):
+            self.define(
+                op.result, gather if shared == "1" else f"{shared} ? {gather} : ({kind}){{0}}"
+            )
+            return
         start = self._first(op, op.at[0])
-        dense = f"FW_LOAD({kind}, &{buffer}[{start}])"
+        address = f"&{buffer}[{start}]{' + h * FW_HALF' * syntax.is_wide(dtype)}"
+        dense = syntax.by_halves(dtype, f"FW_LOAD({syntax.register_type(dtype)}, {address})")
         if dtype == BOOL:
             dense = f"(fw_widen_u8(FW_LOAD(vi8, &{buffer}[{start}])) != 0)"
         if own:
@@ -232,9 +251,22 @@ class ValuePrinter:
             name = self.define(op.result, "{0}", "")
             self.out.add(f"if ({self.out.index(step, self.operands(op))} == 1) {name} = {dense};")
             with self.out.braces("else"):
-                self._guarded_lanes(op, f"{name}[lane] = {'-' * (dtype == BOOL)}({element()});")
+                lane = self._lane(op.result)
+                self._guarded_lanes(op, f"{lane} = {'-' * (dtype == BOOL)}({element()});")
         else:
             self.define_lanes(op.result, element(), op)
+
+    def _gather(self, op: loop.LoadOp, own: Guard) -> str | None:
+        """One instruction for a load whose lanes lie at offsets of 32 bits from one address."""
+        varying = {key: value for key, value in op.lookups.items() if lanes_of(value.type) > 1}
+        if len(varying) != 1 or (dtype := dtype_of(op.result.type)).itemsize != 4:
+            return None
+        ((key, value),) = varying.items()
+        start, mask = op.at[0] - sym.symbol(key), self._mask(op, own) if own else "~(vi32){0}"
+        if (offsets := _widened(value)) not in self.names or not mask or self._step(op, start) != 0:
+            return None
+        operands = self.names[op.buffer], self._first(op, start), self.names[offsets], mask
+        return f"({syntax.vector_type(dtype)})fw_gather({', '.join(operands)})"
 
     def _store(self, op: loop.StoreOp) -> None:
         dtype, buffer, value = dtype_of(op.value.type), self.names[op.buffer], self.names[op.value]
@@ -244,7 +276,12 @@ class ValuePrinter:
             self.out.add(f"{when}{self._element(op)} = {value};")
             return
         dense, start = self._step(op, op.at[0]) == 1, self._first(op, op.at[0])
-        if dense and not own:
+        if dense and not own and syntax.is_wide(dtype):
+            kind, address = syntax.register_type(dtype), f"&{buffer}[{start}]"
+            places = enumerate((address, f"{address} + FW_HALF"))
+            stores = (f"FW_STORE({kind}, {place}, {value}.half[{h}])" for h, place in places)
+            self.out.add(f"{when}{', '.join(stores)};")
+        elif dense and not own:
             kind = "vi8" if dtype == BOOL else syntax.vector_type(dtype)
             value = f"fw_narrow_i8(-{value})" if dtype == BOOL else value
             self.out.add(f"{when}FW_STORE({kind}, &{buffer}[{start}], {value});")
@@ -258,6 +295,19 @@ def _when(condition: str) -> str:
     return "" if condition == "1" else f"if ({condition}) "
 
 
+def _widened(value: SSAValue) -> SSAValue | None:
+    """The i32 that an i64 is a cast of."""
+    is_cast = isinstance(op := value.owner, scalar.CastOp) and (op.source.data, op.to.data) == (
+        I32,
+        I64,
+    )
+    return op.operands[0] if is_cast else None  # type: ignore[union-attr]
+
+
 def splat(value: str, dtype: DType) -> str:
+    return syntax.by_halves(dtype, splat_register(value, dtype))
+
+
+def splat_register(value: str, dtype: DType) -> str:
     value = f"-(int32_t){value}" if dtype == BOOL else f"({syntax.scalar_type(dtype)}){value}"
-    return f"FW_SPLAT({syntax.vector_type(dtype)}, {value})"
+    return f"FW_SPLAT({syntax.register_type(dtype)}, {value})"

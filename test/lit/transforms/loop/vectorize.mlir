@@ -3,7 +3,7 @@
 // PLAIN:     @whole_and_partial
 // PLAIN-NOT: vector<
 
-// What is alike in all lanes stays scalar, and the last 3 of 19 elements are guarded.
+// What is alike in all lanes stays scalar, and the last vector overlaps the one before it.
 // CHECK-LABEL: @whole_and_partial
 // CHECK-NEXT:    loop.for parallel [i0 < 2] {
 // CHECK-NEXT:      %[[A:.*]] = loop.load %x[i0 * 8 + lane] : vector<8xf32>
@@ -11,14 +11,27 @@
 // CHECK-NEXT:      %[[W:.*]] = vector.broadcast %[[S]]
 // CHECK-NEXT:      %[[B:.*]] = arith.subf %[[A]], %[[W]] : vector<8xf32>
 // CHECK-NEXT:      loop.store %[[B]], %y[i0 * 8 + lane]
-// CHECK:         loop.load %x[lane + 16] if [lane <= 2] : vector<8xf32>
-// CHECK:         loop.store %{{.*}}, %y[lane + 16] if [lane <= 2]
+// CHECK:         loop.load %x[lane + 11] : vector<8xf32>
+// CHECK:         loop.store %{{.*}}, %y[lane + 11]{{$}}
 func.func @whole_and_partial(%x: memref<?xf32>, %y: memref<?xf32>) {
   loop.for parallel [i0 < 19] {
     %a = loop.load %x[i0] : f32
     %s = loop.load %x[0] : f32
     %b = arith.subf %a, %s : f32
     loop.store %b, %y[i0]
+  }
+  func.return
+}
+
+// An overlap would double some elements twice, so the last 3 of 19 are guarded.
+// CHECK-LABEL: @in_place
+// CHECK:         loop.load %x[lane + 16] if [lane <= 2] : vector<8xf32>
+// CHECK:         loop.store %{{.*}}, %x[lane + 16] if [lane <= 2]
+func.func @in_place(%x: memref<?xf32>) {
+  loop.for parallel [i0 < 19] {
+    %a = loop.load %x[i0] : f32
+    %b = arith.addf %a, %a : f32
+    loop.store %b, %x[i0]
   }
   func.return
 }
