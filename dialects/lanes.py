@@ -7,7 +7,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import dtypes
-from fusewright.dialects.scalar import dtype_of, value_type
+from fusewright.core import symbolic as sym
+from fusewright.dialects.scalar import GuardedOp, dtype_of, lanes_in, value_type
 from fusewright.terms import primitives
 
 
@@ -33,3 +34,19 @@ def lane_combiner(op: vector.ReductionOp) -> str:
         if _combining_kind(combiner) == op.kind.data.value and combiner.endswith("f") == is_float:
             return combiner
     raise VerifyException(f"expected a reduction that kernels support, found {op.kind}")
+
+
+_BYTE_OPS = {"arith.constant", "vector.broadcast", "scalar.select", "scalar.cast", "scalar.compare"}
+_BYTE_OPS |= {f"arith.{name}i" for name in ("add", "sub", "mul", "and", "or", "xor")}
+_BYTE_OPS |= {f"arith.{name}i" for name in ("maxs", "maxu", "mins", "minu")}
+
+
+def works_on_bytes(op: Operation, along: str) -> bool:
+    """Whether it can fill a register with bytes or booleans that are neighbours along an axis."""
+    if any(dtype_of(value.type).itemsize != 1 for value in (*op.operands, *op.results)):
+        return False
+    if not (isinstance(op, GuardedOp) and op.name in ("loop.load", "loop.store")):
+        return op.name in _BYTE_OPS
+    step = sym.coefficient(op.at[0], along)
+    is_same = step == 0 and bool(op.results) and lanes_in(op) == 1
+    return (step == 1 or is_same) and not op.conditions

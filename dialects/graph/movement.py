@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar
 
+import numpy as np
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from fusewright.core import dtypes, ranges
@@ -339,12 +340,27 @@ class ReindexOp(IndexedOp):
         return element_of(self.input, index, (sym.substitute(g, values) for g in self.where.data))
 
 
+def _index_type(value: Term, size: Index) -> dtypes.DType:
+    """Vectors hold twice as many indices of 32 bits."""
+    is_narrow = np.can_cast(value.dtype, dtypes.I32) and isinstance(size, int) and size < 2**31
+    return dtypes.I32 if is_narrow else dtypes.I64
+
+
 def checked_index(value: Term, size: Index) -> Index:
     """Data as an index into an axis. Negative values count from the end."""
-    wide, limit = value.to(dtypes.I64), T.position(size)
-    wrapped = T.select(wide < 0, wide + limit, wide)
-    inside = T.compare("ult", wrapped, limit)
-    return T.lookup(T.checked(inside, wrapped, 0, f"an index is outside an axis of size {size}"))
+    dtype = _index_type(value, size)
+    index, limit = value.to(dtype), T.position(size).to(dtype)
+    wrapped = T.select(index < 0, index + limit, index)
+    inside, message = (
+        T.compare("ult", wrapped, limit),
+        f"an index is outside an axis of size {size}",
+    )
+    return T.lookup(T.checked(inside, wrapped, 0, message).to(dtypes.I64))
+
+
+def _clamped_index(value: Term, size: Index) -> Index:
+    last = sym.maximum(sym.minimum(size - 1, int(dtypes.limits(value.dtype)[1])), 0)
+    return T.lookup(T.apply("arith.minui", value, T.position(last).to(value.dtype)).to(dtypes.I64))
 
 
 def _require_indices(indices: TensorType) -> None:
@@ -376,17 +392,24 @@ class GatherOp(IndexedOp):
 
 @irdl_op_definition
 class GatherElementsOp(IndexedOp):
-    """Picks one element along an axis for each index. The result has the indices' shape."""
+    """Picks one element along an axis for each index. The result has the indices' shape.
+
+    With `outside last`, an index that is negative or too large picks the last element.
+    """
 
     name = "graph.gather_elements"
     input = operand_def(TensorType)
     indices = operand_def(TensorType)
     axis = prop_def(IndexAttr)
+    outside = opt_prop_def(WordAttr)
 
     def infer(self) -> TensorType:
         (dtype, shape), indices = tensor_type(self.input).data, tensor_type(self.indices)
         require_axis(axis := self.axis.number, shape)
         _require_indices(indices)
+        if self.outside:
+            require_one_of(self.outside.data, ("last",))
+            require_one_of(dtypes.NAME[indices.dtype], ("i32", "i64"))
         room = [a - b for i, (a, b) in enumerate(zip(shape, indices.shape)) if i != axis]
         fits = len(shape) == len(indices.shape) and _may_hold(*room)
         require(fits, f"expected indices that fit in {list(shape)}, found {indices.spell()}")
@@ -395,7 +418,7 @@ class GatherElementsOp(IndexedOp):
     def element(self, at: Shape) -> Term:
         axis = self.axis.number
         size = tensor_type(self.input).shape[axis]
-        i = checked_index(element_of(self.indices, at), size)
+        i = (_clamped_index if self.outside else checked_index)(element_of(self.indices, at), size)
         return element_of(self.input, (*at[:axis], i, *at[axis + 1 :]), [size - 1])
 
 

@@ -21,7 +21,7 @@ from fusewright.core import dtypes, ranges
 from fusewright.core.dtypes import BOOL, F32, F64, I64, DType
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, WordAttr, tensor_type
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.dialects.graph.reductions import require_combinable
@@ -95,7 +95,8 @@ class ScatterOp(SequentialOp):
     """A matrix with each row of `updates`, in order, put into the row that `rows` names.
 
     With `combine` an update joins what is there, and otherwise replaces it. A row out of
-    range ends the run with an error.
+    range ends the run with an error. With `overwrites input`, the result takes the memory of the
+    input, which must be made for this op alone.
     """
 
     name = "graph.scatter"
@@ -103,6 +104,7 @@ class ScatterOp(SequentialOp):
     rows = operand_def(TensorType)
     updates = operand_def(TensorType)
     combine = opt_prop_def(WordAttr)
+    overwrites = opt_prop_def(WordAttr)
 
     def infer(self) -> TensorType:
         kind, width = tensor_type(self.input), _shape(self.input, 2)[1]
@@ -111,6 +113,8 @@ class ScatterOp(SequentialOp):
         _require_type(self.updates, kind.dtype, (count, width))
         if self.combine:
             require_combinable(self.combine.data, kind.dtype)
+        if self.overwrites:
+            require_one_of(self.overwrites.data, ("input",))
         return kind
 
 
@@ -164,4 +168,23 @@ class DeterminantOp(SequentialOp):
         return TensorType.of(dtype, (count,))
 
 
-OPS = [ScanOp, SortOp, ScatterOp, CompactOp, SuppressOp, DeterminantOp]
+@irdl_op_definition
+class FftOp(SequentialOp):
+    """The Fourier transform of `input[list, part, sample, column]` along its samples.
+
+    The two parts are the real and the imaginary one. The number of samples must be a power of two.
+    """
+
+    name = "graph.fft"
+    input = operand_def(TensorType)
+
+    def infer(self) -> TensorType:
+        dtype, (count, _, length, width) = tensor_type(self.input).dtype, _shape(self.input, 4)
+        require(dtype in (F32, F64), f"expected f32 or f64, found {dtypes.NAME[dtype]}")
+        _require_type(self.input, dtype, (count, 2, length, width))
+        fits = not isinstance(length, int) or length.bit_count() == 1
+        require(fits, f"expected a power of two of samples, found {length}")
+        return tensor_type(self.input)
+
+
+OPS = [ScanOp, SortOp, ScatterOp, CompactOp, SuppressOp, DeterminantOp, FftOp]

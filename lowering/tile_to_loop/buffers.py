@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from fusewright.core import symbolic as sym
 from fusewright.dialects import fusion, loop
 from fusewright.dialects.attributes import NumbersAttr
+from fusewright.dialects.graph.sequential import ScatterOp
 from fusewright.dialects.graph.state import OverwriteOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.dialects.tile.tensors import outside
@@ -24,9 +25,15 @@ class Temporary:
 def storage_of(key: Hashable) -> Hashable:
     """The tensor whose memory a view, a state or a yielded tensor shares, or else itself."""
     key = outside(key) if isinstance(key, SSAValue) else key
-    while isinstance(key, SSAValue) and isinstance(key.owner, fusion.ViewOp | OverwriteOp):
-        key = key.owner.operands[0]
+    while isinstance(key, SSAValue) and _shares_memory(op := key.owner):
+        key = outside(op.operands[0])  # type: ignore[union-attr]
     return key
+
+
+def _shares_memory(op: Operation | Block) -> bool:
+    """Whether its result lies where its first operand does."""
+    is_in_place = isinstance(op, ScatterOp) and op.overwrites is not None
+    return is_in_place or isinstance(op, fusion.ViewOp | OverwriteOp)
 
 
 class Buffers:

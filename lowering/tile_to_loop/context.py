@@ -12,7 +12,6 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from fusewright.core import extensions
-from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.origin import Origin
 from fusewright.dialects import fusion, loop
@@ -20,13 +19,9 @@ from fusewright.dialects.base import set_origin
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering.tile_to_loop.buffers import Buffers
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
-from fusewright.terms import term as T
-from fusewright.terms.term import Axis, Source
+from fusewright.terms.term import Source
 
 OpT = TypeVar("OpT", bound=Operation)
-
-# Elements that one thread copies at a time.
-_COPY_BLOCK = 8192
 
 
 class Lowering(PatternRewriter):
@@ -74,15 +69,9 @@ class Lowering(PatternRewriter):
 
     def copy(self, tensor: Source, to: Source, origin: Origin) -> None:
         """A kernel that copies all of a tensor."""
-        size = sym.product(tensor.shape)
-        old, new = (x._replace(shape=(size,)) for x in (tensor, to))
         with self.kernel(origin) as writer:
             self.buffers(to)
-            if size != 0:
-                writer, (part,) = writer.threads([Axis("t0", sym.ceil_div(size, _COPY_BLOCK))])
-                start = part * _COPY_BLOCK
-                body, i = writer.counter("parallel", "i0", sym.minimum(_COPY_BLOCK, size - start))
-                body.store(T.read(new, [start + i]), T.read(old, [start + i]))
+            writer.copy(tensor, to)
 
 
 class ConversionPattern(RewritePattern, ABC, Generic[OpT]):

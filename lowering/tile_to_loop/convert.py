@@ -22,6 +22,7 @@ from fusewright.lowering.tile_to_loop.ops import (
     control,
     determinant,
     expect,
+    fourier,
     sequential,
     sort,
     state,
@@ -45,6 +46,7 @@ PATTERNS = (
     sequential.ConvertCompact(),
     state.ConvertOverwrite(),
     sort.ConvertSort(),
+    fourier.ConvertFft(),
     suppress.ConvertSuppress(),
     determinant.ConvertDeterminant(),
 )

@@ -8,6 +8,7 @@ from typing import TypeVar
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from fusewright.core import ranges
+from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects import loop, scalar
 from fusewright.dialects.bodies import BodyWriter
@@ -16,6 +17,9 @@ from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
 
 AnyOp = TypeVar("AnyOp", bound=Operation)
+
+# Elements that one thread copies at a time.
+_COPY_BLOCK = 8192
 
 
 class LoopWriter(BodyWriter):
@@ -80,6 +84,21 @@ class LoopWriter(BodyWriter):
             fixed = [self.value(value), self.buffer_of(place.source)]
             address = T.address(place, self.extents)
             self.add(self.guarded(loop.StoreOp, fixed, [address], place.guard))
+
+    def copy(self, tensor: Source, to: Source) -> None:
+        """A loop that threads share out, which copies all of a tensor."""
+        if (size := sym.product(tensor.shape)) == 0:
+            return
+        old, new = (x._replace(shape=(size,)) for x in (tensor, to))
+        writer, (part,) = self.threads([Axis("t0", sym.ceil_div(size, _COPY_BLOCK))])
+        start = part * _COPY_BLOCK
+        body, i = writer.counter("parallel", "i0", sym.minimum(_COPY_BLOCK, size - start))
+        body.store(T.read(new, [start + i]), T.read(old, [start + i]))
+
+    def check(self, guard: Iterable[Index], message: str) -> None:
+        """End the run unless the guard holds. It stands outside the kernels."""
+        if guard := ranges.simplify_guard(guard, self.extents):
+            self.add(loop.CheckOp.make(guard=guard, message=message))
 
     def let(self, name: str, value: Term) -> None:
         self.add(self.guarded(loop.LetOp, [], [T.lookup(value)], (), be=name))

@@ -14,7 +14,7 @@ from fusewright.dialects.graph import elementwise, folding
 from fusewright.dialects.graph.operands import ClampOp
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
-from fusewright.dialects.graph.sequential import DeterminantOp, ScanOp
+from fusewright.dialects.graph.sequential import DeterminantOp, FftOp, ScanOp
 from fusewright.dialects.graph.values import is_constant
 
 _SAME_NAME = "Add Sub Mul Div Pow Max Min Neg Abs Relu Sigmoid Equal Less Sqrt Exp Log Tanh Erf"
@@ -162,6 +162,13 @@ def _scan(op: ScanOp, g: GraphWriter) -> str:
 @convert.register
 def _determinant(op: DeterminantOp, g: GraphWriter) -> str:
     return g.node("Det", g[op.input])
+
+
+@convert.register
+def _fft(op: FftOp, g: GraphWriter) -> str:
+    """ONNX has the parts last, and the samples before them."""
+    made = g.node("DFT", g.node("Transpose", g[op.input], perm=[0, 3, 2, 1]), axis=2)
+    return g.node("Transpose", made, perm=[0, 3, 2, 1])
 
 
 @convert.register

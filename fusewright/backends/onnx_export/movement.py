@@ -88,7 +88,11 @@ def _concat(op: movement.ConcatOp, g: GraphWriter) -> str:
 @convert.register
 def _gather(op: movement.GatherOp | movement.GatherElementsOp, g: GraphWriter) -> str:
     op_type = "Gather" if isinstance(op, movement.GatherOp) else "GatherElements"
-    return g.node(op_type, g[op.input], g.as_type(op.indices, I64), axis=op.axis.number)
+    indices = g.as_type(op.indices, I64)
+    if isinstance(op, movement.GatherElementsOp) and op.outside:
+        last = g.index(tensor_type(op.input).shape[op.axis.number] - 1)
+        indices = g.node("Max", g.node("Min", indices, last), g.index(-1))
+    return g.node(op_type, g[op.input], indices, axis=op.axis.number)
 
 
 @convert.register

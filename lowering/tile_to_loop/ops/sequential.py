@@ -21,6 +21,8 @@ from fusewright.terms.term import Axis, Source, Term
 
 # Elements. One thread takes this many columns at a time: several cache lines of any type.
 _COLUMN_BLOCK = 256
+# Elements of a mask that are skipped together if all are false.
+_MASK_BLOCK = 16
 
 
 @contextmanager
@@ -52,6 +54,18 @@ def named(writer: LoopWriter, name: str, value: Term) -> Index:
         return T.lookup(value)
     writer.let(name, value)
     return sym.symbol(name)
+
+
+def power_of_two(exponent: Index) -> Term:
+    return T.apply("arith.shli", 1, T.position(exponent))
+
+
+def doublings(size: Index) -> Term:
+    """How often 1 must double to reach `size`."""
+    if isinstance(size, int):
+        return T.constant(max(size - 1, 0).bit_length(), I64)
+    bit = Axis("k0", 63)
+    return T.reduce("add", [bit], (power_of_two(bit.at) < T.position(size)).to(I64))
 
 
 def _column_blocks(width: Index) -> Axis:
@@ -90,11 +104,11 @@ class ConvertScatter(ConversionPattern[ScatterOp]):
 
     def convert(self, op: ScatterOp, lowering: Lowering) -> None:
         height, width = op.result.type.shape
-        with kernel_for(op, lowering, _column_blocks(width)) as writer:
-            each, row = writer.counter("parallel", "i0", height)
-            body, column = _columns(each, width)
-            body.store(element_of(op.result, (row, column)), element_of(op.input, (row, column)))
-
+        with lowering.kernel(origin_of(op)) as writer:
+            lowering.buffers(source(op.result))
+            if not op.overwrites:
+                writer.copy(source(op.input), source(op.result))
+            writer = writer.loop("threads", _column_blocks(width))
             each, number = writer.counter("serial", "i0", source(op.rows).shape[0])
             wanted = element_of(op.rows, [number])
             is_inside = T.compare("ult", wanted, T.position(height))
@@ -113,8 +127,18 @@ class ConvertCompact(ConversionPattern[CompactOp]):
             body, place = writer.counter("parallel", "i0", count)
             body.store(element_of(op.result, [place]), T.constant(0, I64))
             found = counter_cell(writer)
-            body, place = writer.counter("serial", "i0", source(op.mask).shape[0])
-            is_true, slot = element_of(op.mask, [place]).to(I64), T.lookup(found)
-            guard = [T.lookup(is_true) - 1, count - 1 - slot]
-            body.store(element_of(op.result, [slot], guard), T.position(place))
-            body.store(found, found + is_true)
+            (size,), member = source(op.mask).shape, Axis("k0", _MASK_BLOCK)
+
+            def take(writer: LoopWriter, start: Index, length: Index) -> None:
+                """A false element is stored too, and overwritten: a branch would often miss."""
+                body, offset = writer.counter("serial", "i1", length)
+                is_true, slot = element_of(op.mask, [start + offset]), T.lookup(found)
+                place = T.position(start + offset) & -is_true.to(I64)
+                body.store(element_of(op.result, [slot], [count - 1 - slot]), place)
+                body.store(found, found + is_true.to(I64))
+
+            body, block = writer.counter("serial", "i0", size // _MASK_BLOCK)
+            start = block * _MASK_BLOCK
+            has_any = T.reduce("max", [member], element_of(op.mask, [start + member.at]))
+            take(body, start, named(body, "r0", has_any.to(I64)) * _MASK_BLOCK)
+            take(writer, size // _MASK_BLOCK * _MASK_BLOCK, size % _MASK_BLOCK)

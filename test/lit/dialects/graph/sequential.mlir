@@ -15,5 +15,8 @@ func.func @all(%x: !graph.tensor<f32[b, n, n]>, %rows: !graph.tensor<i64[n]>, %b
   %4 = graph.compact %keeps count b : i64[b]
   // CHECK-NEXT: graph.determinant %x : f32[b]
   %5 = graph.determinant %x : f32[b]
+  %parts = graph.broadcast %level [b, 2, n, 5] : f32[b, 2, n, 5]
+  // CHECK: graph.fft %parts : f32[b, 2, n, 5]
+  %6 = graph.fft %parts : f32[b, 2, n, 5]
   func.return
 }

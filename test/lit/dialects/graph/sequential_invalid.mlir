@@ -61,3 +61,11 @@ func.func @main(%x: !graph.tensor<f32[1, 2, 3]>) {
   %0 = graph.determinant %x : f32[1]
   func.return
 }
+
+// -----
+
+// CHECK: expected a power of two of samples, found 12
+func.func @main(%x: !graph.tensor<f32[1, 2, 12, 1]>) {
+  %0 = graph.fft %x : f32[1, 2, 12, 1]
+  func.return
+}

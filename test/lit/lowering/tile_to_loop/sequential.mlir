@@ -13,12 +13,21 @@ func.func @scan(%x: !graph.tensor<f32[2, n, 1]>) -> !graph.tensor<f32[2, n, 1]> 
   func.return %0 : !graph.tensor<f32[2, n, 1]>
 }
 
-// 100 items take 7 rounds, and no merge takes more steps than the count.
+// The least rank of each block of 16 gives a bound, bit by bit, and 3 entries are picked.
+// CHECK-LABEL: @select
+// CHECK:         loop.for serial [i0 < 62]
+// CHECK:         loop.for serial [i0 < 32]
+// CHECK:         loop.for serial [i0 < 3]
+// CHECK-NOT:     loop.for
+func.func @select(%x: !graph.tensor<i32[1, 1000, 1]>) -> !graph.tensor<i64[1, 3]> {
+  %0 = graph.sort %x ascending count 3 : i64[1, 3]
+  func.return %0 : !graph.tensor<i64[1, 3]>
+}
+
+// Wide keys are merged, and no merge takes more steps than the count.
 // CHECK-LABEL: @sort
-// CHECK:         loop.for serial [i0 < 7]
-// CHECK:           loop.for parallel
-// CHECK:             loop.for serial [i2 < min(w1 + w2, 3)]
-func.func @sort(%x: !graph.tensor<i32[1, 100, 1]>) -> !graph.tensor<i64[1, 3]> {
+// CHECK:         loop.for serial [i2 < min(w1 + w2, 3)]
+func.func @sort(%x: !graph.tensor<i64[1, 100, 1]>) -> !graph.tensor<i64[1, 3]> {
   %0 = graph.sort %x ascending count 3 : i64[1, 3]
   func.return %0 : !graph.tensor<i64[1, 3]>
 }
