@@ -22,6 +22,7 @@ from fusewright.transforms.fusion.joins import JoinInPlace
 from fusewright.transforms.fusion.layouts import ChooseLayouts
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
 from fusewright.transforms.fusion.parts import PARTS
+from fusewright.transforms.fusion.scatters import ScatterInPlace
 from fusewright.transforms.fusion.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
 from fusewright.transforms.fusion.views import MakeViews
 from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
@@ -37,12 +38,14 @@ from fusewright.transforms.graph.filters import GroupFilters, UngroupFilters
 from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights
+from fusewright.transforms.graph.pools import SeparatePools
 from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.graph.siblings import MergeProducts
 from fusewright.transforms.graph.sizes import SettleSizes
 from fusewright.transforms.graph.state import KeepStateInPlace
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
+from fusewright.transforms.loop.ordering import OrderLoops
 from fusewright.transforms.loop.parallelize import Parallelize
 from fusewright.transforms.loop.sizes import HoistDivisions, NameSizes
 from fusewright.transforms.loop.sums import BlockSums
@@ -59,6 +62,7 @@ from fusewright.transforms.tile.columns import KeepColumnsWhole
 from fusewright.transforms.tile.folding import FoldConstantPhases
 from fusewright.transforms.tile.locality import ReuseBuffers, StripMine
 from fusewright.transforms.tile.narrowing import NarrowOperands
+from fusewright.transforms.tile.padding import PadWindows
 from fusewright.transforms.tile.pairs import PairProducts
 from fusewright.transforms.tile.panels import PackPanels
 from fusewright.transforms.tile.prefetches import PrefetchRows, PrefetchWeights
@@ -68,6 +72,7 @@ from fusewright.transforms.tile.rows import PackRows
 from fusewright.transforms.tile.sizes import BandRows, ChooseTiles
 from fusewright.transforms.tile.spreading import SplitReductions
 from fusewright.transforms.tile.sweeps import OnlineSoftmax
+from fusewright.transforms.tile.tables import GatherRows
 from fusewright.transforms.tile.windows import InlineWindows
 from fusewright.transforms.tile.winograd import ExpandWinograd
 
@@ -101,6 +106,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         # The rewrites leave their arithmetic on weights to this.
         FoldConstants,
         Simplify,
+        SeparatePools,
         MultiplyByReciprocals,
         NarrowIndices,
         ConstantsToAttributes,
@@ -121,6 +127,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         # Whether a copy keeps the order depends on the layouts.
         MakeViews,
         JoinInPlace,
+        ScatterInPlace,
         # The block depends on how many rows there are, and Winograd's algorithm has fewer.
         ChooseWinograd,
         ChooseBlocks,
@@ -137,6 +144,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         KeepColumnsWhole,
         FormProducts,
         InlineWindows,
+        PadWindows,
+        GatherRows,
         UnpackInRegisters,
         RoundActivations,
         NarrowOperands,
@@ -165,6 +174,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
     "loop": [
         ConvertTileToLoops,
         NameSizes,
+        OrderLoops,
         Vectorize,
         TransposeLoads,
         Unroll,

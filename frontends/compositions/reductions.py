@@ -38,9 +38,9 @@ def log_of_powers(shifted: Tensor, axes: Sequence[int]) -> Tensor:
 
     That element's 1 stays out of the sum, where it would swallow the small terms.
     """
-    is_largest = shifted.equals(0)
-    ties = is_largest.to(shifted.dtype).reduce("add", axes) - 1
-    return (shifted.apply("exp").where(~is_largest, 0).reduce("add", axes) + ties).apply("log1p")
+    powers = shifted.apply("exp")
+    ties = powers.apply("floor").reduce("add", axes) - 1
+    return (powers.where(powers < 1, 0).reduce("add", axes) + ties).apply("log1p")
 
 
 def moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:

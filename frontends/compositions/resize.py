@@ -11,7 +11,7 @@ from fusewright.core.dtypes import F32, I64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE
-from fusewright.frontends.compositions.sampling import cubic_weight, inside, nearest_index
+from fusewright.frontends.compositions.sampling import cubic_weight, inside, nearest_index, take
 
 # A scale whose denominator is at most this gives sizes and indices in integers, as f32 would.
 _EXACT_DENOMINATOR = 16
@@ -47,6 +47,13 @@ def to_size(x: Tensor, axis: int, new: Index) -> Stretch:
     scale = b.scalar(times, F32) if is_multiple else b.scalar(new, F32) / b.scalar(old, F32)
     is_fixed = isinstance(old, int) and isinstance(new, int)
     return Stretch(axis, old, new, scale, exact_ratio(scale) if is_multiple or is_fixed else None)
+
+
+def turn(stretch: Stretch) -> tuple[bool, int]:
+    """Sorts axes so that the last, which needs gathers, is resized while the tensor is small."""
+    scale = stretch.scale.array
+    grows = sym.estimate(stretch.new) > sym.estimate(stretch.old) if scale is None else scale > 1
+    return bool(grows), -stretch.axis if grows else stretch.axis
 
 
 def source_coordinates(b: Builder, stretch: Stretch, transform: str, roi: Tensor | None) -> Tensor:
@@ -122,7 +129,7 @@ def interpolate(
     indices = nearest_index(taps, stretch.old)
 
     def weighted(first: int, count: Index) -> Tensor:
-        values = x.gather(indices.narrow(0, first, count), axis)
+        values = take(x, indices.narrow(0, first, count).unsqueeze(*range(axis)), axis)
         factors = weights.narrow(0, first, count).unsqueeze(*range(2, 1 + x.rank - axis))
         if stretch.scale.array is None:
             # The run may leave this axis as it is, and then a NaN must not spread along it.

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from fusewright.core.dtypes import I64
-from fusewright.core.symbolic import Index
+from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import I32
+from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
-from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.lists import LARGEST_SIZE
+from fusewright.dialects.graph.builder import Tensor, replaced
+from fusewright.dialects.graph.movement import GatherElementsOp
+
+# The largest f32 that an i32 holds.
+_LARGEST_INDEX = 2**31 - 128
 
 
 def inside(coordinates: Tensor, size: Index) -> Tensor:
@@ -20,13 +24,23 @@ def inside(coordinates: Tensor, size: Index) -> Tensor:
 
 
 def nearest_index(whole: Tensor, size: Index) -> Tensor:
-    """Whole floats as indices that lie inside an axis, whatever they were: a NaN too."""
-    return (
-        whole.where(whole > 0, 0)
-        .minimum(LARGEST_SIZE)
-        .to(I64)
-        .minimum(whole.builder.scalar(size - 1))
-    )
+    """Whole floats as i32 indices that lie inside an axis, whatever they were: a NaN too."""
+    b = whole.builder
+    b.check([_LARGEST_INDEX - size], f"cannot sample among {size} elements, which is over 2^31")
+    index = whole.where(whole > 0, 0).minimum(_LARGEST_INDEX).to(I32)
+    return index.minimum(b.scalar(size - 1, I32))
+
+
+def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
+    """`x.gather`, for i32 indices that need no check.
+
+    The indices have axes for the first `axis` of `x` too, along which they may broadcast.
+    """
+    own, rest = indices.shape[axis:], x.shape[axis + 1 :]
+    shape, last = (*x.shape[:axis], *own, *rest), indices.rank - 1
+    x = x.unsqueeze(*range(axis, last)).broadcast(replaced(shape, last, x.shape[axis]))
+    indices = indices.unsqueeze(*range(indices.rank, len(shape))).broadcast(shape)
+    return x.builder.emit(GatherElementsOp, x, indices, axis=last, outside="last")
 
 
 def cubic_weight(distance: Tensor, a: float = -0.75) -> Tensor:
@@ -37,46 +51,56 @@ def cubic_weight(distance: Tensor, a: float = -0.75) -> Tensor:
 
 
 class Tap(NamedTuple):
-    """One neighbour along one axis. `place` is a whole float, and may lie outside."""
+    """The neighbours along one axis. `place` holds whole floats, which may lie outside."""
 
     place: Tensor
     weight: Tensor
 
 
-def taps_around(coordinates: Tensor, mode: str = "linear") -> list[Tap]:
-    if mode == "nearest":
-        return [
-            Tap(coordinates.apply("roundeven"), coordinates.builder.constant(1, coordinates.dtype))
-        ]
-    low = coordinates.apply("floor")
-    rest = coordinates - low
-    if mode == "linear":
-        return [Tap(low, 1 - rest), Tap(low + 1, rest)]
-    return [Tap(low + n, cubic_weight((rest - n).apply("abs"))) for n in range(-1, 3)]
+def taps_around(coordinates: Sequence[Tensor], axis: int, mode: str = "linear") -> list[Tap]:
+    """For each axis of an image, the neighbours of its coordinates.
 
-
-def weighted_corners(
-    x: Tensor, plane: Tensor, taps: Sequence[Sequence[Tap]], zeros: bool
-) -> Iterator[Tensor]:
-    """For each choice of one tap on each of the last axes of `x`, its weighted element.
-
-    `plane` numbers the other axes together. Outside, elements are `zeros` or those at the edge.
+    They have a new `axis` of corners: each choice of one neighbour along every axis.
     """
-    b, sizes = x.builder, x.shape[x.rank - len(taps) :]
-    for corner in itertools.product(*taps):
-        offset = plane.to(I64)
-        for tap, size in zip(corner, sizes):
-            offset = offset * b.scalar(size) + nearest_index(tap.place, size)
-        value = x.reshape((x.size,)).gather(offset, 0)
-        if zeros:
-            insides = (inside(tap.place, size) for tap, size in zip(corner, sizes))
-            value = value.where(reduce(Tensor.__and__, insides), 0)
-        yield value * reduce(Tensor.__mul__, (tap.weight for tap in corner)).to(x.dtype)
+    steps = {"nearest": [0], "linear": [0, 1], "cubic": [-1, 0, 1, 2]}[mode]
+    corners, taps = list(itertools.product(steps, repeat=len(coordinates))), []
+    for at, own in zip((x.unsqueeze(axis) for x in coordinates), zip(*corners)):
+        step, low = at.builder.constant(own, at.dtype).along(axis, at.rank), at.apply("floor")
+        rest = at - low
+        if mode == "nearest":
+            taps.append(Tap(at.apply("roundeven"), at.builder.constant(1, at.dtype)))
+        elif mode == "linear":
+            taps.append(Tap(low + step, rest.where(step > 0, 1 - rest)))
+        else:
+            taps.append(Tap(low + step, cubic_weight((rest - step).apply("abs"))))
+    return taps
 
 
-def plane_numbers(x: Tensor, rank: int) -> Tensor:
-    """[N, C, 1, ...]: the number of each image."""
-    return x.builder.iota(x.shape[0] * x.shape[1]).reshape((*x.shape[:2], *(1,) * (rank - 2)))
+def offsets_of(places: Sequence[Tensor], sizes: Shape) -> Tensor:
+    """In a row-major image, those of the elements that are nearest to some places."""
+    b, count = places[0].builder, sym.product(sizes)
+    b.check([_LARGEST_INDEX - count], f"cannot sample among {count} elements, which is over 2^31")
+    steps = zip(places, sizes, sym.strides(sizes))
+    return reduce(
+        Tensor.__add__, (nearest_index(x, size) * b.scalar(step, I32) for x, size, step in steps)
+    )
+
+
+def weighted_corners(x: Tensor, taps: Sequence[Tap], zeros: bool) -> Tensor:
+    """The weighted elements at taps in the last axes of `x`: `zeros` outside, or the edge's.
+
+    The taps start with the other axes of `x`. Where those have size 1, as for the channels, the
+    offsets and the weights are computed only once.
+    """
+    lead, sizes = x.shape[: -len(taps)], x.shape[-len(taps) :]
+    offsets = offsets_of([tap.place for tap in taps], sizes)
+    if zeros:
+        insides = (inside(tap.place, size) for tap, size in zip(taps, sizes))
+        offsets = offsets.where(reduce(Tensor.__and__, insides), -1)
+    values = take(x.reshape((*lead, sym.product(sizes))), offsets, len(lead))
+    if zeros:
+        values = values.where(offsets.broadcast(values.shape) >= 0, 0)
+    return values * reduce(Tensor.__mul__, (tap.weight for tap in taps)).to(x.dtype)
 
 
 def reflected(coordinates: Tensor, size: Index, margin: float) -> Tensor:
@@ -94,14 +118,12 @@ def sampled(x: Tensor, grid: Tensor, mode: str, padding: str, aligns_corners: bo
     b, margin = x.builder, 0 if aligns_corners else 0.5
     require(x.rank == grid.rank > 2, f"expected an image and a grid of one rank, found {x}, {grid}")
     grid = grid.conform((x.shape[0], *grid.shape[1:-1], x.rank - 2)).move_axis(-1, 1)
-    taps = []
+    coordinates = []
     for axis, size in enumerate(x.shape[2:]):
         last = b.scalar(size - 1, grid.dtype)
         unit = grid.narrow(1, x.rank - 3 - axis, 1)
-        at = ((unit + 1) * (last + 1) - 1) / 2 if margin else (unit + 1) / 2 * last
-        found = taps_around(at, mode)
-        if padding == "reflection":
-            found = [Tap(reflected(place, size, margin), weight) for place, weight in found]
-        taps.append(found)
-    corners = weighted_corners(x, plane_numbers(x, x.rank), taps, padding == "zeros")
-    return reduce(Tensor.__add__, corners)
+        coordinates.append(((unit + 1) * (last + 1) - 1) / 2 if margin else (unit + 1) / 2 * last)
+    taps = taps_around(coordinates, 2, mode)
+    if padding == "reflection":
+        taps = [Tap(reflected(at, n, margin), weight) for (at, weight), n in zip(taps, x.shape[2:])]
+    return weighted_corners(x, taps, padding == "zeros").reduce("add", [2]).squeeze(2)

@@ -10,8 +10,11 @@ from functools import cached_property
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.terms import term as T
-from fusewright.terms.axes import divisors, expressions
+from fusewright.terms.axes import count, divisors, expressions
 from fusewright.terms.term import Axis, Term
+
+# Steps of a depth. With no more, transposing the sums of many channels costs more than making them.
+_SHALLOW = 16
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def as_contraction(
     The order of the two factors never matters. `b` is the one that gets packed, so it is no
     window, nor a value that `is_nearby` says is made tile by tile. Where both would do, a
     matrix product runs as it is laid out. Otherwise `b` is the weight, or else the one that varies
-    along the innermost axis.
+    along the innermost axis. Only a shallow product packs its windows, if it then stores densely.
     """
     if not isinstance(body, T.Reduce) or body.combiner not in ("arith.addf", "arith.addi"):
         return None
@@ -67,10 +70,13 @@ def as_contraction(
         is_row = axes[-1] in product.columns and any(axis.extent == 1 for axis in axes)
         return is_row and not windows(product.b, axes, body.axes)
 
-    def preference(product: Contraction) -> tuple[bool, bool, bool, bool, int]:
+    def preference(product: Contraction) -> tuple[int, ...]:
         b, innermost = product.b, axes.index(product.columns[-1])
-        is_free = not windows(b, axes, body.axes)
-        return not is_nearby(b), is_free, _runs_as_laid_out(product, axes), is_weight(b), innermost
+        fit = 1
+        if windows(b, axes, body.axes):
+            is_dense = is_weight(product.a) and innermost == len(axes) - 1
+            fit = 2 if is_dense and count(body.axes) <= _SHALLOW < count(product.rows) // 2 else 0
+        return not is_nearby(b), fit, _runs_as_laid_out(product, axes), is_weight(b), innermost
 
     found = [*filter(has_columns, (_roles(axes, body.axes, x, y), _roles(axes, body.axes, y, x)))]
     return max(found, key=preference) if len(found) > 1 else next(iter(found), None)

@@ -34,3 +34,9 @@ def test_threads_share_a_long_sum_and_change_no_bits(dims):
         np.testing.assert_array_equal(one[y], three[y])
         np.testing.assert_allclose(one[y], array - array.mean(dtype=np.float64), atol=1e-6)
         assert three[top] == array.max()
+
+
+def test_a_long_softmax_works_in_its_result():
+    net = Net()
+    compiled = net.check(net.Softmax(net.input((3, 20_003))), tolerance=1e-6)
+    assert compiled.report.passes["reuse-buffers"].applied

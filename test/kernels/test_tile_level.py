@@ -115,8 +115,9 @@ def assert_runs(build, source, backends=("c", "interpreter"), **options):
 
 def test_every_optional_pass_has_a_model():
     optional = {step.name for step in pipeline.LEVELS["tile"] if step.optional}
-    # Those two have test_outlining.py and test_pairs.py.
-    assert optional == {*CHANGED_BY, "outline-kernels", "pair-products"}
+    # These have test_outlining.py, test_pairs.py and test_windows.py.
+    elsewhere = {"outline-kernels", "pair-products", "pad-windows", "gather-rows"}
+    assert optional == {*CHANGED_BY, *elsewhere}
 
 
 @pytest.mark.parametrize("name", CHANGED_BY)

@@ -59,3 +59,24 @@ def test_lanes_that_the_run_guards_are_not_unrolled():
     text = printer.print_module(module).text()
     assert "FW_LANE_BY_LANE if" in text
     assert "FW_EACH_LANE if" not in text
+
+
+@pytest.mark.parametrize("dims", [None, ["n", 3, "h", "w"]])
+def test_wide_windows_over_planes(dims):
+    net = Net()
+    x = net.input((2, 3, 17, 21), dims)
+    passes = net.check(
+        net.MaxPool(x, kernel_shape=[9, 7], pads=[4, 1, 2, 5], strides=[2, 1], dilations=[1, 2]),
+        net.AveragePool(x, kernel_shape=[7, 7], pads=[3] * 4),
+        net.Conv(x, (3, 1, 7, 7), group=3, pads=[3] * 4),
+    ).report.passes
+    assert passes["pad-windows"].applied
+
+
+@pytest.mark.parametrize("dims", [None, [2, "c", 6, 7]])
+def test_boxes_are_sampled_in_all_channels_at_once(dims):
+    net = Net(16)
+    x, corners = net.input((2, 35, 6, 7), dims), net.rng.uniform(-1, 4, (9, 2))
+    boxes = net.input(np.float32(np.hstack([corners, corners + net.rng.uniform(0, 7, (9, 2))])))
+    y = net.RoiAlign(x, boxes, net.input(np.arange(9) % 2), output_height=3, output_width=2)
+    assert net.check(y).report.passes["gather-rows"].applied == 1

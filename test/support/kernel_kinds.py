@@ -117,6 +117,27 @@ def windows(net, n):
     ]
 
 
+def sampling(net, n):
+    x, grid = net.input((2, 33, 3, 4)), net.input((2, n, 9, 2), [2, "n", 9, 2])
+    planes = net.input((1, 2, 11, n), [1, 2, 11, "n"])
+    return [
+        net.GridSample(x, grid),
+        net.GridSample(planes, net.input((1, 3, 19, 2)), mode="bicubic", padding_mode="border"),
+        net.MaxPool(planes, kernel_shape=[9, 9], pads=[4] * 4),
+        net.Transpose(net.input((3, n), [3, "n"])),
+        net.Transpose(net.input((n, 3), ["n", 3])),
+    ]
+
+
+def long_lists(net, n):
+    bits = net.input(net.rng.random(35 * n) < 0.1, ["items"])
+    return [
+        *net.TopK(net.input((2, 35 * n), [2, "items"]), np.array([9]), outputs=2),
+        net.NonZero(net.Not(bits)),
+        net.DFT(net.input((n, 64, 2), ["n", 64, 2])),
+    ]
+
+
 def winograd(net, n):
     x = net.input((1, 35, 13, n), [1, 35, 13, "n"])
     return [net.Conv(x, net.weight(37, 35, 3, 3), pads=[1] * 4)]
@@ -133,7 +154,8 @@ _CONTROL = """g (int64 trips, bool c, float[n] x) => (float[] all, float[] rows,
 }"""
 _BUILDERS = (elementwise, reductions, movement, data_sized, products, integer_products, windows)
 BUILDERS = {
-    builder.__name__: builder for builder in (*_BUILDERS, packed_products, long_attention, winograd)
+    builder.__name__: builder
+    for builder in (*_BUILDERS, packed_products, long_attention, winograd, sampling, long_lists)
 }
 KINDS = (*BUILDERS, "control_flow")
 

@@ -31,7 +31,8 @@ class DivideAfterProduct(Pattern):
         if len(op.stage_ops) < _FEWEST_STAGES:
             return
         kernel = kernel_of(op)
-        if (stages := _dividing_late(kernel.stages, op.results)) != kernel.stages:
+        stages = _with_reciprocals(_dividing_late(kernel.stages, op.results))
+        if stages != kernel.stages:
             rewriter.replace(op, KernelOp.of(stages, [*map(source, op.results)], kernel.tile))
 
 
@@ -53,6 +54,7 @@ class DivideLate(PatternPass):
 
     Attention then divides its few results, and not all of its scores. It changes rounding.
     Where exporters set the weights of a row that sees no key to 0, its results are set to 0.
+    Any other softmax divides once for each row, and multiplies its powers by that.
     """
 
     name = "divide-late"
@@ -78,6 +80,20 @@ def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[St
                 parts = _divided(stage, a.args[0] * product.b, a.args[1], is_kept)
                 stages[place : place + 1] = parts
     return stages
+
+
+def _with_reciprocals(stages: list[Stage]) -> list[Stage]:
+    """A softmax's total lies between 1 and its length, so its reciprocal loses nothing."""
+    makers, result = {stage.result.key: stage for stage in stages}, []
+    for stage in stages:
+        if _is_softmax(stage.body, makers) and (total := _maker(stage.body.args[1], makers)):
+            power, divisor = stage.body.args
+            inverse = total.result._replace(key=object())
+            value = 1 / T.read(total.result, access.own_index(total))
+            result.append(Stage(inverse, total.axes, value, stage.origin))
+            stage = replace(stage, body=power * T.read(inverse, divisor.indices))
+        result.append(stage)
+    return result
 
 
 def _without_zeroing(weight: Term) -> tuple[Term, Term]:

@@ -30,6 +30,8 @@ _CHEAP_WORK = 6
 _MOST_DIVISIONS = 24
 # In the guard of one read. Each Pad or Concat on the way adds some, and loops are cut at each.
 _MOST_CONDITIONS = 16
+# Of a concatenation inside another. Each part gets a loop, and the C compiler is slow on hundreds.
+_MOST_PARTS = 16
 
 
 @dataclass(eq=False)
@@ -39,8 +41,16 @@ class _Host:
     stage: Stage
     pattern: Pattern
     size: int = 0
+    gathers: bool = False
     expansions: dict[Term, Term] = field(default_factory=dict)
     members: list[Stage] = field(default_factory=list)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it reads elements so often that computing them anew would slow it down."""
+        return self.pattern is Pattern.WINDOW or (
+            self.gathers and self.pattern is Pattern.REDUCTION
+        )
 
     def finish(self) -> Stage:
         body = T.rewrite(self.stage.body, standing_for=self.expansions)
@@ -136,6 +146,7 @@ class Inliner:
     def _note_reads(self, host: _Host, body: Term) -> None:
         for term in T.walk(body):
             host.size += 1
+            host.gathers |= bool(term.looked_up)
             if isinstance(term, T.Read) and term not in host.expansions:
                 self.uses[term.source.key][_Use(host, term)] = None
 
@@ -151,6 +162,8 @@ class Inliner:
             return Refusal("the index arithmetic would cost more than a copy")
         if any(len(use.read.guard) > _MOST_CONDITIONS for use in uses):
             return Refusal("testing the bounds would cost more than a copy")
+        if any(use.read.guard for use in uses) and _parts(stage) > _MOST_PARTS:
+            return Refusal("it joins many parts, and its reader would have to pick among more")
         if self.patterns[key] is Pattern.REINDEXING and not any(map(_keeps_growing, uses)):
             return None
         if key in self.pinned:
@@ -159,7 +172,7 @@ class Inliner:
             return Refusal(f"the kernel's body would grow past {_LARGEST_BODY} operations")
         if sym.product(stage.result.shape) == 1 and len(uses) <= _CHEAP_WORK:
             return None
-        if key in self.cheap and all(use.host.pattern is not Pattern.WINDOW for use in uses):
+        if key in self.cheap and not any(use.host.is_busy for use in uses):
             return None
         if len(uses) > 1:
             return Refusal(f"it is read in {len(uses)} places, and each would compute it again")
@@ -188,6 +201,10 @@ class Inliner:
 def _quantises(stage: Stage) -> bool:
     body = stage.body
     return isinstance(body, T.Cast) and dtypes.is_float(body.source) and body.target in (I8, U8)
+
+
+def _parts(stage: Stage) -> int:
+    return len({read.guard for read in stage.reads})
 
 
 def _keeps_growing(use: _Use) -> bool:

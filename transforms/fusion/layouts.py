@@ -20,7 +20,9 @@ from fusewright.dialects.attributes import AxesAttr, IndicesAttr, TensorType
 from fusewright.dialects.fusion import ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp, is_constant
+from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
+from fusewright.terms.contraction import windows
 from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
@@ -128,9 +130,11 @@ def _is_viewed(result: SSAValue) -> bool:
 def _best_order(stage: Stage) -> list[int]:
     places = range(len(stage.axes))
     if product := access.contraction_of(stage):
-        return sorted(places, key=lambda place: stage.axes[place] in product.columns)
+        is_swapped = windows(product.b, product.columns, product.depth) and is_weight(product.a)
+        channels = product.rows if is_swapped else product.columns
+        return sorted(places, key=lambda place: stage.axes[place] in channels)
     live = {axis.name for axis in stage.axes if axis.extent != 1}
-    reads = [read for read in stage.reads if live <= read.symbols]
+    reads = [read for read in stage.reads if live <= sym.symbols(*read.indices)]
     if not reads:
         return list(places)
     lead = max(reads, key=lambda r: (not is_constant(r.source.key), access.elements(r.source)))

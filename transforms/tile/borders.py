@@ -11,6 +11,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import tile
 from fusewright.dialects.products import is_weight
 from fusewright.dialects.tile.bodies import expressions, guarded_ops
+from fusewright.dialects.tile.tensors import accesses, is_local
 from fusewright.terms import guards
 from fusewright.terms.term import Term
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
@@ -19,13 +20,34 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 _PEELED_LOOPS = 2
 
 
+def transposes_rows(stage: tile.StageOp) -> bool:
+    """Whether it accesses a tensor in which rows are neighbours, and its innermost loop is not."""
+    outer, loops = stage.phase.outer_axes, stage.loops
+    if not outer or outer[-1] == loops[-1] or stage.reductions:
+        return False
+    for access in accesses(stage):
+        if not (is_local(access.accessed) or access.lookups):
+            offset = access.distance(stage.extents)
+            affine = sym.map_atoms(offset, lambda x: 0 if isinstance(x, sym.Call) else None)
+            row, column = (sym.coefficient(affine, x.name) for x in (outer[-1], loops[-1]))
+            if row == 1 and column not in (0, 1):
+                return True
+    return False
+
+
 def _line_width(stage: tile.StageOp) -> Index | None:
-    """The width of the image whose pixels are the stage's rows, if its windows slide over them."""
+    """The width of the image whose pixels are the stage's rows, if it slides or transposes."""
     outer, loops = stage.phase.outer_axes, stage.loops
     if not outer or outer[-1] == loops[-1]:
         return None
     atoms = sym.atoms(*(index for fold in stage.reductions for index in expressions(fold)))
-    remainders = (x.args for x in atoms if isinstance(x, sym.Call) and x.function == "mod")
+    remainders = [x.args for x in atoms if isinstance(x, sym.Call) and x.function == "mod"]
+    if transposes_rows(stage):
+        remainders = [
+            x.args
+            for x in sym.atoms(*expressions(stage))
+            if isinstance(x, sym.Call) and x.function in ("div", "mod")
+        ]
     widths = (by for top, by in remainders if top == outer[-1].at)
     fixed = (
         by for by in widths if sym.symbols(by).isdisjoint(dict(loops)) and sym.estimate(by) > 0

@@ -16,16 +16,17 @@ from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.tile.kernels import step_of, sweep_around
 from fusewright.dialects.tile.products import products_in
 from fusewright.dialects.tile.tensors import accesses, is_local, writers
+from fusewright.terms import term as T
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 
-def _overwritable(stage: tile.StageOp) -> Iterator[SSAValue]:
-    """The locals that a stage reads only at the place that it then writes."""
+def _overwritable(stage: tile.StageOp, place: sym.Index) -> Iterator[SSAValue]:
+    """The locals that a stage reads only at one place, for the element that it then writes."""
     (store,), extents = stage.stores, stage.extents
     if not sym.symbols(*store.at).issuperset(a.name for a in stage.axes.data if a.extent != 1):
         return  # A second write to one place would start from the first one's result.
     reads = [op for op in accesses(stage) if op is not store and is_local(op.accessed)]
-    dtype, place = tensor_type(store.accessed).dtype, store.distance(extents)
+    dtype = tensor_type(store.accessed).dtype
     for local in dict.fromkeys(op.accessed for op in reads):
         own = (op for op in reads if op.accessed is local)
         is_in_place = all(
@@ -42,7 +43,8 @@ class _OverwriteOperand(Pattern):
             return
         if not is_local(result := stores[0].accessed) or len(writers(result)) > 1:
             return
-        if not (found := [local for local in _overwritable(op) if local is not result]):
+        place = stores[0].distance(op.extents)
+        if not (found := [local for local in _overwritable(op, place) if local is not result]):
             return
         steps, origin = op.phase.steps, op.phase.origin
         later = set(steps[steps.index(op) + 1 :])
@@ -59,16 +61,48 @@ class _OverwriteOperand(Pattern):
         self.remark(origin, Choice("a stage overwrites an operand that nothing needs afterwards"))
 
 
+class _WorkInResult(Pattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
+        phase, stores = op.phase, op.stores
+        if phase.inner or op.next_op or op.parent_op() is not phase or len(stores) != 1:
+            return
+        (store,), steps = stores, phase.steps
+        if store.guard or store.lookups or is_local(result := store.accessed):
+            return
+        users = [x for step in steps for x in accesses(step) if x.accessed is result]
+        if users != [store] or len(writers(result)) > 1 or op.reductions:
+            return
+        own = sym.flatten(T.point(op.axes.data), op.axes.indices())
+        if not sym.symbols(start := store.distance(op.extents) - own).isdisjoint(op.axes.names):
+            return
+        for local in _overwritable(op, own):
+            kind, uses = tensor_type(local), {use.operation for use in local.uses}
+            is_whole = sym.product(kind.shape) == sym.product(op.axes.indices())
+            is_plain = all(
+                isinstance(step_of(x), tile.StageOp) and len(step_of(x).stores) == 1 for x in uses
+            )
+            if is_whole and is_plain and kind.typical_bytes > self.target.l1:
+                for access in uses:
+                    assert isinstance(access, tile.AccessOp)
+                    access.set(index=[start + access.distance(step_of(access).extents)])
+                rewriter.replace(local.owner, [], [result])  # type: ignore[arg-type]
+                why = "a local that would not stay in L1 lies in the result instead"
+                return self.remark(phase.origin, Choice(why))
+
+
 class ReuseBuffers(PatternPass):
     """Has a pointwise stage overwrite a local that no later step needs. Exact.
 
-    tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %b[i1] }
-    -> tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %a[i1] }
+        tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %b[i1] }
+        -> tile.stage [i1 < 64] { %0 = tile.read %a[i1] ... tile.write %1, %a[i1] }
+
+    A long local from which the last stage makes the result lies in the result's memory.
     """
 
     name = "reuse-buffers"
     takes = "tile"
-    patterns: ClassVar = (_OverwriteOperand,)
+    patterns: ClassVar = (_OverwriteOperand, _WorkInResult)
 
 
 class _StripMine(Pattern):

@@ -14,12 +14,15 @@ from fusewright.terms.axes import count, size, step_along
 from fusewright.terms.term import Axis
 from fusewright.transforms.blocking import even_block, resident_bytes
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile.borders import transposes_rows
 from fusewright.transforms.tile.columns import Work
 
 # Evaluations of a body in one tile. A tile's f32 values then fit in any L1 cache.
 _TILE_WORK = 8192
 # Elements along each of two axes that a transposing tile covers: whole cache lines of both.
 _TRANSPOSE_BLOCK = 32
+# Windows that slide along the vectors keep a sum in flight for each of several rows of some length.
+_WINDOW_ROWS, _WINDOW_RUN = 8, 512
 # Rows that a tile has when its `b` has to come from beyond L2 for each tile anew.
 _DEEP_ROWS = 48
 # Columns. The sums of a tile that deep and this wide stay in L1 for their epilogue.
@@ -77,6 +80,8 @@ class _SizeForProducts(Pattern):
         if resident > resident_bytes(self.target) or (is_open and not phase.inner):
             return _DEEP_ROWS, "each tile may fetch the second operand from beyond L2"
         steps = phase.steps
+        if any(isinstance(step, tile.StageOp) and transposes_rows(step) for step in steps):
+            return _DEEP_ROWS, "a stage transposes them, and should cover whole cache lines"
         has_folds = any(isinstance(step, tile.StageOp) and step.reductions for step in steps)
         has_tail = len(steps) - steps.index(found[0]) > 2 * len(found)
         if not phase.inner and (has_folds or has_tail):
@@ -89,6 +94,17 @@ def _picks_rows(read: T.Read, inner: Axis | None) -> bool:
     """Whether it looks up one place of a local for the whole tile, and so reads whole vectors."""
     is_local = isinstance(getattr(read.source.key, "owner", None), tile.LocalOp)
     return bool(inner and is_local and read.inputs and inner.name not in read.symbols)
+
+
+def _slides(fold: T.Reduce, inner: Axis, phase: tile.PhaseOp) -> bool:
+    """Whether it folds a window that lies along the innermost loop."""
+    extents = dict((*phase.axes.data, *fold.axes))
+    steps = (
+        {step_along(x, k.name, extents) for k in fold.axes}
+        for x in T.reads(fold)
+        if step_along(x, inner.name, extents) in (1, 2)
+    )
+    return any(1 in found for found in steps)
 
 
 class _SizeForStages(Pattern):
@@ -114,7 +130,12 @@ class _SizeForStages(Pattern):
             if inner and axes and inner not in axes and inner.name in read.symbols
         ]
         is_dense = any(axes == [inner] or _picks_rows(read, inner) for read, axes in dense)
-        sizes = self._filled(op, max(_TILE_WORK // max(work, 1), 1), across, is_dense)
+        budget = max(_TILE_WORK // max(work, 1), 1)
+        folds = (x for _, value in values for x in T.walk(value) if isinstance(x, T.Reduce))
+        if inner and any(_slides(x, inner, op) for x in folds):
+            run = min(count([inner]) + self.target.lanes, _WINDOW_RUN)
+            budget = max(budget, _WINDOW_ROWS * run)
+        sizes = self._filled(op, budget, across, is_dense)
         op.set(sizes=sizes)
         rewriter.notify_op_modified(op)
         why = f"aim at {_TILE_WORK} evaluations, whose values fit in L1"

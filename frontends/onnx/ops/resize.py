@@ -21,8 +21,9 @@ from fusewright.frontends.compositions.resize import (
     rounded_down,
     source_coordinates,
     to_size,
+    turn,
 )
-from fusewright.frontends.compositions.sampling import inside, nearest_index
+from fusewright.frontends.compositions.sampling import inside, nearest_index, take
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.axes import distinct
 from fusewright.frontends.onnx.node import OnnxNode, converts
@@ -96,7 +97,7 @@ def _nearest(
     nearest = _rounded(coordinates, rounding)
     if rounds_up is not None:
         nearest = coordinates.apply("ceil").where(rounds_up, nearest)
-    return x.gather(nearest_index(nearest, stretch.old), stretch.axis)
+    return take(x, nearest_index(nearest, stretch.old).along(-1, stretch.axis + 1), stretch.axis)
 
 
 @converts("Resize", "Upsample")
@@ -110,7 +111,7 @@ def resize(node: OnnxNode) -> Tensor:
     if not is_nearest:
         x = as_float(x)
     within = b.constant(True)
-    for place, stretch in enumerate(_stretches(node, axes)):
+    for place, stretch in sorted(enumerate(_stretches(node, axes)), key=lambda x: turn(x[1])):
         if stretch.ratio == 1 and rois is None:
             continue
         enough = stretch.old - sym.minimum(stretch.new, 1)

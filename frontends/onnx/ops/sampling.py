@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
+from collections.abc import Sequence
 
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import I64
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.frontends.compositions.arithmetic import as_float
+from fusewright.frontends.compositions.resize import rounded_down
 from fusewright.frontends.compositions.sampling import (
-    nearest_index,
-    plane_numbers,
+    inside,
+    offsets_of,
     sampled,
+    take,
     taps_around,
     weighted_corners,
 )
@@ -67,13 +67,14 @@ def deform_conv(node: OnnxNode) -> Tensor:
     shape = (batch, shared, 1, *window, *sizes)
     offsets = node[2].widened().conform((batch, shared * count * rank, *sizes))
     offsets = offsets.reshape((batch, shared * count, rank, *sizes))
-    taps = []
+    coordinates = []
     for n in range(rank):
         start = b.positions(shape, 3 + rank + n) * strides[n] - pads[n]
         regular = start + b.positions(shape, 3 + n) * dilations[n]
-        taps.append(taps_around(regular.to(x.dtype) + offsets.narrow(2, n, 1).reshape(shape)))
-    planes = plane_numbers(x, 2).reshape((batch, shared, channels // shared, *(1,) * 2 * rank))
-    samples = reduce(Tensor.__add__, weighted_corners(x, planes, taps, zeros=True))
+        coordinates.append(regular.to(x.dtype) + offsets.narrow(2, n, 1).reshape(shape))
+    planes = x.reshape((batch, shared, channels // shared, *x.shape[2:]))
+    corners = weighted_corners(planes, taps_around(coordinates, 3), zeros=True)
+    samples = corners.reduce("add", [3]).squeeze(3)
     if mask := node.optional(4):
         samples = samples * mask.widened().reshape(shape)
     depth = w.shape[1] * count
@@ -85,25 +86,35 @@ def deform_conv(node: OnnxNode) -> Tensor:
     return result.to(node[0].dtype)
 
 
-def _image_of_each(x: Tensor, images: Tensor) -> Tensor:
-    require(x.rank == 4, f"expected [N, C, H, W], found {x}")
-    is_valid = (images >= 0) & (images < x.builder.scalar(x.shape[0]))
-    x.builder.check_all(is_valid, f"a batch index is outside a batch of {x.shape[0]}")
-    return images
+def _in_images(x: Tensor, images: Tensor, places: Sequence[Tensor]) -> Tensor:
+    """[R, C, ...]: for each box, the elements of its image nearest to places of [R, 1, ...]."""
+    batch, channels, *sizes = x.shape
+    x.builder.check_all(inside(images, batch), f"a batch index is outside a batch of {batch}")
+    pixels = x.move_axis(1, 0).reshape((1, channels, batch * sym.product(sizes)))
+    pixels = pixels.broadcast((images.size, *pixels.shape[1:]))
+    image = images.to(x.dtype).along(0, places[0].rank)
+    return take(pixels, offsets_of([image, *places], (batch, *sizes)), 2)
+
+
+def _most(counts: Tensor) -> Tensor:
+    """The numbers from 0 to the largest of some whole floats, without it."""
+    largest = counts.where(counts > 0, 0).reduce("max", range(counts.rank))
+    return counts.builder.iota(rounded_down(largest)).to(counts.dtype)
 
 
 @converts("RoiAlign")
 def roi_align(node: OnnxNode) -> Tensor:
-    """Samples have the axes [R, C, bin y, bin x, sample y, sample x]."""
+    """Samples have the axes [R, C, sample y, sample x, bin y, bin x]."""
     x, b, count = node[0].widened(), node.b, node[2].size
-    images = _image_of_each(x, node[2].to(I64)).along(0, 6)
+    require(x.rank == 4, f"expected [N, C, H, W], found {x}")
     default = "half_pixel" if node.opset >= 16 else "output_half_pixel"
     transform = choice(
         node, "coordinate_transformation_mode", default, "half_pixel output_half_pixel"
     )
     boxes = node[1].widened().conform((count, 4)) * node.attr("spatial_scale", 1.0)
     boxes = boxes - 0.5 if transform == "half_pixel" else boxes
-    taps, used, on_image, samples = [], b.constant(True), b.constant(True), b.constant(1, x.dtype)
+    coordinates, used, on_image = [], b.constant(True), b.constant(True)
+    samples = b.constant(1, x.dtype)
     for n, name in enumerate(("output_height", "output_width")):
         bins, last = node.attr(name, 1), b.scalar(x.shape[2 + n] - 1, x.dtype)
         start, end = (boxes.narrow(1, column - n, 1).along(0, 6) for column in (1, 3))
@@ -111,39 +122,39 @@ def roi_align(node: OnnxNode) -> Tensor:
         ratio = node.attr("sampling_ratio", 0)
         # Without a ratio, each box has its own, and all take as many samples as the largest.
         grid = b.constant(ratio, x.dtype) if ratio > 0 else step.apply("ceil").maximum(0)
-        most = nearest_index(grid, LARGEST_SIZE).reduce("max", range(grid.rank)).maximum(0)
-        sample = b.iota(b.indices(most, signed=False)[0]).to(x.dtype).along(4 + n, 6)
-        at = start + b.iota(bins).to(x.dtype).along(2 + n, 6) * step + (sample + 0.5) * step / grid
-        taps.append(taps_around(at.clip(0, last)))
+        sample = _most(grid).along(2 + n, 6)
+        at = start + b.iota(bins).to(x.dtype).along(4 + n, 6) * step + (sample + 0.5) * step / grid
+        coordinates.append(at.clip(0, last))
         used, samples = used & (sample < grid), samples * grid
         on_image = on_image & (at >= -1) & (at <= last + 1)
-    planes = images * b.scalar(x.shape[1]) + b.iota(x.shape[1]).along(1, 6)
-    corners = weighted_corners(x, planes, taps, zeros=False)
+    down, across = taps_around(coordinates, 2)
+    corners = _in_images(x, node[2], [down.place, across.place]) * (down.weight * across.weight)
+    used, on_image, samples = used.unsqueeze(2), on_image.unsqueeze(2), samples.along(0, 7)
     if choice(node, "mode", "avg", "avg max") == "avg":
-        values = reduce(Tensor.__add__, corners).where(used & on_image, 0)
-        result = values.reduce("add", [4, 5]) / samples.maximum(1)
+        result = corners.where(used & on_image, 0).reduce("add", [2, 3, 4]) / samples.maximum(1)
     else:
-        values = reduce(Tensor.maximum, corners).where(on_image, 0).where(used, -math.inf)
-        result = values.reduce("max", [4, 5]).where(samples > 0, 0)
-    return result.squeeze(4, 5).to(node[0].dtype)
+        values = corners.where(on_image, 0).where(used, -math.inf)
+        result = values.reduce("max", [2, 3, 4]).where(samples > 0, 0)
+    return result.squeeze(2, 3, 4).to(node[0].dtype)
 
 
 @converts("MaxRoiPool")
 def max_roi_pool(node: OnnxNode) -> Tensor:
-    """Each box's image is folded along its width and then its height, bin by bin."""
+    """Pixels have the axes [R, C, y, x, bin y, bin x]. A bin that is smaller repeats its last."""
     x, b, bins = node[0].widened(), node.b, node.attr("pooled_shape")
+    require(x.rank == 4, f"expected [N, C, H, W], found {x}")
     require(len(bins) == 2 and min(bins) > 0, f"expected two positive sizes, found {bins}")
     rois = node[1].widened().conform((node[1].size // 5, 5))
-    x = x.gather(_image_of_each(x, rois.narrow(1, 0, 1).squeeze(1).to(I64)), 0)
     scaled = rois * node.attr("spatial_scale", 1.0)
     boxes = (scaled + 0.5).where(scaled > 0, scaled - 0.5).apply("trunc")
-    filled = b.constant(True)
-    for n in (1, 0):
-        start, end = (boxes.narrow(1, column - n, 1).along(0, 5) for column in (2, 4))
-        step = (end - start + 1).maximum(1) / bins[n]
-        number = b.iota(bins[n]).to(x.dtype).along(2 + n, 5)
-        pixel = b.iota(x.shape[2 + n]).to(x.dtype).along(3 + n, 5) - start
-        within = (pixel >= (number * step).apply("floor")) & (pixel < (number + 1) * step)
-        x = x.unsqueeze(2 + n).where(within, -math.inf).reduce("max", [3 + n]).squeeze(3 + n)
-        filled = filled & within.reduce("max", [3 + n]).squeeze(3 + n)
-    return x.where(filled, 0).to(node[0].dtype)
+    places, filled = [], b.constant(True)
+    for n in range(2):
+        start, end = (boxes.narrow(1, column - n, 1).along(0, 6) for column in (2, 4))
+        step, size = (end - start + 1).maximum(1) / bins[n], b.scalar(x.shape[2 + n], x.dtype)
+        number = b.iota(bins[n]).to(x.dtype).along(4 + n, 6)
+        low = ((number * step).apply("floor") + start).clip(0, size)
+        high = (((number + 1) * step).apply("ceil") + start).clip(0, size)
+        places.append((low + _most(high - low).along(2 + n, 6)).minimum(high - 1))
+        filled = filled & (low < high)
+    pixels = _in_images(x, rois.narrow(1, 0, 1).apply("trunc"), places)
+    return pixels.reduce("max", [2, 3]).where(filled, 0).squeeze(2, 3).to(node[0].dtype)

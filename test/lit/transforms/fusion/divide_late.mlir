@@ -84,3 +84,18 @@ func.func @zeroed(%x: !graph.tensor<f32[96, 32]>, %v: !graph.tensor<f32[32, 8]>)
   %y = graph.matmul %kept, %v : f32[96, 8]
   func.return %y : !graph.tensor<f32[96, 8]>
 }
+
+// CHECK-LABEL: @alone
+// CHECK:         fusion.stage [i0 < 96, i1 < 1] {
+// CHECK:         arith.divf
+// CHECK:         fusion.stage [i0 < 96, i1 < 32] {
+// CHECK-NOT:     arith.divf
+// CHECK:         func.return
+func.func @alone(%x: !graph.tensor<f32[96, 32]>) -> (!graph.tensor<f32[96, 32]>) {
+  %largest = graph.reduce %x max axes [1] : f32[96, 1]
+  %shifted = graph.sub %x, %largest : f32[96, 32]
+  %powers = graph.exp %shifted : f32[96, 32]
+  %total = graph.reduce %powers add axes [1] : f32[96, 1]
+  %y = graph.div %powers, %total : f32[96, 32]
+  func.return %y : !graph.tensor<f32[96, 32]>
+}

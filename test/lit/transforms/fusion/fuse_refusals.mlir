@@ -286,3 +286,14 @@ func.func @quantised(%x: !graph.tensor<f32[64, 256]>, %y: !graph.tensor<f32[64, 
   %f = graph.cast %e to i32 : i32[64, 256]
   func.return %f : !graph.tensor<i32[64, 256]>
 }
+
+// -----
+
+// CHECK-LABEL: @many_parts
+// CHECK:         fusion.stage [i0 < 34]
+// CHECK:         fusion.stage [i0 < 36]
+func.func @many_parts(%x: !graph.tensor<f32[2]>) -> !graph.tensor<f32[36]> {
+  %a = graph.concat %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x axis 0 : f32[34]
+  %b = graph.concat %a, %x axis 0 : f32[36]
+  func.return %b : !graph.tensor<f32[36]>
+}

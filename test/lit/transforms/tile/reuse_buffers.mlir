@@ -157,3 +157,50 @@ func.func @reversed(%x: !graph.tensor<f32[4, 8]>) -> !graph.tensor<f32[4, 8]> {
   } : f32[4, 8]
   func.return %y : !graph.tensor<f32[4, 8]>
 }
+
+// -----
+
+// CHECK-LABEL: @long_row(
+// CHECK-NOT:   tile.local
+// CHECK:       tile.read %out[i0 * 90000 + i1]
+func.func @long_row(%x: !graph.tensor<f32[4, 90000]>) -> !graph.tensor<f32[4, 90000]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[4, 90000]
+    tile.phase [i0 < 4] {
+      %a = tile.local : f32[90000]
+      tile.stage [i1 < 90000] {
+        %v = tile.read %x[i0, i1] : f32
+        tile.write %v, %a[i1]
+      }
+      tile.stage [i1 < 90000] {
+        %v = tile.read %a[i1] : f32
+        tile.write %v, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[4, 90000]
+  func.return %y : !graph.tensor<f32[4, 90000]>
+}
+
+// -----
+
+// CHECK-LABEL: @reversed_row(
+// CHECK:       %a = tile.local
+func.func @reversed_row(%x: !graph.tensor<f32[4, 90000]>) -> !graph.tensor<f32[4, 90000]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[4, 90000]
+    tile.phase [i0 < 4] {
+      %a = tile.local : f32[90000]
+      tile.stage [i1 < 90000] {
+        %v = tile.read %x[i0, i1] : f32
+        tile.write %v, %a[i1]
+      }
+      tile.stage [i1 < 90000] {
+        %v = tile.read %a[89999 - i1] : f32
+        tile.write %v, %out[i0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[4, 90000]
+  func.return %y : !graph.tensor<f32[4, 90000]>
+}
