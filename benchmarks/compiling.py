@@ -4,7 +4,7 @@
 
 FOLDER is a checkout of that version. Each compile is a process of its own, with an empty cache,
 and the versions take turns. Without files, it takes ResNet-50 with open sizes, MiniLM (also under
---verify-each), and 12 and 120 small transformer layers.
+--verify-each), 12 and 120 small transformer layers, and wide models of 26 and 260 parts.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import onnx
 
-from benchmarks import published
+from benchmarks import published, widths
 from benchmarks.layers import layers
 from fusewright.measure import tables
 
@@ -68,6 +68,11 @@ def _built_in(folder: Path) -> dict[str, list[str]]:
         "minilm": [minilm],
         "minilm, --verify-each": [minilm, "--verify-each"],
         **{f"{n} layers": [_saved(layers(n), folder / f"{n}.onnx")] for n in (12, 120)},
+        **{
+            f"{n} {build.__name__}": [_saved(build(n), folder / f"{build.__name__}{n}.onnx")]
+            for build in widths.MODELS
+            for n in (26, 260)
+        },
     }
 
 

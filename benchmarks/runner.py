@@ -45,7 +45,7 @@ def _numbers(text: str) -> list[int]:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="suites or cases; default: all")
+    add("names", nargs="*", metavar="NAME", help="suites or cases; default: all but operators")
     add("--list", action="store_true", help="list the suites and their cases")
     add("--folder", type=Path, help="also run the ONNX files in this folder, on seeded inputs")
     add("--threads", type=_numbers, default=[1, 2], metavar="1,2")

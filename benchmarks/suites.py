@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from benchmarks import kinds, limits, memory_bound, published
+from benchmarks import kinds, limits, memory_bound, operators, published
 from benchmarks.case import Case
 from fusewright.core.errors import OptionError
 
@@ -50,6 +50,7 @@ def all_suites(folder: Path | None = None) -> Suites:
         "memory": _named(memory_bound.GRAPHS),
         "copy": _named([memory_bound.six_abs]),
         "limits": _named(limits.GRAPHS),
+        "operators": operators.CASES,
     }
     if folder:
         if not (files := sorted(folder.glob("*.onnx"))):
@@ -60,11 +61,11 @@ def all_suites(folder: Path | None = None) -> Suites:
 
 
 def select(suites: Suites, names: Sequence[str]) -> Suites:
-    """The suites and cases with these names, or all."""
+    """The suites and cases with these names, or all but the hundreds of operators."""
     known = [*suites, *(name for cases in suites.values() for name in cases)]
     if unknown := [name for name in names if name not in known]:
         raise OptionError(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
-    wanted = set(names or known)
+    wanted = set(names) or suites.keys() - {"operators"}
     chosen = {
         suite: {name: build for name, build in cases.items() if wanted & {suite, name}}
         for suite, cases in suites.items()

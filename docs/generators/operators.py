@@ -55,7 +55,7 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 | Resize | Coordinates and sizes are worked out in f32, as in ONNX Runtime. Interpolated integers are rounded to nearest. |
 | AveragePool with `ceil_mode` and `count_include_pad` | Taps past the padding do not count, as in PyTorch and ONNX Runtime. In a dilated window they do, as in the standard's tests and unlike ONNX Runtime. |
 | ConvTranspose with `auto_pad` SAME | The result's size is the input's times the stride, as the standard says, even with a window shorter than the stride, where ONNX Runtime's is smaller. |
-| DFT, STFT | A matrix product in f64, whose cost is quadratic in the length. |
+| DFT, STFT | An FFT for every length over 32, by Bluestein's algorithm unless it is a fixed power of two. Shorter ones are matrix products in f64. |
 | Clip | A bound that is left out is the type's largest finite number, as in ONNX Runtime, so it clips an infinity. |
 | GridSample, `nearest` with `reflection` | A coordinate is rounded and then reflected, as in ONNX Runtime. PyTorch reflects first, which changes ties. |
 | SplitToSequence with a `split` of 1 | `keepdims` counts, as in ONNX Runtime, since PyTorch exports `unbind` so. The standard ignores it. |
