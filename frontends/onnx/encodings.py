@@ -29,7 +29,7 @@ _HOLDERS = {"If", "Loop", "Identity", "Optional", "OptionalHasElement", "Optiona
 _LISTERS = {"Scan", "SequenceConstruct", "SequenceInsert", "SequenceMap", "SplitToSequence"}
 # The ops that need the letters of strings, and those that only tell strings apart.
 _SPELLERS = {"StringConcat", "StringSplit", "StringNormalizer", "RegexFullMatch", "Tokenizer"}
-_SPELLERS |= {"Cast", "CastLike"}
+_SPELLERS |= {"Cast", "CastLike", "MurmurHash3"}
 _STRING_READERS = {"Equal", "CategoryMapper", "LabelEncoder", "OneHotEncoder", "TfIdfVectorizer"}
 _NARROW_READERS = {"Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "GatherBlockQuantized"}
 

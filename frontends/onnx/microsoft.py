@@ -56,6 +56,7 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
     "MatMulBnb4": (3, "K N block_size quant_type training_mode transB"),
     "MatMulIntegerToFloat": (7, ""),
     "MatMulNBits": (6, "K N bits block_size accuracy_level weight_prepacked"),
+    "MurmurHash3": (1, "positive seed"),
     "MultiHeadAttention": (10, _ATTENTION),
     "QAttention": (9, _SELF_ATTENTION),
     "QEmbedLayerNormalization": (18, "epsilon"),

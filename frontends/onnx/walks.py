@@ -1,33 +1,37 @@
 """Taking rows down decision trees, with tensor ops. There are two ways.
 
-A *walk* follows one path in each tree, with a vector of trees for each row. A *sweep* makes every
-test of a tree on a vector of rows, and each test strikes out the leaves on its other side. That
-is more tests, but none waits for another and none needs a gather.
+A *walk* follows one path in each tree. A *sweep* makes every test of a tree, and each test strikes
+out the leaves on its other side. That is more tests, but on a vector of rows none waits for another
+and none needs a gather.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import BOOL, F32, I32, U32, Array
+from fusewright.core.dtypes import F32, I32, I64, U32, Array
 from fusewright.core.symbolic import Index
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.regions import Step, branch, repeat
 from fusewright.dialects.graph.tables import look_up
 from fusewright.frontends.onnx.forests import Forest
 
 # Leaves. A sweep takes a tree in pieces that have a bit of an i32 for each.
 _PIECE = 32
-# A piece costs about as much as so many steps of a walk, for any rows that fit in one vector.
-_STEPS_PER_VECTOR = 10
-# With vectors that are full of rows, so many pieces cost about as much as one step of a walk.
-_PIECES_PER_STEP = 1.5
+# Rows. Fewer are taken one by one, with vectors of trees or of tests.
+_FEWEST_ROWS = 3
+# So many pieces cost about as much as one step of a walk: on many rows, and on one.
+_PIECES_PER_STEP, _PIECES_PER_LONE_STEP = 0.5, 0.2
 # Steps. A deeper walk is a loop, which takes some at a time and ends when all are at leaves.
-_LONGEST_WALK, _STEPS_AT_A_TIME = 24, 8
+_LONGEST_WALK, _STEPS_AT_A_TIME = 12, 2
+
+# From [features, rows] to [targets, rows].
+_Way: TypeAlias = Callable[[Tensor], Tensor]
 
 
 class Leaves(NamedTuple):
@@ -50,45 +54,56 @@ def joined_leaves(x: Tensor, forest: Forest, roots: Array, leaves: Leaves) -> Te
     b.check([x.shape[1] - width], f"expected {width} features or more, found {x}")
     x, forest = x.narrow(1, 0, width), forest._replace(features=columns.astype(I32))
 
-    def walked() -> list[Tensor]:
-        chosen = look_up(x, b.constant(features, I32, "features")) * b.constant(signs)
-        return [_walk(chosen, forest, roots, leaves, depth)]
-
-    def swept() -> list[Tensor]:
-        chosen = look_up(x.transpose((1, 0)), b.constant(features[:, None], I32, "features"), 0)
-        return [_sweep(chosen * b.constant(signs[:, None]), forest, roots, leaves)]
-
-    pieces = np.ceil(forest.leaf_counts(depth)[roots] / _PIECE).mean()
-    if pieces > depth * _PIECES_PER_STEP:
-        return walked()[0]
-    fewest = int(pieces * _STEPS_PER_VECTOR / max(depth, 1))
-    return branch(b, (x.shape[0] - fewest,) if fewest > 1 else (), swept, walked)[0]
-
-
-def _walk(x: Tensor, forest: Forest, roots: Array, leaves: Leaves, depth: int) -> Tensor:
-    b, first = x.builder, x.builder.constant(roots[None], I32, "roots")
-    features, thresholds, children = (
-        b.constant(table.reshape(1, 1, -1), name=name) for name, table in forest._asdict().items()
+    pieces, count = np.ceil(forest.leaf_counts(depth)[roots] / _PIECE).mean(), x.shape[0]
+    many, one = (
+        _sweep if pieces <= depth * most else _walk
+        for most in (_PIECES_PER_STEP, _PIECES_PER_LONE_STEP)
     )
+    ways = {way: way(b, forest, roots, leaves) for way in dict.fromkeys((many, one))}
 
-    def after(steps: int, at: Tensor) -> Tensor:
+    def joined(way: _Way, rows: Tensor) -> Tensor:
+        chosen = look_up(rows.transpose((1, 0)), b.constant(features[:, None], I32, "features"), 0)
+        return way(chosen * b.constant(signs[:, None])).transpose((1, 0))
+
+    def alone(number: Index, _: list[Tensor]) -> Step:
+        return Step([], [joined(ways[one], x.narrow(0, number, 1)).squeeze(0)])
+
+    sides = lambda: [joined(ways[many], x)], lambda: repeat(b, count, [], alone)[1]
+    return branch(b, (count - _FEWEST_ROWS,), *sides)[0]
+
+
+def _walk(b: Builder, forest: Forest, roots: Array, leaves: Leaves) -> _Way:
+    """A row stands at a word with a node's number and its feature, which saves a lookup."""
+    depth, bits = forest.depth(roots.reshape(-1)), int(forest.features.max()).bit_length()
+    words = np.arange(len(forest.features), dtype=I64) << bits | forest.features
+    words = words.astype(I32) if words[-1] <= np.iinfo(I32).max else words
+    thresholds = b.constant(forest.thresholds[None, None], name="thresholds")
+    children = b.constant(words[forest.children].reshape(1, 1, -1), name="children")
+    first = b.constant(words[roots][..., None], name="roots")
+    weights = b.constant(leaves.weights[:, None], name="leaves")
+
+    def after(steps: int, x: Tensor, at: Tensor) -> Tensor:
         for _ in range(steps):
-            is_low = look_up(x.unsqueeze(1), look_up(features, at)) <= look_up(thresholds, at)
-            at = look_up(children, at + at + (~is_low).to(I32))
+            node = at.apply("shift_right", bits).to(I32)
+            is_low = look_up(x, at & ((1 << bits) - 1), 0) <= look_up(thresholds, node)
+            at = look_up(children, node + node + (~is_low).to(I32))
         return at
 
-    def further(_: Index, state: list[Tensor]) -> Step:
-        at = after(_STEPS_AT_A_TIME, state[0])
-        is_moving = (~look_up(children, at + at).equals(at)).reduce("max", range(3))
-        return Step([at], (), (-b.indices(is_moving.to(BOOL), signed=False)[0],))
+    def further(x: Tensor, _: Index, state: list[Tensor]) -> Step:
+        at = after(_STEPS_AT_A_TIME, x, state[0])
+        moved = at.apply("xor", state[0]).reduce("max", range(3))
+        return Step([at], (), (-b.indices(moved.maximum(0), signed=False)[0],))
 
-    at = first.broadcast((x.shape[0], *roots.shape))
-    if depth > _LONGEST_WALK:
-        (at,), _ = repeat(b, sym.ceil_div(depth, _STEPS_AT_A_TIME), [at], further)
-    else:
-        at = after(depth, at)
-    found = look_up(b.constant(leaves.weights, name="leaves"), at)
-    return found.reduce(leaves.kind, [2]).squeeze(2)
+    def walk(x: Tensor) -> Tensor:
+        shape = (*roots.shape, x.shape[1])
+        if depth > _LONGEST_WALK:
+            limit = sym.ceil_div(depth, _STEPS_AT_A_TIME)
+            (at,), _ = repeat(b, limit, [first.broadcast(shape)], partial(further, x))
+        else:
+            at = after(depth, x, first).broadcast(shape)
+        return look_up(weights, at.apply("shift_right", bits)).reduce(leaves.kind, [1]).squeeze(1)
+
+    return walk
 
 
 class _Piece(NamedTuple):
@@ -122,9 +137,8 @@ def _pieces(children: list[list[int]], root: int) -> Iterator[_Piece]:
         yield _Piece(own, tests or [(root, 1, 1)])
 
 
-def _sweep(x: Tensor, forest: Forest, roots: Array, leaves: Leaves) -> Tensor:
-    """`x` is [features, rows]."""
-    b, children = x.builder, forest.children.tolist()
+def _sweep(b: Builder, forest: Forest, roots: Array, leaves: Leaves) -> _Way:
+    children = forest.children.tolist()
     groups = [[p for root in group for p in _pieces(children, root)] for group in roots.tolist()]
     shape = (len(groups), max(map(len, groups)))
     tests = np.zeros((*shape, max(len(p.tests) for group in groups for p in group), 3), U32)
@@ -135,13 +149,17 @@ def _sweep(x: Tensor, forest: Forest, roots: Array, leaves: Leaves) -> Tensor:
             tests[group, number] = piece.tests[0]
             tests[group, number, : len(piece.tests)] = piece.tests
             places[group, number, : len(piece.leaves)] = piece.leaves
-    nodes, low, high = np.moveaxis(tests.view(I32)[..., None], 3, 0)
-    values = look_up(x, b.constant(forest.features[nodes], name="features"), 0)
-    is_low = values <= b.constant(forest.thresholds[nodes], name="thresholds")
-    kept = b.select(is_low, b.constant(low, name="kept"), b.constant(high, name="kept"))
-    # One bit is left, or none. As a float, it has its number in the exponent.
-    exponent = kept.reduce("and", [2]).to(F32).bitcast(I32).apply("shift_right", 23) & 255
-    weights = np.where(places < 0, leaves.nothing, leaves.weights[:, places]).astype(x.dtype)
-    table = b.constant(weights.reshape(-1, shape[1], _PIECE + 1, 1), name="leaves")
-    total = look_up(table, exponent - 127, 2).reduce(leaves.kind, [1])
-    return total.squeeze(1, 2).transpose((1, 0))
+    nodes, *sides = np.moveaxis(tests.view(I32)[..., None], 3, 0)
+    low, high = (b.constant(side, name="kept") for side in sides)
+    features = b.constant(forest.features[nodes], name="features")
+    thresholds = b.constant(forest.thresholds[nodes], name="thresholds")
+    table = np.where(places < 0, leaves.nothing, leaves.weights[:, places])
+    weights = b.constant(table.reshape(-1, shape[1], _PIECE + 1, 1), thresholds.dtype, "leaves")
+
+    def sweep(x: Tensor) -> Tensor:
+        kept = low.where(look_up(x, features, 0) <= thresholds, high).reduce("and", [2])
+        # One bit is left, or none. As a float, it has its number in the exponent.
+        exponent = kept.to(F32).bitcast(I32).apply("shift_right", 23) & 255
+        return look_up(weights, exponent - 127, 2).reduce(leaves.kind, [1]).squeeze(1, 2)
+
+    return sweep

@@ -129,3 +129,13 @@ def test_numbers_are_parsed():
     compiled = check(model, net.feeds, tolerance=1e-15, **INTERPRETED)
     with pytest.raises(fusewright.Error, match=r"Cast.*not a number"):
         compiled.run(net.feeds | {"x0": ["one"]})
+
+
+def test_hashes():
+    net = Net()
+    given = strings(net, [*WORDS, "😀ab"]), net.input(np.array([-1, 2**40])), net.input((2, 2))
+    hashes = [
+        net.MurmurHash3(x, domain="com.microsoft", seed=7 * n, positive=n % 2)
+        for n, x in enumerate(given)
+    ]
+    check(net.model(*hashes), net.feeds, **INTERPRETED)
