@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from benchmarks import kinds, limits, memory_bound, operators, published
+from benchmarks import kinds, limits, memory_bound, operators, published, trees
 from benchmarks.case import Case
 from fusewright.core.errors import OptionError
 
@@ -49,6 +49,7 @@ def all_suites(folder: Path | None = None) -> Suites:
         ),
         "memory": _named(memory_bound.GRAPHS),
         "copy": _named([memory_bound.six_abs]),
+        "trees": _named(trees.MODELS),
         "limits": _named(limits.GRAPHS),
         "operators": operators.CASES,
     }

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F32, I32, I64, U32, Array
+from fusewright.core.dtypes import I32, I64, U32, Array
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.regions import Step, branch, repeat
@@ -23,6 +23,8 @@ from fusewright.frontends.onnx.forests import Forest
 
 # Leaves. A sweep takes a tree in pieces that have a bit of an i32 for each.
 _PIECE = 32
+# Times each power of two, and times 0, this number has other bits at its top.
+_DE_BRUIJN, _SLOT_BITS = 0x077CB531, 6
 # Rows. Fewer are taken one by one, with vectors of trees or of tests.
 _FEWEST_ROWS = 3
 # So many pieces cost about as much as one step of a walk: on many rows, and on one.
@@ -142,24 +144,28 @@ def _sweep(b: Builder, forest: Forest, roots: Array, leaves: Leaves) -> _Way:
     groups = [[p for root in group for p in _pieces(children, root)] for group in roots.tolist()]
     shape = (len(groups), max(map(len, groups)))
     tests = np.zeros((*shape, max(len(p.tests) for group in groups for p in group), 3), U32)
-    # The last place of each piece is for the rows that reach none of its leaves.
-    places = np.full((*shape, _PIECE + 1), -1)
+    places = np.full((*shape, 1 << _SLOT_BITS), -1)
+    slots = (np.uint32(_DE_BRUIJN) << np.arange(_PIECE, dtype=U32)) >> (_PIECE - _SLOT_BITS)
     for group, pieces in enumerate(groups):
         for number, piece in enumerate(pieces):
             tests[group, number] = piece.tests[0]
             tests[group, number, : len(piece.tests)] = piece.tests
-            places[group, number, : len(piece.leaves)] = piece.leaves
+            places[group, number, slots[: len(piece.leaves)]] = piece.leaves
     nodes, *sides = np.moveaxis(tests.view(I32)[..., None], 3, 0)
     low, high = (b.constant(side, name="kept") for side in sides)
     features = b.constant(forest.features[nodes], name="features")
     thresholds = b.constant(forest.thresholds[nodes], name="thresholds")
     table = np.where(places < 0, leaves.nothing, leaves.weights[:, places])
-    weights = b.constant(table.reshape(-1, shape[1], _PIECE + 1, 1), thresholds.dtype, "leaves")
+    weights = b.constant(
+        table.reshape(-1, shape[1], 1 << _SLOT_BITS, 1), thresholds.dtype, "leaves"
+    )
 
     def sweep(x: Tensor) -> Tensor:
         kept = low.where(look_up(x, features, 0) <= thresholds, high).reduce("and", [2])
-        # One bit is left, or none. As a float, it has its number in the exponent.
-        exponent = kept.to(F32).bitcast(I32).apply("shift_right", 23) & 255
-        return look_up(weights, exponent - 127, 2).reduce(leaves.kind, [1]).squeeze(1, 2)
+        # One bit is left, or none if the row reaches none of the piece's leaves.
+        slot = (kept * _DE_BRUIJN).apply("shift_right", _PIECE - _SLOT_BITS) & (
+            (1 << _SLOT_BITS) - 1
+        )
+        return look_up(weights, slot, 2).reduce(leaves.kind, [1]).squeeze(1, 2)
 
     return sweep

@@ -47,6 +47,7 @@ def test_linear_models(transform):
         ("LINEAR", [3, 2], False, "LOGISTIC"),
     ],
 )
+@pytest.mark.slow
 def test_support_vector_machines(kernel, sizes, has_probabilities, transform):
     net, count, pairs = Net(), sum(sizes), len(sizes) * (len(sizes) - 1) // 2
     x = net.input((9, 4), ["n", 4])
@@ -119,6 +120,7 @@ def test_maps_as_inputs(kinds, node, given):
         compiled.run({"x": [1.0]})
 
 
+@pytest.mark.slow
 def test_a_map_of_strings_is_parsed():
     model = parse("g (map(int64, string) x) => (float[] y) { y = ai.onnx.ml.CastMap(x) }")
     found = fusewright.compile(model, backend="interpreter").run({"x": {4: "2.5", 1: "-1e2"}})

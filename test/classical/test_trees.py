@@ -5,7 +5,11 @@ import pytest
 from onnx import numpy_helper
 
 import fusewright
-from support.graphs import Net
+from fusewright import compiler
+from fusewright.backends.onnx_export import export
+from fusewright.core.progress import Progress
+from fusewright.options import Options
+from support.graphs import Net, assert_agree, run_onnxruntime
 from support.values import check
 
 ML = {"domain": "ai.onnx.ml"}
@@ -55,6 +59,15 @@ def test_every_mode_on_ties_infinities_and_nan_for_few_rows_and_for_many():
     check(model, *({"x": rows(count)} for count in (1, 3, 200)))
 
 
+def test_both_ways_export_as_plain_ops():
+    model = model_of(
+        "TreeEnsembleRegressor", n_targets=1, **forest("target", 4, 70, modes=MODES[:2])
+    )
+    plain = export(compiler.lower(model, Options(), "graph", Progress()))
+    for feeds in ({"x": rows(1)}, {"x": rows(9)}):
+        assert_agree(run_onnxruntime(plain, feeds), run_onnxruntime(model, feeds))
+
+
 def test_a_tree_too_large_to_sweep_is_walked():
     model = model_of(
         "TreeEnsembleRegressor", n_targets=1, **forest("target", 2, 3000, modes=MODES[:4])
@@ -70,6 +83,7 @@ def test_a_deep_tree_is_walked_in_a_loop():
 
 @pytest.mark.parametrize("aggregate", ["AVERAGE", "MIN", "MAX"])
 @pytest.mark.parametrize("targets", [lambda tree: [tree % 3], lambda tree: [0, 1, 2]])
+@pytest.mark.slow
 def test_aggregates(aggregate, targets):
     settings = {"n_targets": 3, "aggregate_function": aggregate, "base_values": [1.0, 2.0, 3.0]}
     model = model_of("TreeEnsembleRegressor", **settings, **forest("target", targets=targets))
@@ -81,6 +95,7 @@ def test_aggregates(aggregate, targets):
     ("count", "targets", "low", "base"),
     [(3, [0, 1, 2], -1, [0.5, 0.0, -0.5]), (2, [0], -1, [0.25]), (2, [0], 0, []), (2, [1], -1, [])],
 )
+@pytest.mark.slow
 def test_classifiers(transform, count, targets, low, base):
     settings = {
         "classlabels_strings": ["no", "yes", "perhaps"][:count],

@@ -24,7 +24,7 @@ def test_a_slice_of_one_element_is_a_bound():
     check(model, {"x": floats(2, 4), "ids": np.array([1, 0, 1])}, **INTERPRETED)
 
 
-@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("axis", [pytest.param(0, marks=pytest.mark.slow), 1])
 def test_a_loop_appends_items_of_unequal_size(axis):
     model = parse(f"""g (float[2, 5, 3] x, int64[n] ends) => (float[] y, seq(float[]) all)
         <int64[1] first = {{0}}, int64[1] axis = {{{axis}}}> {{

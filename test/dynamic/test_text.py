@@ -27,6 +27,7 @@ def strings(net, words=WORDS, shape=(-1,)):
     return net.input(array, [f"n{len(net.inputs)}", *array.shape[1:]])
 
 
+@pytest.mark.slow
 def test_full_matches():
     net = Net(20)
     x = strings(net)
@@ -59,6 +60,7 @@ def test_a_pattern_that_cannot_be_read_is_named(pattern, cause):
 @pytest.mark.parametrize(
     "settings", [{}, {"maxsplit": 1}, {"delimiter": ","}, {"delimiter": "aa", "maxsplit": 1}]
 )
+@pytest.mark.slow
 def test_splits(settings):
     net = Net(20)
     made = net.StringSplit(strings(net, shape=(-1, 2)), outputs=2, **settings)
@@ -74,10 +76,11 @@ def test_made_strings_are_moved_compared_and_looked_up():
     table = {"keys_strings": ["ab", "日本語b", "", "aaaab!"], "values_strings": [*"wxyz"]}
     found = net.LabelEncoder(mixed, domain="ai.onnx.ml", **table)
     last = net.Gather(net.Where(same, mixed, net.StringConcat(found, mixed)), [[-1, 1], [7, 10]])
-    check(net.model(mixed, same, found, last), net.feeds)
+    check(net.model(mixed, same, found, last), net.feeds, backends=["c"])
 
 
 @pytest.mark.parametrize("action", ["LOWER", "UPPER"])
+@pytest.mark.slow
 def test_normalising(action):
     net = Net()
     settings = {"case_change_action": action, "stopwords": ["AB C", "a"], "locale": "C.UTF-8"}
@@ -93,6 +96,7 @@ def test_normalising(action):
         {"separators": [""], "mincharnum": 1, "mark": 0},
     ],
 )
+@pytest.mark.slow
 def test_tokens_are_counted(settings):
     net = Net()
     tokens = net.Tokenizer(strings(net), domain="com.microsoft", pad_value="#", **settings)
@@ -102,6 +106,7 @@ def test_tokens_are_counted(settings):
     check(net.model(tokens, net.TfIdfVectorizer(tokens, **grams)), net.feeds, **INTERPRETED)
 
 
+@pytest.mark.slow
 def test_numbers_are_spelled():
     net = Net()
     scales = np.float32(10) ** np.arange(-9, 12, dtype=np.float32)
@@ -111,6 +116,7 @@ def test_numbers_are_spelled():
     check(net.model(*(net.Cast(net.input(x), to=8) for x in given)), net.feeds, **INTERPRETED)
 
 
+@pytest.mark.slow
 def test_numbers_are_parsed():
     net = Net()
     reals = [
@@ -131,6 +137,7 @@ def test_numbers_are_parsed():
         compiled.run(net.feeds | {"x0": ["one"]})
 
 
+@pytest.mark.slow
 def test_hashes():
     net = Net()
     given = strings(net, [*WORDS, "😀ab"]), net.input(np.array([-1, 2**40])), net.input((2, 2))

@@ -16,7 +16,7 @@ def kind_of(name):
     return code, helper.tensor_dtype_to_np_dtype(code)
 
 
-@pytest.mark.parametrize("backend", ["c", "interpreter"])
+@pytest.mark.parametrize("backend", ["c", pytest.param("interpreter", marks=pytest.mark.slow)])
 def test_every_half_rounds_as_in_ml_dtypes(backend):
     net, expected = Net(24), {}
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)

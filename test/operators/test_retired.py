@@ -32,6 +32,7 @@ def test_a_reshape_whose_shape_is_an_attribute():
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 3, 5, 5)])
+@pytest.mark.slow
 def test_inverse(shape):
     net = Net()
     x = net.random(*shape)

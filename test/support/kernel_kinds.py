@@ -152,10 +152,37 @@ _CONTROL = """g (int64 trips, bool c, float[n] x) => (float[] all, float[] rows,
         then_branch = a () => (float[] p) { p = Tanh(all) },
         else_branch = b () => (float[] p) { p = Neg(x) }>
 }"""
+
+
+def trees(net, n):
+    """One tree, which is a chain."""
+    count = 7
+    inner, ids = np.arange(2 * count + 1) < count, np.arange(2 * count + 1)
+    lists = {"nodes_treeids": 0 * ids, "nodes_nodeids": ids, "nodes_featureids": ids % 3}
+    lists |= {"nodes_modes": np.where(inner, "BRANCH_LEQ", "LEAF"), "nodes_values": ids / 9 - 1}
+    lists |= {
+        "nodes_truenodeids": (ids + count + 1) * inner,
+        "nodes_falsenodeids": (ids + 1) * inner,
+    }
+    lists |= {"target_treeids": 0 * ids[count:], "target_nodeids": ids[count:]}
+    lists |= {"target_ids": 0 * ids[count:], "target_weights": ids[count:] / 2}
+    attributes = {name: array.tolist() for name, array in lists.items()}
+    x = net.input((n, 3), ["n", 3])
+    return [net.TreeEnsembleRegressor(x, domain="ai.onnx.ml", n_targets=1, **attributes)]
+
+
 _BUILDERS = (elementwise, reductions, movement, data_sized, products, integer_products, windows)
 BUILDERS = {
     builder.__name__: builder
-    for builder in (*_BUILDERS, packed_products, long_attention, winograd, sampling, long_lists)
+    for builder in (
+        *_BUILDERS,
+        packed_products,
+        long_attention,
+        winograd,
+        sampling,
+        long_lists,
+        trees,
+    )
 }
 KINDS = (*BUILDERS, "control_flow")
 

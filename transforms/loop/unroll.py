@@ -19,6 +19,8 @@ from fusewright.transforms.passes import Refusal, apply_in_order
 
 # Ops in a body. A larger one has independent work enough, and would only take longer to compile.
 _LARGEST_BODY = 24
+# Loads that wait for each other, as down a tree. A body with so many is slow up to this many ops.
+_LONG_CHAIN, _LARGEST_CHAIN = 6, 200
 # Steps. A reduction that is no longer than this is a window, whose neighbours share their reads.
 _LONGEST_WINDOW = 81
 # Copies of a body. No target has registers for more.
@@ -109,8 +111,18 @@ class Unroll(LoopPass):
 def _is_slow(op: loop.ReduceOp) -> bool:
     """Whether it waits on the latency of its one sum. A guarded one is a border or a tail."""
     ops = op.body.block.ops
-    small = len(ops) <= _LARGEST_BODY and not any("guard" in inner.properties for inner in ops)
+    most = _LARGEST_CHAIN if _chained_loads(op) >= _LONG_CHAIN else _LARGEST_BODY
+    small = len(ops) <= most and not any("guard" in inner.properties for inner in ops)
     return small and len(op.results) == 1 and lanes_of(op.results[0].type) > 1
+
+
+def _chained_loads(op: loop.ReduceOp) -> int:
+    """The most loads in its body of which each needs the one before for its address."""
+    chain: dict[SSAValue, int] = {}
+    for inner in op.body.block.ops:
+        before = max((chain.get(value, 0) for value in inner.operands), default=0)
+        chain.update(dict.fromkeys(inner.results, before + isinstance(inner, loop.LoadOp)))
+    return max(chain.values(), default=0)
 
 
 def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:

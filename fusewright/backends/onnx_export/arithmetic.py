@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial, reduce
 
 from xdsl.ir import SSAValue
 
@@ -134,10 +135,23 @@ def _batch_norm(op: elementwise.BatchNormOp, g: GraphWriter) -> str:
     return g.cast(made, wide, op.result.type.dtype)
 
 
+def _common_bits(op: ReduceOp, g: GraphWriter) -> str:
+    """ONNX has no such reduction, so the slices along each axis are joined one by one."""
+    made, shape = g[op.input], tensor_type(op.input).shape
+    for axis in op.axes.numbers:
+        if not isinstance(size := shape[axis], int) or not size:
+            raise unsupported(op, f"`and` over a size of {size}")
+        parts = [g.node("Gather", made, g.vector([n]), axis=axis) for n in range(size)]
+        made = reduce(partial(g.node, "BitwiseAnd"), parts)
+    return made
+
+
 @convert.register
 def _reduce(op: ReduceOp, g: GraphWriter) -> str:
     if not op.axes.data:
         return g[op.input]
+    if op.kind.data == "and":
+        return _common_bits(op, g)
     wide = common_type(op.input)
     made = g.node(_REDUCTIONS[op.kind.data], g.as_type(op.input, wide), g.vector(op.axes.data))
     return g.cast(made, wide, op.result.type.dtype)

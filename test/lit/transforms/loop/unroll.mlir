@@ -97,3 +97,39 @@ func.func @along_a_row(%x: memref<?xf32>) {
   }
   func.return
 }
+
+// This body is large, but each of its loads waits for the one before.
+// CHECK-LABEL: @chained_loads
+// CHECK-NEXT:    loop.reduce arith.addi [k0 < 4] {
+func.func @chained_loads(%t: memref<?xi32>) {
+  %sum = loop.reduce arith.addi [k0 < 8] {
+    %a0 = loop.load %t[k0 * 8 + lane] : vector<8xi32>
+    %p0 = scalar.cast %a0 i32 to i64 : vector<8xi64>
+    %b0 = loop.load %t[%p0] : vector<8xi32>
+    %c0 = arith.addi %b0, %b0 : vector<8xi32>
+    %d0 = arith.andi %c0, %a0 : vector<8xi32>
+    %a1 = arith.xori %d0, %b0 : vector<8xi32>
+    %p1 = scalar.cast %a1 i32 to i64 : vector<8xi64>
+    %b1 = loop.load %t[%p1] : vector<8xi32>
+    %c1 = arith.addi %b1, %b1 : vector<8xi32>
+    %d1 = arith.andi %c1, %a0 : vector<8xi32>
+    %a2 = arith.xori %d1, %b1 : vector<8xi32>
+    %p2 = scalar.cast %a2 i32 to i64 : vector<8xi64>
+    %b2 = loop.load %t[%p2] : vector<8xi32>
+    %c2 = arith.addi %b2, %b2 : vector<8xi32>
+    %d2 = arith.andi %c2, %a0 : vector<8xi32>
+    %a3 = arith.xori %d2, %b2 : vector<8xi32>
+    %p3 = scalar.cast %a3 i32 to i64 : vector<8xi64>
+    %b3 = loop.load %t[%p3] : vector<8xi32>
+    %c3 = arith.addi %b3, %b3 : vector<8xi32>
+    %d3 = arith.andi %c3, %a0 : vector<8xi32>
+    %a4 = arith.xori %d3, %b3 : vector<8xi32>
+    %p4 = scalar.cast %a4 i32 to i64 : vector<8xi64>
+    %b4 = loop.load %t[%p4] : vector<8xi32>
+    %c4 = arith.addi %b4, %b4 : vector<8xi32>
+    %d4 = arith.andi %c4, %a0 : vector<8xi32>
+    %a5 = arith.xori %d4, %b4 : vector<8xi32>
+    scalar.yield %a5
+  } : vector<8xi32>
+  func.return
+}
