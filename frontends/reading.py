@@ -25,6 +25,7 @@ from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
 from fusewright.frontends.onnx import decoders, loading, metadata
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
+from fusewright.frontends.onnx.ports import overridden
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.outline import Outline
 from fusewright.frontends.torch.program import Program
@@ -168,6 +169,16 @@ def metadata_of(source: ModelSource) -> ModelMetadata:
         with suppress(ModelError), _skeleton(source) as (model, _):
             return metadata.metadata_of(model)
     return metadata.metadata_of(source) if isinstance(source, onnx.ModelProto) else ModelMetadata()
+
+
+def shapes_with(
+    source: ModelSource, by_name: Mapping[str, int], by_denotation: Mapping[str, int]
+) -> Shapes:
+    """The shapes that fix the open sizes of an ONNX model by their names or their denotations."""
+    if not isinstance(found := hub.locate(source), Path | bytes) or not _is_onnx(found):
+        return {}
+    with _skeleton(found) as (model, _):
+        return overridden(loading.decoded(model).graph, by_name, by_denotation)
 
 
 def optional_inputs(source: ModelSource) -> dict[str, Array]:

@@ -18,21 +18,27 @@ if TYPE_CHECKING:
         ExecutionMode,
         GraphOptimizationLevel,
         InferenceSession,
+        IOBinding,
+        OrtValue,
         RunOptions,
         SessionOptions,
         get_available_providers,
         get_device,
         set_default_logger_severity,
+        set_seed,
     )
+    from fusewright.session.replacing import replace_onnxruntime
 
 __version__ = "0.1.0"
 __all__ = [
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "LanguageModel",
     "Model",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "compile",
@@ -41,7 +47,9 @@ __all__ = [
     "load",
     "onnx_backend",
     "plugin",
+    "replace_onnxruntime",
     "set_default_logger_severity",
+    "set_seed",
 ]
 
 # The cache takes nothing from a process whose source files have changed since.
@@ -50,6 +58,7 @@ _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
     "compile": "fusewright.compiler",
     "load": "fusewright.compiler",
     "Model": "fusewright.runtime.model",
+    "replace_onnxruntime": "fusewright.session.replacing",
     "LanguageModel": "fusewright.language.model",
 }
 

@@ -95,6 +95,24 @@ class InputReader:
         return sym.symbol(name)
 
 
+def overridden(
+    graph: onnx.GraphProto, by_name: Mapping[str, int], by_denotation: Mapping[str, int]
+) -> dict[str, list[Size]]:
+    """The shapes of the inputs that have such open sizes. Denotations are in lower case."""
+    constants, shapes = {tensor.name for tensor in graph.initializer}, {}
+    for value in (x for x in graph.input if x.name not in constants):
+        declared, dims = declared_shape(value) or [], value.type.tensor_type.shape.dim
+        sizes = [
+            size
+            if isinstance(size, int)
+            else by_name.get(dim.dim_param, by_denotation.get(dim.denotation.lower(), size))
+            for dim, size in zip(dims, declared)
+        ]
+        if sizes != declared:
+            shapes[value.name] = sizes
+    return shapes
+
+
 def port_type(code: int) -> DType:
     return I64 if code == onnx.TensorProto.STRING else element_type(code)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -15,6 +14,8 @@ from fusewright.core import cache
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import UnsupportedError, unsupported_ops
 from fusewright.core.origin import Node
+from fusewright.core.target import usable_cores
+from fusewright.core.workers import Workers
 
 if TYPE_CHECKING:
     from fusewright.frontends.outline import Outline
@@ -141,7 +142,7 @@ class Program:
 
     @cached_property
     def digest(self) -> str:
-        with ThreadPoolExecutor() as pool:
+        with Workers(usable_cores()) as pool:
             contents = [*zip(self.constants, pool.map(_digest, self.constants.values()))]
         return cache.key(self.graph, self.inputs, self.outputs, contents, self.bounds)
 

@@ -8,7 +8,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 from io import BytesIO
@@ -17,6 +16,7 @@ from typing import Any
 
 from fusewright.core import cache, files
 from fusewright.core.text import is_onnx
+from fusewright.core.workers import Workers
 from fusewright.frontends.torch.program import Program
 from fusewright.frontends.torch.sources import is_archive
 
@@ -84,7 +84,7 @@ def _summary(path: Path) -> Any:
 
 def _scan(read: Callable[[int, int], bytes], size: int) -> tuple[str, list[str]]:
     """`read` takes a size and a start, and is called from several threads."""
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with Workers(_THREADS) as pool:
         windows = list(pool.map(partial(_window, read), range(0, size, _WINDOW)))
     locations = {location for _, found in windows for location in found}
     return cache.key([digest for digest, _ in windows]), sorted(locations)

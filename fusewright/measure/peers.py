@@ -64,9 +64,12 @@ def load(name: str) -> Any:
     # OpenVINO falls back on a stub of its own when this import fails.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     try:
-        return import_module(name)
+        module = import_module(name)
     except ImportError as error:
         raise PeerError(f"{name} is not installed. Install it: pip install {name}") from error
+    if getattr(module.__spec__, "origin", None) == "fusewright":
+        raise PeerError(f"fusewright has replaced {name} in this process, so it is no peer")
+    return module
 
 
 @contextmanager
@@ -78,7 +81,7 @@ def _blaming(title: str) -> Iterator[None]:
         raise PeerError(f"{title} cannot run the model: {cause}") from error
 
 
-def _onnxruntime(job: Job, optimised: bool = True) -> Contender:
+def onnxruntime(job: Job, optimised: bool = True) -> Contender:
     ort = load("onnxruntime")
     title = f"ONNX Runtime {ort.__version__}"
     settings, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
@@ -136,7 +139,7 @@ def _torch(job: Job, compiles: bool = False) -> Contender:
 
 
 # Those that run ONNX models, and those that run .pt2 files.
-PEERS: dict[str, Callable[[Job], Contender]] = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+PEERS: dict[str, Callable[[Job], Contender]] = {"onnxruntime": onnxruntime, "openvino": _openvino}
 TORCH_PEERS: dict[str, Callable[[Job], Contender]] = {
     "torch": _torch,
     "inductor": partial(_torch, compiles=True),
@@ -160,7 +163,7 @@ def reference(job: Job) -> tuple[str, Mapping[str, Array]]:
         title, _, outputs = _torch(job)
         return title, outputs or {}
     with suppress(PeerError):
-        title, _, outputs = _onnxruntime(job, optimised=False)
+        title, _, outputs = onnxruntime(job, optimised=False)
         return title, outputs or {}
     from onnx.reference import ReferenceEvaluator
 

@@ -24,22 +24,29 @@ from fusewright.core.dtypes import U8, Array
 from fusewright.core.errors import OptionError, RunError, ToolchainError
 from fusewright.core.signature import Signature
 from fusewright.core.target import Target, missing_features
+from fusewright.runtime import stopping
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
 _WORDS, _PORTS = map(_ffi.typeof, ("uintptr_t[]", "void **"))
 # As in fw_runtime.h.
 _INTERRUPTED = -3
-# What a signal's handler raised inside a run, until that run has ended.
-_raised: list[BaseException] = []
+# By thread: what ended a run from inside, such as a signal's handler, until that run has returned.
+_raised: dict[int, BaseException] = {}
 
 
 @cache
 def _poll() -> Any:
     """Python runs the handlers of pending signals on entering any function, such as this one."""
-    return _ffi.callback(
-        "int(void)", lambda: 0, error=1, onerror=lambda kind, error, trace: _raised.append(error)
-    )
+
+    def poll() -> int:
+        stopping.check()
+        return 0
+
+    def note(kind: object, error: BaseException, trace: object) -> None:
+        _raised[threading.get_ident()] = error
+
+    return _ffi.callback("int(void)", poll, error=1, onerror=note)
 
 
 class NativeCode(NamedTuple):
@@ -75,11 +82,15 @@ class _Library:
     def new_run(self, pool: Any) -> Any:
         if not (run := self.run_new(pool)):
             raise RunError("out of memory")
+        self.watch(run, threading.main_thread().ident)
+        return run
+
+    def watch(self, run: Any, thread: int | None) -> None:
+        """Have a run poll now and then, while it is on this thread."""
         # Older saved models cannot be interrupted, nor can any where the system forbids callbacks.
         with suppress(AttributeError, MemoryError):
             watch = self._function("fw_run_watch", "void (*)(void *, int (*)(void), uintptr_t)")
-            watch(run, _poll(), threading.main_thread().ident)
-        return run
+            watch(run, _poll(), thread)
 
     def close(self, pool: Any, runs: list[Any]) -> None:
         for run in runs:
@@ -127,7 +138,10 @@ class NativeEngine:
             run = self._idle.pop()
         except IndexError:
             run = library.new_run(self._pool)
+        may_stop = stopping.CONDITION.get() is not None
         try:
+            if may_stop:
+                library.watch(run, threading.get_ident())
             if seconds is not None:
                 library.run_profile(run, _ffi.from_buffer("double[]", seconds))
             if status := library.main(run, self._weights, ports, known):
@@ -136,11 +150,13 @@ class NativeEngine:
         finally:
             if seconds is not None:
                 library.run_profile(run, _ffi.NULL)
+            if may_stop:
+                library.watch(run, threading.main_thread().ident)
             self._idle.append(run)
 
     def _error(self, status: int) -> BaseException:
         if status == _INTERRUPTED:
-            return _raised.pop() if _raised else KeyboardInterrupt()
+            return _raised.pop(threading.get_ident(), KeyboardInterrupt())
         return RunError(self.code.messages[status - 1] if status > 0 else "out of memory")
 
     def _copy_out(self, pointers: list[Any], known: Any) -> list[Array]:

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ import fusewright
 from fusewright.cli.main import main
 from fusewright.runtime.model import Model
 from support.graphs import Net
+from support.onnx_text import parse
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -64,7 +66,7 @@ def test_a_check_names_its_oracle(capsys, monkeypatch):
 
 def test_a_check_fails_on_a_wrong_result(capsys, monkeypatch):
     right = Model.run
-    monkeypatch.setattr(Model, "run", lambda *args: {"file": right(*args)["file"] * 1.001})
+    monkeypatch.setattr(Model, "run", lambda *args: {n: y * 1.001 for n, y in right(*args).items()})
     assert run("--check") == 1
     assert "'file' differs from that of ONNX Runtime" in capsys.readouterr().err
     assert run("--check", "--tolerance", "0.01") == 0
@@ -118,3 +120,29 @@ def test_the_program_exits_with_the_status_and_no_traceback():
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "absent.onnx" in done.stderr
+
+
+def test_a_check_names_the_first_node_that_differs(capsys):
+    text = """g (float[64] x) => (float[64] y) {
+        [first] a = Exp(x) [second] b = Tanh(a) [third] y = Neg(b)
+    }"""
+    onnx.save(parse(text), "model.onnx")
+    Path("wrong.py").write_text(
+        "from fusewright.plugin import Plugin\n"
+        "plugin = Plugin()\n"
+        "plugin.converts('Tanh', domain='')(lambda node: node[0].apply('sigmoid'))\n"
+    )
+    assert run("--check", "--load", "wrong.py") == 1
+    message = capsys.readouterr().err
+    assert "first part at Tanh node 'second': its output 'b'" in message
+    assert "ONNX Runtime differs from itself by" in message and "ill-conditioned" not in message
+
+
+def test_a_check_says_where_the_model_is_ill_conditioned(capsys):
+    text = """g (float[999] x) => (float[999] y) <float large = {1e7}> {
+        a = Tanh(x) b = Mul(a, large) [wave] y = Sin(b)
+    }"""
+    onnx.save(parse(text), "model.onnx")
+    assert run("--check") == 1
+    message = capsys.readouterr().err
+    assert "first part at Sin node 'wave'" in message and "ill-conditioned" in message

@@ -61,6 +61,13 @@ def test_a_pair_between_ops_rounds_and_overflows_only_in_a_model_of_f32():
     assert run(parse(text.replace("OTHER", "Exp")), FEEDS)["y"].tolist() == [[2048, 70000]]
 
 
+def test_a_bound_that_is_left_out_does_not_clip_to_the_range_of_f16():
+    model = parse("""g (float16[1] x, float16 low) => (float16[1] y) {
+        s = Mul(x, x) c = Clip(s, low) y = Sqrt(c)
+    }""")
+    assert run(model, {"x": np.float16([400]), "low": np.float16(0)})["y"].tolist() == [400]
+
+
 def test_is_inf_sees_what_f16_cannot_hold():
     model = parse("g (float16[2] x) => (bool[2] y) { s = Mul(x, x) y = IsInf(s) }", 20)
     assert run(model, {"x": np.array([3, 300], np.float16)})["y"].tolist() == [False, True]

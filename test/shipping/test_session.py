@@ -1,6 +1,3 @@
-import sys
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
@@ -99,23 +96,3 @@ def test_mistakes_are_named(session):
     ]:
         with pytest.raises(fusewright.Error, match=cause):
             session.run(*arguments)
-
-
-@pytest.mark.slow
-def test_rapidocr_reads_text_with_its_import_changed(monkeypatch):
-    """RapidOCR makes three sessions itself, from models in its wheel."""
-    rapidocr, cv2 = pytest.importorskip("rapidocr"), pytest.importorskip("cv2")
-    picture = np.full((120, 520, 3), 255, np.uint8)
-    cv2.putText(picture, "Ship it 2468", (20, 80), cv2.FONT_HERSHEY_SIMPLEX, 2, (0, 0, 0), 4)
-    models = Path(rapidocr.__file__).with_name("models")
-    paths = {part: next(models.glob(f"*_{part.lower()}_*.onnx")) for part in ("Det", "Cls", "Rec")}
-    settings = {f"{part}.model_path": str(path) for part, path in paths.items()}
-    expected = rapidocr.RapidOCR(params=settings)(picture).txts
-    assert "2468" in expected
-
-    module = sys.modules["rapidocr.inference_engine.onnxruntime.main"]
-    for name in ("GraphOptimizationLevel", "InferenceSession", "SessionOptions"):
-        monkeypatch.setattr(module, name, getattr(fusewright, name))
-    engine = rapidocr.RapidOCR(params=settings)
-    assert engine(picture).txts == expected
-    assert isinstance(engine.text_rec.session.session, fusewright.InferenceSession)

@@ -89,6 +89,8 @@ def clip(node: OnnxNode) -> Tensor:
     for place, key, name, sign in ((1, "min", "max", -1), (2, "max", "min", 1)):
         if bound := node.optional(place):
             x = x.apply(name, bound.reshape(()))
+        elif x.dtype == dtypes.F16:  # Between ops, a finite value may lie beyond its range.
+            x = x.where(~x.equals(sign * math.inf), sign * float(ml_dtypes.finfo(x.dtype).max))
         elif dtypes.is_float(x.dtype):
             largest = ml_dtypes.finfo(x.dtype if node.opset >= 11 else dtypes.F32).max
             x = x.apply(name, node.attr(key, sign * float(largest)))

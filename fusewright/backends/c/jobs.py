@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 from fusewright.core.errors import ToolchainError
 from fusewright.core.target import usable_cores
+from fusewright.core.workers import Workers
 
 Command: TypeAlias = Sequence[str | Path]
 
@@ -32,7 +33,7 @@ class Jobs:
     def __init__(self, folder: str) -> None:
         """`folder` takes the compiler's temporary files."""
         self._environment = os.environ | {"TMPDIR": folder}
-        self._pool = ThreadPoolExecutor(usable_cores())
+        self._pool = Workers(usable_cores())
         self._lock = threading.Lock()
         self._started: list[Popen[str]] = []
         self._futures: list[Future[None]] = []

@@ -6,15 +6,21 @@ It prints a line about each output. Inputs that are not given get seeded values.
 from __future__ import annotations
 
 import argparse
+import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fusewright.cli import flags, running
 from fusewright.core import files
 from fusewright.core.errors import Error
 
 if TYPE_CHECKING:
+    import onnx
+
     from fusewright.core.dtypes import Array
+    from fusewright.measure.agreement import Tolerance
+    from fusewright.measure.peers import Job
 
 _VALUES_SHOWN = 6
 
@@ -44,13 +50,35 @@ def run(args: argparse.Namespace) -> int:
     for name, array in feeds.as_arrays(outputs).items():
         print(f"{name}: {feeds.spell(array)} = {_preview(array)}")
     if path:
-        oracle, expected = peers.reference(running.job_of(args, path, model, inputs))
+        oracle, expected = peers.reference(job := running.job_of(args, path, model, inputs))
         tolerance = running.tolerance_of(args, model)
         verdict = agreement.compare(outputs, expected, tolerance)
         if not verdict.agrees:
-            raise Error(agreement.describe(verdict, oracle, tolerance))
+            lines = [
+                agreement.describe(verdict, oracle, tolerance),
+                *_parting(args, job, tolerance),
+            ]
+            raise Error("\n  ".join(lines))
         print(agreement.describe(verdict, oracle, tolerance))
     return 0
+
+
+def _parting(args: argparse.Namespace, job: Job, tolerance: Tolerance) -> list[str]:
+    """Where the engines part, if the model is ONNX."""
+    from fusewright import compiler
+    from fusewright.core.debug import Debug
+    from fusewright.frontends.torch.sources import is_archive
+    from fusewright.measure import parting
+
+    options = replace(flags.options_of(args), debug=Debug(), tune=False)
+
+    def run_whole(model: onnx.ModelProto) -> dict[str, Any]:
+        return compiler.compile_with(model, options).run(job.feeds)
+
+    if is_archive(job.model):
+        return []
+    print("fusewright: the results differ; looking for the first node that does", file=sys.stderr)
+    return parting.describe(job, run_whole, tolerance)
 
 
 def _preview(array: Array) -> str:
