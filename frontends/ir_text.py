@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -21,23 +22,40 @@ from fusewright.dialects.attributes import TargetAttr, TensorType
 from fusewright.dialects.base import Op, require
 from fusewright.frontends import sizes
 
-_START = re.compile(r'^[ \t]*"?(builtin\.module|func\.func)\b', re.MULTILINE)
+_START = re.compile(
+    r'^[ \t]*("?(builtin\.module|func\.func|util\.func)\b|module\b.*\{|#\w+ = (affine_map<|loc\())',
+    re.MULTILINE,
+)
+# Our own type is `!graph.tensor`.
+_BUILTIN_TENSOR = re.compile(r'//.*|"(?:[^"\\\n]++|\\.)*+"|(?P<type>tensor(?<![\w.]tensor)<)')
 # Bytes. How far into a file its first op may be.
 _HEAD = 1 << 16
-_COMMENT_OR_STRING = re.compile(r'//.*|"(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")')
+_COMMENT_OR_STRING = re.compile(
+    r'//.*|"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")'
+)
 # What xDSL's parsers raise where they have no check of their own, as for a number too long.
 _UNCHECKED = (ValueError, OverflowError, NotImplementedError, RecursionError)
 
 
+def _characters(data: bytes, errors: str) -> str:
+    """With plain line ends."""
+    return TextIOWrapper(BytesIO(data), json.detect_encoding(data), errors).read()
+
+
 def looks_like_ir(data: bytes) -> bool:
-    head = data[:_HEAD].decode(json.detect_encoding(data), "replace")
+    head = _characters(data[:_HEAD], "replace")
     return "\0" not in head and _START.search(head) is not None
+
+
+def is_upstream(data: bytes) -> bool:
+    """Whether IR text computes on MLIR's own tensors, as linalg does, and not on ours."""
+    return any(found["type"] for found in _BUILTIN_TENSOR.finditer(_characters(data, "replace")))
 
 
 def decode(data: bytes, name: object) -> str:
     """The text, with its strings checked: xDSL takes exponential time to refuse a bad one."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = _characters(data, "strict")
     except UnicodeDecodeError as error:
         raise ModelError(f"{name} is not UTF-8 text ({error.reason}). Save it as that.") from error
     for found in _COMMENT_OR_STRING.finditer(text):

@@ -14,7 +14,7 @@ from fusewright.core.errors import ModelError
 # Bytes. A binary file shows a control character within this many.
 _HEAD = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_NOT_BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//.*|[^()\[\]{}"/]+|/')
+_NOT_BRACKETS = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|//.*|[^()\[\]{}"/]+|/')
 _JSON_START = re.compile(r'^(\[\s*)?\{\s*"', re.MULTILINE)
 _EMPTY_REPORT = re.compile(r"^(null|\[\s*\])$", re.MULTILINE)
 _JSON_NEXT = re.compile(r'\s*((\[\s*)?\{\s*("|\Z))')

@@ -12,7 +12,7 @@ from fusewright.dialects.base import origin_of
 from fusewright.frontends.outline import Outline
 
 # Their results depend on the shape of their operand, and not on its elements.
-_SHAPE_OPS = ("Shape", "Size", "aten.sym_size.int", "aten.sym_numel")
+_SHAPE_OPS = ("Shape", "Size", "aten.sym_size.int", "aten.sym_numel", "tensor.dim")
 
 
 def computing_nodes(module: ModuleOp) -> set[Node]:
