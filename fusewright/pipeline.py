@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 
 from fusewright.core import extensions
 from fusewright.core.errors import OptionError, nearest
+from fusewright.lowering.fusion_to_linalg.convert import ConvertFusionToLinalg
 from fusewright.lowering.fusion_to_tile.convert import ConvertFusionToTile
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
@@ -202,6 +203,7 @@ ON_REQUEST: list[type[ModulePass]] = [
     Tile,
     Interchange,
     Parallelize,
+    ConvertFusionToLinalg,
     ConvertLoopsToMlir,
 ]
 

@@ -16,6 +16,7 @@ from fusewright.pass_manager import syntax
 
 # The names of the passes in each module.
 _MODULES = {
+    "lowering.fusion_to_linalg.convert": "convert-fusion-to-linalg",
     "lowering.fusion_to_tile.convert": "convert-fusion-to-tile",
     "lowering.graph_to_fusion.convert": "convert-graph-to-fusion",
     "lowering.loop_to_mlir.convert": "convert-loops-to-mlir",

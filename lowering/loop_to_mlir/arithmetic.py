@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, DType
-from fusewright.dialects.scalar import value_type
+from fusewright.dialects.scalar import dtype_of, value_type
 from fusewright.lowering.loop_to_mlir.builder import Builder
 
 _ON_FLOATS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
@@ -19,6 +19,29 @@ def upstream_name(name: str, operand: DType) -> str:
     """Of an operation or a predicate."""
     special = _ON_BOOLEANS if operand == BOOL else _ON_FLOATS if dtypes.is_float(operand) else {}
     return special.get(name) or _RENAMED.get(name, name)
+
+
+def apply(build: Builder, name: str, *args: SSAValue) -> SSAValue:
+    """An operation of `primitives.UNIFORM`, with the cases that `arith` leaves undefined."""
+    a, b, dtype = args[0], args[-1], dtype_of(args[0].type)
+    width = 8 * dtype.itemsize
+    match name:
+        case "arith.shli" | "arith.shrui":
+            too_far = build.compare("ule", build.constant(width, a.type), b)
+            return build.select(too_far, 0, build.apply(name, a, b))
+        case "arith.shrsi":
+            amount = build.apply("arith.minui", b, build.constant(width - 1, a.type))
+            return build.apply(name, a, amount)
+        case "arith.divsi" | "arith.remsi":
+            # The lowest number wraps when it is divided by -1.
+            flips = build.compare("eq", b, -1)
+            top = build.select(flips, build.apply("arith.muli", a, b), a)
+            return build.apply(name, top, build.select(flips, 1, b))
+        case "math.ipowi":
+            # Zero to a negative power is zero, as two to that power is.
+            traps = build.apply("arith.andi", build.compare("eq", a, 0), build.compare("slt", b, 0))
+            return build.apply(name, build.select(traps, 2, a), b)
+    return build.apply(upstream_name(name, dtype), *args)
 
 
 def cast(build: Builder, value: SSAValue, source: DType, target: DType) -> SSAValue:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
-from xdsl.dialects import arith, cf, func, math, memref, scf, vector
+from xdsl.dialects import arith, cf, func, linalg, math, memref, scf, tensor, vector
 from xdsl.dialects.builtin import (
     DenseArrayBase,
     FloatAttr,
@@ -30,7 +30,10 @@ Values: TypeAlias = Sequence[SSAValue]
 # Writes the ops of a region, given its arguments, and gives what the region yields.
 Body: TypeAlias = Callable[..., Values | None]
 
-_DIALECTS = (arith.Arith, cf.Cf, func.Func, math.Math, memref.MemRef, scf.Scf, vector.Vector)
+_DIALECTS = (
+    *(arith.Arith, cf.Cf, func.Func, linalg.Linalg, math.Math),
+    *(memref.MemRef, scf.Scf, tensor.Tensor, vector.Vector),
+)
 # xDSL's memref.global takes only its own dense attribute, which `memory.py` does not use.
 _CLASSES = {op.name: op for d in _DIALECTS for op in d.operations if op is not memref.GlobalOp}
 # Upstream, these take vectors too.

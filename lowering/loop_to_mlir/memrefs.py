@@ -54,7 +54,7 @@ class Place(NamedTuple):
 
 
 @irdl_attr_definition
-class _Elements(ParametrizedAttribute, BuiltinAttribute):
+class Elements(ParametrizedAttribute, BuiltinAttribute):
     """Prints as a dense attribute. xDSL's own takes 20 times an array's memory to print it."""
 
     name = "dense"
@@ -120,7 +120,7 @@ def constant(build: Builder, array: Array, name: str) -> tuple[Operation, Buffer
         type=kind,
         constant=UnitAttr(),
         alignment=_ALIGNED,
-        initial_value=_Elements(BytesAttr(array.tobytes()), tensor),
+        initial_value=Elements(BytesAttr(array.tobytes()), tensor),
     )
     (fixed,) = build.add(GetGlobalOp(name, kind))
     return definition, whole(build, build.pure("memref.cast", [fixed], flat_type(array.dtype)))

@@ -1,0 +1,1 @@
+"""fusion -> upstream MLIR's linalg on tensors."""
