@@ -79,7 +79,7 @@ class Map:
 
 @dataclass(frozen=True)
 class Absent:
-    """An optional without a value. One that has a value is that value."""
+    """An optional that has no value in any run."""
 
     kind: onnx.TypeProto
 

@@ -29,6 +29,8 @@ _DE_BRUIJN, _SLOT_BITS = 0x077CB531, 6
 _FEWEST_ROWS = 3
 # So many pieces cost about as much as one step of a walk: on many rows, and on one.
 _PIECES_PER_STEP, _PIECES_PER_LONE_STEP = 0.5, 0.2
+# Levels that a walk takes with selects.
+_TOP_LEVELS = 3
 # Steps. A deeper walk is a loop, which takes some at a time and ends when all are at leaves.
 _LONGEST_WALK, _STEPS_AT_A_TIME = 12, 2
 
@@ -81,8 +83,22 @@ def _walk(b: Builder, forest: Forest, roots: Array, leaves: Leaves) -> _Way:
     words = words.astype(I32) if words[-1] <= np.iinfo(I32).max else words
     thresholds = b.constant(forest.thresholds[None, None], name="thresholds")
     children = b.constant(words[forest.children].reshape(1, 1, -1), name="children")
-    first = b.constant(words[roots][..., None], name="roots")
     weights = b.constant(leaves.weights[:, None], name="leaves")
+
+    def below_top(x: Tensor) -> Tensor:
+        """Near the root a level has few nodes, and a select among them costs less than a gather."""
+        level, path = [roots], list[Tensor]()
+
+        def reached(table: Array) -> Tensor:
+            found = [b.constant(table[nodes][..., None], name="top") for nodes in level]
+            for is_low in reversed(path):
+                found = [low.where(is_low, high) for low, high in zip(found[::2], found[1::2])]
+            return found[0]
+
+        for _ in range(min(depth, _TOP_LEVELS)):
+            path.append(look_up(x, reached(forest.features), 0) <= reached(forest.thresholds))
+            level = [forest.children[nodes, side] for nodes in level for side in (0, 1)]
+        return reached(words)
 
     def after(steps: int, x: Tensor, at: Tensor) -> Tensor:
         for _ in range(steps):
@@ -97,12 +113,12 @@ def _walk(b: Builder, forest: Forest, roots: Array, leaves: Leaves) -> _Way:
         return Step([at], (), (-b.indices(moved.maximum(0), signed=False)[0],))
 
     def walk(x: Tensor) -> Tensor:
-        shape = (*roots.shape, x.shape[1])
+        shape, first = (*roots.shape, x.shape[1]), below_top(x)
         if depth > _LONGEST_WALK:
-            limit = sym.ceil_div(depth, _STEPS_AT_A_TIME)
+            limit = sym.ceil_div(depth - _TOP_LEVELS, _STEPS_AT_A_TIME)
             (at,), _ = repeat(b, limit, [first.broadcast(shape)], partial(further, x))
         else:
-            at = after(depth, x, first).broadcast(shape)
+            at = after(depth - _TOP_LEVELS, x, first).broadcast(shape)
         return look_up(weights, at.apply("shift_right", bits)).reduce(leaves.kind, [1]).squeeze(1)
 
     return walk

@@ -114,6 +114,16 @@ def test_optionals_come_from_inputs_and_branches():
     check(model, {"x": y, "y": y, "c": no}, {"x": None, "y": y, "c": yes}, {"y": y, "c": no})
 
 
+def test_a_loop_that_never_runs_leaves_its_optional_empty():
+    model = parse("""g (float[2] x, int64 n) => (bool y) {
+        none = Optional<type = float[2]>()
+        last = Loop(n, "", none) <body = b (int64 i, bool c, optional(float[2]) s)
+            => (bool d, optional(float[2]) r) { d = Identity(c)  r = Optional(x) }>
+        y = OptionalHasElement(last)
+    }""")
+    check(model, *({"x": floats(2), "n": np.array(n)} for n in (0, 2)), **INTERPRETED)
+
+
 def test_taking_the_value_of_an_empty_optional_is_an_error():
     model = interpret("g (optional(float[2]) x) => (float[2] y) { y = OptionalGetElement(x) }")
     with pytest.raises(fusewright.Error, match=r"OptionalGetElement.*has no value"):

@@ -222,7 +222,9 @@ def concat_from_sequence(node: OnnxNode) -> Value:
 
 @converts("Optional")
 def optional(node: OnnxNode) -> Value:
-    return node.value(0) if any(node.proto.input) else Absent(node.attr("type"))
+    if not any(node.proto.input):
+        return Absent(node.attr("type"))
+    return Maybe(node.b.constant(True), node.value(0))
 
 
 @converts("OptionalHasElement")
