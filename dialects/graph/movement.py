@@ -340,21 +340,17 @@ class ReindexOp(IndexedOp):
         return element_of(self.input, index, (sym.substitute(g, values) for g in self.where.data))
 
 
-def _index_type(value: Term, size: Index) -> dtypes.DType:
-    """Vectors hold twice as many indices of 32 bits."""
-    is_narrow = np.can_cast(value.dtype, dtypes.I32) and isinstance(size, int) and size < 2**31
-    return dtypes.I32 if is_narrow else dtypes.I64
-
-
 def checked_index(value: Term, size: Index) -> Index:
-    """Data as an index into an axis. Negative values count from the end."""
-    dtype = _index_type(value, size)
-    index, limit = value.to(dtype), T.position(size).to(dtype)
-    wrapped = T.select(index < 0, index + limit, index)
-    inside, message = (
-        T.compare("ult", wrapped, limit),
-        f"an index is outside an axis of size {size}",
-    )
+    """Data as an index into an axis. Negative values count from the end.
+
+    Only the check needs all of its bits. Vectors hold twice as many indices of 32 bits.
+    """
+    dtype = dtypes.I32 if isinstance(size, int) and size < 2**30 else dtypes.I64
+    whole = value.to(dtype if np.can_cast(value.dtype, dtype) else dtypes.I64)
+    index, limit = whole.to(dtype), T.position(size).to(whole.dtype)
+    inside = T.compare("ult", whole + limit, T.position(size * 2).to(whole.dtype))
+    wrapped = T.select(index < 0, index + limit.to(dtype), index)
+    message = f"an index is outside an axis of size {size}"
     return T.lookup(T.checked(inside, wrapped, 0, message).to(dtypes.I64))
 
 

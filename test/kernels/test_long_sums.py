@@ -40,3 +40,10 @@ def test_a_long_softmax_works_in_its_result():
     net = Net()
     compiled = net.check(net.Softmax(net.input((3, 20_003))), tolerance=1e-6)
     assert compiled.report.passes["reuse-buffers"].applied
+
+
+@pytest.mark.parametrize(("op", "dims"), [("ReduceMean", None), ("ReduceMax", ["n", 2011, 531])])
+def test_the_columns_of_a_large_matrix_are_folded_in_bands(op, dims):
+    net = Net()
+    y = getattr(net, op)(net.input((2, 2011, 531), dims), axes=[1])
+    assert net.check(y, backends=["c"]).report.passes["split-reductions"].applied == 1

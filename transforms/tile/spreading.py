@@ -1,4 +1,4 @@
-"""The pass that gives all threads a share of work that would be one tile."""
+"""The pass that folds long reductions in parts, for the threads' sake and the caches'."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ from fusewright.transforms.tile import editing
 _PART = 1 << 15
 # Elements of a long loop: in a phase that is one tile, and in one that may have others to share.
 _LONG_ALONE, _LONG = 4 * _PART, 32 * _PART
+# Rows that are read side by side. The hardware prefetches that many streams.
+_BAND = 16
 
 
 def _is_long(axes: tuple[Axis, ...], phase: tile.PhaseOp) -> bool:
@@ -38,6 +40,25 @@ def _long_folds(stage: tile.StageOp) -> list[T.Reduce]:
         return []
     values = (value for _, value in stage.writes())
     return [x for x in values if isinstance(x, T.Reduce) and _is_long(x.axes, stage.phase)]
+
+
+def _column_folds(stage: tile.StageOp) -> list[T.Reduce]:
+    """Those down the columns of a large matrix, of which a tile would use little of each page."""
+    phase, (_, fold) = stage.phase, stage.writes()[0]
+    if stage.axes.data or not phase.inner_axis or not isinstance(fold, T.Reduce):
+        return []
+    height, width = count(fold.axes), count([phase.inner_axis])
+    if len(fold.axes) > 1 or min(height, width) < _BAND**2 or height * width < _LONG:
+        return []
+    both = {fold.axes[0].name, phase.inner_axis.name}
+    matrices = {
+        read.source.key
+        for read in T.reads(fold)
+        if not read.looked_up and both <= {name for i in read.indices for name in sym.symbols(i)}
+    }
+    others = (op for step in phase.steps if step is not stage for op in step.walk())
+    is_read_again = any(isinstance(op, tile.ReadOp) and op.tensor in matrices for op in others)
+    return [fold] if matrices and not is_read_again else []
 
 
 def _is_long_map(stage: tile.StageOp) -> bool:
@@ -68,30 +89,33 @@ class _PhaseForEachStage(Pattern):
 class _FoldByParts(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
-        phase = op.phase
-        folds = [x for x in _long_folds(op) if not reads_any(x, phase.written)]
+        if not op.reductions:
+            return
+        phase, inner_axis = op.phase, op.phase.inner_axis
+        folds = [x for x in _long_folds(op) or _column_folds(op) if not reads_any(x, phase.written)]
         if len(folds) != 1 or len(op.stores) != 1 or not editing.can_move_axes(phase):
             return
         (fold,), ((place, _),) = folds, op.writes()
         (name, extent), *inner = fold.axes
-        steps = max(_PART // max(count(inner), 1), 1)
+        steps = _BAND if inner_axis else max(_PART // max(count(inner), 1), 1)
         parts = Axis(sym.fresh_name("p", phase.names), extent // steps)
 
         def piece(start: sym.Index, length: sym.Index) -> Term:
             body = T.substitute(fold.body, {name: start + sym.symbol(name)})
             return T.reduction(fold.combiner, [Axis(name, length), *inner], body)
 
-        axes = (*phase.axes.data, parts)
+        axes = (*phase.outer_axes, parts, *filter(None, [inner_axis]))
         shape = tuple(axis.extent for axis in axes)
         held = T.read(
             editing.new_tensor(phase, fold.dtype, shape, "parts", rewriter), T.point(axes)
         )
         stage = tile.StageOp.of((), [Write(held, piece(parts.at * steps, steps))])
-        rewriter.insert(tile.PhaseOp.of(axes, [stage]), InsertPoint.before(phase))
+        rewriter.insert(tile.PhaseOp.of(axes, [stage], inner_axis), InsertPoint.before(phase))
         rest = piece(parts.extent * steps, extent % steps)
         total = T.apply(fold.combiner, T.reduction(fold.combiner, [parts], held), rest)
         rewriter.replace(op, tile.StageOp.of((), [Write(place, total)]))
-        self.remark(phase.origin, Choice(f"threads share {parts.extent} parts"))
+        why = f"it reads {_BAND} whole rows at a time" if inner_axis else None
+        self.remark(phase.origin, Choice(why or f"threads share {parts.extent} parts"))
 
 
 class SplitReductions(PatternPass):
@@ -101,8 +125,9 @@ class SplitReductions(PatternPass):
         -> tile.phase [p0 < 128] { tile.stage [] { tile.reduce arith.addf [k0 < 32768] {...} ... } }
            tile.phase [] { tile.stage [] { tile.reduce arith.addf [p0 < 128] {...} ... } }
 
-    Long stages that shared its one tile get phases of their own. It changes the order of sums,
-    but not with the number of threads.
+    Long stages that shared its one tile get phases of their own. The columns of a large matrix are
+    folded in bands of rows, so that it is read in order. It changes the order of sums, but not with
+    the number of threads.
     """
 
     name = "split-reductions"

@@ -116,6 +116,20 @@ FW_INLINE vf32 fw_gather(const void *buffer, int64_t start, vi32 offsets, vi32 m
     return (vf32)value;
 }
 
+/* The same with no mask. On AVX2 plain loads overlap their cache misses, and a gather does not. */
+FW_INLINE vf32 fw_gather_all(const void *buffer, int64_t start, vi32 offsets) {
+#if FW_AVX2
+    const float *from = (const float *)((uintptr_t)buffer + 4 * (uintptr_t)start);
+    int32_t at[8];
+    FW_STORE(vi32, at, offsets);
+    __asm__("" : "+m"(at)); /* Reading them back is quicker than extracting them. */
+    return (vf32){from[at[0]], from[at[1]], from[at[2]], from[at[3]],
+                  from[at[4]], from[at[5]], from[at[6]], from[at[7]]};
+#else
+    return fw_gather(buffer, start, offsets, ~(vi32){0});
+#endif
+}
+
 FW_INLINE vf32 fw_select(vi32 mask, vf32 a, vf32 b) {
 #if FW_AVX2
     return __builtin_ia32_blendvps256(b, a, (vf32)mask);

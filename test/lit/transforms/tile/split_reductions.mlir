@@ -25,3 +25,22 @@ func.func @short(%x: !graph.tensor<f32[50000]>) -> !graph.tensor<f32[50000]> {
   %y = graph.div %x, %total : f32[50000]
   func.return %y : !graph.tensor<f32[50000]>
 }
+
+// -----
+
+// CHECK-LABEL: @columns(
+// CHECK:       tile.phase [p0 < 256, i1 < 768] inner i1
+// CHECK:       tile.reduce arith.addf [k0 < 16]
+func.func @columns(%x: !graph.tensor<f32[4096, 768]>) -> !graph.tensor<f32[1, 768]> {
+  %y = graph.reduce %x add axes [0] : f32[1, 768]
+  func.return %y : !graph.tensor<f32[1, 768]>
+}
+
+// -----
+
+// CHECK-LABEL: @cached_columns(
+// CHECK-NOT:   %parts
+func.func @cached_columns(%x: !graph.tensor<f32[512, 768]>) -> !graph.tensor<f32[1, 768]> {
+  %y = graph.reduce %x add axes [0] : f32[1, 768]
+  func.return %y : !graph.tensor<f32[1, 768]>
+}
