@@ -20,9 +20,10 @@ from fusewright.dialects.index_syntax import placeholder
 from fusewright.dialects.scalar import GuardedOp, dtype_of, value_type
 from fusewright.terms import packing, primitives
 from fusewright.terms import term as T
+from fusewright.terms.native import Native
 from fusewright.terms.term import Term
 
-_COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp)
+_COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp, scalar.NativeOp)
 
 
 @cache
@@ -106,6 +107,8 @@ class BodyWriter:
                 return scalar.CastOp.make(args, result, source=source, to=target)
             case T.Bitcast():
                 return scalar.BitcastOp.make(args, result)
+            case Native(source, one, many):
+                return scalar.NativeOp.make(args, result, source=source, scalar=one, vector=many)
             case packing.Unpack(format, rounds):
                 properties = scalar.format_properties(format, rounds)
                 return scalar.UnpackOp.make(args, result, **properties)
@@ -203,6 +206,8 @@ def _plain_term(op: Operation, term_of: Callable[[SSAValue], Term]) -> Term:
             return made(T.Cast, op.source.data, op.to.data)
         case scalar.BitcastOp():
             return made(T.Bitcast)
+        case scalar.NativeOp():
+            return made(Native, op.source.data, *(x and x.data for x in (op.scalar, op.vector)))
         case scalar.UnpackOp():
             return made(packing.Unpack, op.format, bool(op.rounds))
         case scalar.RescaleOp():

@@ -33,6 +33,7 @@ from fusewright.dialects.attributes import (
     IndexAttr,
     IndicesAttr,
     TensorType,
+    TextsAttr,
     WordAttr,
     WordsAttr,
     source,
@@ -218,8 +219,20 @@ class _StageWriter(BodyWriter):
 
 
 class AnyKernel(Op, ABC):
-    """A kernel that gives tensors, at this level or the next. Its last op yields them."""
+    """A kernel that gives tensors, at this level or the next. Its last op yields them.
 
+    Its properties are what `set-schedule` asks of the tile level. `follow-schedule` carries out
+    `rows`, `split`, `ahead` and `sizes`, `pack-rows` heeds `copies rows`, and the passes in
+    `without` leave the kernel alone.
+    """
+
+    REQUESTS: ClassVar = ("rows", "split", "ahead", "sizes", "copies", "without")
+    rows = opt_prop_def(IndexAttr)
+    split = opt_prop_def(IndexAttr)
+    ahead = opt_prop_def(IndexAttr)
+    sizes = opt_prop_def(IndicesAttr)
+    copies = opt_prop_def(WordAttr)
+    without = opt_prop_def(TextsAttr)
     body = region_def("single_block")
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())

@@ -44,6 +44,7 @@ from fusewright.dialects.scalar import (
     ValueOp,
     YieldOp,
     dtype_of,
+    is_c_name,
     lanes_of,
     value_type,
 )
@@ -446,7 +447,7 @@ class ContractOp(RegisterTileOp):
     fills 32 bits of `a`, and its members are neighbours in `a` and `b`; i8 in `a` is unsigned.
 
     `prefetch` is a hint: an offset in `b`, which may use the `over` axes, that is needed soon.
-    `paired` is as for `tile.product`.
+    `paired` is as for `tile.product`. `native` names a function in the C `source` that does it.
     """
 
     name = "loop.contract"
@@ -454,6 +455,19 @@ class ContractOp(RegisterTileOp):
     b = operand_def(MemRefType)
     c = operand_def(MemRefType)
     paired = opt_prop_def(WordAttr)
+    native = opt_prop_def(WordAttr)
+    source = opt_prop_def(TextAttr)
+
+    def use_native(self, source: str, name: str) -> None:
+        """Have a C function compute it: see docs/extending/kernels.md for its parameters."""
+        self.set(native=name, source=source)
+        self.verify_()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it multiplies and sums floats of one type, one step at a time."""
+        kinds = {dtype_of(x.type) for x in self.operands}
+        return kinds in ({dtypes.F32}, {dtypes.F64}) and bool(self.over.data) and not self.paired
 
     @property
     def group(self) -> int:
@@ -463,6 +477,11 @@ class ContractOp(RegisterTileOp):
         super().verify_()
         self.verify_steps(self.over.names, self.lhs.data, self.rhs.data)
         verify_pairs(self.paired, self.over, [dtype_of(x.type) for x in self.operands])
+        if self.native:
+            require(
+                self.source and is_c_name(self.native.data), "expected C, and a function's name"
+            )
+            require(self.is_plain, "expected a native tile to be a plain product of floats")
 
 
 @irdl_op_definition

@@ -300,6 +300,33 @@ class BitcastOp(ValueOp):
         require(len(sizes) == 1, f"expected types of one size, found {old} and {new}")
 
 
+def is_c_name(name: object) -> bool:
+    return isinstance(name, str) and name.isascii() and name.isidentifier()
+
+
+@irdl_op_definition
+class NativeOp(ValueOp):
+    """The value of `meaning`. C gets it from a function of `source` instead, called on `arguments`.
+
+    `scalar` and `vector` name the functions for single values and for vectors. Where there is none
+    for a vector, the other takes each lane.
+    """
+
+    name = "scalar.native"
+    meaning = operand_def()
+    arguments = var_operand_def()
+    scalar = opt_prop_def(WordAttr)
+    vector = opt_prop_def(WordAttr)
+    source = prop_def(TextAttr)
+    result = result_def()
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        _require_same(self.meaning, self.result)
+        names = [name.data for name in (self.scalar, self.vector) if name]
+        require(all(map(is_c_name, names)), f"expected names of C functions, found {names}")
+
+
 @irdl_op_definition
 class FModOp(ValueOp):
     """The remainder of floats, with the sign of the dividend."""
@@ -394,7 +421,7 @@ Scalar = Dialect(
     "scalar",
     [
         *(PositionOp, HoldsOp, CheckedOp, SelectOp, CompareOp, CastOp, BitcastOp, FModOp),
-        *(UnpackOp, RescaleOp, YieldOp),
+        *(NativeOp, UnpackOp, RescaleOp, YieldOp),
     ],
     [],
 )

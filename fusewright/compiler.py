@@ -21,6 +21,7 @@ from fusewright.caching import keys
 from fusewright.caching.models import cached
 from fusewright.core import files
 from fusewright.core import target as targets
+from fusewright.core import text as texts
 from fusewright.core.collector import collecting_seldom
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
@@ -57,12 +58,12 @@ def compile(
     disable: Iterable[str] | None = None,
     precision: str = "f32",
     target: str = "native",
-    tune: bool = False,
+    tune: bool | float = False,
     plugins: PluginSource | Sequence[PluginSource] = (),
     pipeline: str | None = None,
     insert_before: Mapping[str, str] | None = None,
     insert_after: Mapping[str, str] | None = None,
-    schedule: str = "",
+    schedule: str | os.PathLike[str] = "",
     state: Mapping[str, str] | str | None = None,
 ) -> Model:
     """Compile a model, or find it in the cache.
@@ -77,12 +78,13 @@ def compile(
         precision: "f32" changes nothing but rounding. "fp16", "bf16", "int8" and "int4" lose some.
         target: "native", "x86-64-v3", "x86-64-v4", "aarch64" or "generic". A model for a target
             that this CPU cannot run can be saved, but not run.
-        tune: Whether to measure candidate schedules for each kernel, and keep the fastest.
+        tune: Whether to measure candidate schedules for each kernel, and keep the fastest. It
+            takes a minute, or the seconds that are given.
         plugins: Python files, or `fusewright.plugin.Plugin` objects, for this compile alone.
         pipeline: Passes to run in the place of the default ones, as `fusewright-opt -p` takes.
         insert_before: Passes to run before the first run of another, by that one's name.
         insert_after: Passes to run after the last run of another, by that one's name.
-        schedule: Loop passes that replace a kernel's default schedule.
+        schedule: Passes that override the choices for some kernels, or the `Path` of their file.
         state: For `Model.stream`, inputs and the outputs that refill them. "auto" pairs
             past_key_values.* with present.*.
     """
@@ -99,6 +101,8 @@ def options_of(**arguments: Any) -> Options:
     shapes, disable, state = map(given.pop, ("shapes", "disable", "state"))
     is_one = disable is not None and (isinstance(disable, str) or not isinstance(disable, Iterable))
     before, after = given.pop("insert_before"), given.pop("insert_after")
+    if isinstance(given["schedule"], os.PathLike):
+        given["schedule"] = texts.decode(texts.contents(Path(given["schedule"])))
     return Options(
         shapes={} if shapes is None else shapes,
         disable=[str(disable)] if is_one else list(disable or ()),
@@ -133,8 +137,19 @@ def load(
 
 
 def compile_with(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Model:
+    if hasattr(source, "regions") and (options.shapes or options.usage != Usage()):
+        raise OptionError("the model is IR, whose shapes are set; leave out shapes and state")
     with loading.activated(options.plugins):
         return _compile(captured(hub.locate(source)), options, fed)
+
+
+def _own(source: Any) -> Any:
+    """Passes change a module, so they get a copy of the caller's."""
+    if not hasattr(source, "regions"):
+        return source
+    from fusewright.dialects import copies
+
+    return copies.copy_of(source)
 
 
 def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
@@ -145,10 +160,10 @@ def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Mod
         return _restore(replace(saved, backend=options.backend), options.threads, None, name)
 
     if options.backend == "interpreter":
-        return _interpreted(source, options, fed)
+        return _interpreted(_own(source), options, fed)
 
     def build() -> Image:
-        return _build(source, _tuned(source, options, fed), fed)
+        return _build(_own(source), tuned(source, options, fed), fed)
 
     toolchain.compiler(targets.resolve(options.target))
     key = partial(keys.compile_key, source, options, fed)
@@ -217,7 +232,7 @@ def lower(
             raise OptionError(f"a saved model is at the loop level, which is past {level}")
         return module_of(saved, None if options.target == "native" else options.target)
     with loading.activated(options.plugins):
-        options = _tuned(found, options, fed)
+        options = tuned(found, options, fed)
         with Runner(options.debug) as runner:
             module = _read(found, options, fed, runner, progress)
             _run_passes(module, options, level, runner, progress)
@@ -293,20 +308,35 @@ def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
         raise OptionError("a saved model is compiled already, so no pass runs on it")
     with loading.activated(options.plugins):
         module = reading.read(found, options.shapes, (), options.usage)
-        return planning.text_for(module, _tuned(found, options, ()), level)
+        return planning.text_for(module, tuned(found, options, ()), level)
 
 
-def _tuned(source: ModelSource, options: Options, fed: Collection[str]) -> Options:
-    """With `tune`, the same options with the schedules that measure fastest."""
+def tuned(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Options:
+    """With `tune`, the same options with the schedule that measures fastest."""
     if not options.tune:
         return options
+    from fusewright.core.progress import Progress
     from fusewright.measure import tuning
 
-    def build(schedules: tuple[str, ...]) -> Model:
-        image = _build(source, replace(options, schedules=schedules, debug=Debug()), fed)
+    seconds, plain = options.tune, replace(options, tune=False, debug=Debug())
+
+    alone = replace(plain, schedule="", pipeline=None, insertions=(), groups=())
+
+    def build(schedule: str, part: ModuleOp | None) -> Model:
+        settings = plain if part is None else alone
+        settings = replace(settings, schedule=f"{settings.schedule}\n{schedule}")
+        image = _build(_own(source if part is None else part), settings, fed)
         return _model(image, options.threads, None)
 
-    return replace(options, schedules=tuning.best_schedules(build, targets.resolve(options.target)))
+    def tiled(part: ModuleOp) -> ModuleOp:
+        return lower(_own(part), alone, "tile", Progress())
+
+    with loading.activated(options.plugins), Progress() as progress:
+        source = captured(hub.locate(source))
+        module = lower(_own(source), plain, "fusion", progress, fed)
+        with Progress.hidden():
+            found = tuning.best_schedule(module, tuning.Compiler(build, tiled), seconds, progress)
+    return replace(options, tune=False, schedule=f"{options.schedule}\n{found}".lstrip())
 
 
 def _saved(source: Any, options: Options) -> Image | None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from fusewright.core.debug import Debug
@@ -55,11 +56,11 @@ class Options:
     target: str = "native"
     # A fusion plan to follow: the places of the source nodes in each group.
     groups: tuple[tuple[int, ...], ...] = ()
-    tune: bool = False
-    # `set-schedule` passes, as text, to run at the end of the fusion level.
-    schedules: tuple[str, ...] = ()
-    # Loop passes, as text, to run first at the loop level.
+    # Whether to tune, or for how many seconds.
+    tune: bool | float = False
+    # Passes, as text: `set-schedule` runs last at the fusion level, and the rest first on loops.
     schedule: str = ""
+    schedules: tuple[str, ...] = ()
     pipeline: str | None = None
     insertions: tuple[Insertion, ...] = ()
     # Full paths of files, and `Plugin` objects.
@@ -69,6 +70,8 @@ class Options:
 
     def __post_init__(self) -> None:
         thread_count(self.threads)
+        if not isinstance(self.tune, Real) or not 0 <= float(self.tune) < math.inf:
+            raise OptionError(f"tune must be True, False or a number of seconds, not {self.tune!r}")
         if self.tune and self.backend != "c":
             raise OptionError("tuning measures C code; leave out tune or the interpreter")
         if not isinstance(self.shapes, Mapping):

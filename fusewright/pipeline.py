@@ -13,6 +13,7 @@ from fusewright.lowering.fusion_to_linalg.convert import ConvertFusionToLinalg
 from fusewright.lowering.fusion_to_tile.convert import ConvertFusionToTile
 from fusewright.lowering.graph_to_fusion.convert import ConvertGraphToFusion
 from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
+from fusewright.lowering.tile_to_loop.added import LowerAddedOps
 from fusewright.lowering.tile_to_loop.convert import ConvertTileToLoops
 from fusewright.transforms.calls.inline import InlineKernels
 from fusewright.transforms.calls.outline import OutlineKernels
@@ -23,8 +24,9 @@ from fusewright.transforms.fusion.joins import JoinInPlace
 from fusewright.transforms.fusion.layouts import ChooseLayouts
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
 from fusewright.transforms.fusion.parts import PARTS
+from fusewright.transforms.fusion.requests import SetSchedule
 from fusewright.transforms.fusion.scatters import ScatterInPlace
-from fusewright.transforms.fusion.schedule import ChooseBlocks, ChooseWinograd, SetSchedule
+from fusewright.transforms.fusion.schedule import ChooseBlocks, ChooseWinograd
 from fusewright.transforms.fusion.views import MakeViews
 from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
 from fusewright.transforms.graph.attributes import ConstantsToAttributes
@@ -44,6 +46,7 @@ from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.graph.siblings import MergeProducts
 from fusewright.transforms.graph.sizes import SettleSizes
 from fusewright.transforms.graph.state import KeepStateInPlace
+from fusewright.transforms.loop.checks import HoistChecks
 from fusewright.transforms.loop.interchange import Interchange
 from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.ordering import OrderLoops
@@ -69,6 +72,7 @@ from fusewright.transforms.tile.panels import PackPanels
 from fusewright.transforms.tile.prefetches import PrefetchRows, PrefetchWeights
 from fusewright.transforms.tile.products import FormProducts
 from fusewright.transforms.tile.registers import ChooseRegisterTiles, SplitDepth
+from fusewright.transforms.tile.requests import FollowSchedule
 from fusewright.transforms.tile.rows import PackRows
 from fusewright.transforms.tile.sizes import BandRows, ChooseTiles
 from fusewright.transforms.tile.spreading import SplitReductions
@@ -162,6 +166,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         SplitReductions,
         # Then how it runs, from the registers outward.
         ChooseRegisterTiles,
+        FollowSchedule,
         SplitDepth,
         ChooseTiles,
         BandRows,
@@ -174,6 +179,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
     ],
     "loop": [
         ConvertTileToLoops,
+        LowerAddedOps,
         NameSizes,
         OrderLoops,
         Vectorize,
@@ -183,6 +189,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         BlockSums,
         # The passes before it leave loops that define names alone.
         HoistDivisions,
+        HoistChecks,
         PlanMemory,
     ],
 }

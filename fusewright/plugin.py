@@ -14,35 +14,39 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from xdsl.ir import Dialect, Operation
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import op_type_rewrite_pattern
 
 from fusewright.core.errors import OptionError
 from fusewright.core.extensions import Insertion, PluginBase
-from fusewright.dialects import DIALECTS
+from fusewright.core.symbolic import maximum, minimum
+from fusewright.dialects import DIALECTS, program
 from fusewright.dialects.attributes import (
     FloatAttr,
     IndexAttr,
     IndicesAttr,
     TensorType,
     TextAttr,
-    source,
     tensor_type,
 )
-from fusewright.dialects.base import origin_of, require
+from fusewright.dialects.base import Op, require
 from fusewright.dialects.graph import elementwise
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.sequential import SequentialOp
-from fusewright.extending.authoring import Loops, apply, checked, element_of, numbering, reduce
+from fusewright.dialects.graph.sequential import MultipleResultsOp, SequentialOp
+from fusewright.extending.authoring import apply, checked, element_of, native, reduce
+from fusewright.extending.loops import Loops, writing
+from fusewright.extending.loops import nearest_origin as origin_of
 from fusewright.terms.term import Term, position, select
 from fusewright.transforms.fusion.policy import FusionPolicy
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.passes import Choice, FunctionPass, Pattern, PatternPass, Refusal
 from fusewright.transforms.rules import Constant, Rule, RulePass, match, rule
 
 if TYPE_CHECKING:
     from fusewright.frontends.onnx.node import Converter, OnnxNode
-    from fusewright.lowering.tile_to_loop.context import Lowering
+    from fusewright.lowering.tile_to_loop.writer import LoopWriter
 
 __all__ = [
+    "Choice",
     "Constant",
     "FloatAttr",
     "FunctionPass",
@@ -51,6 +55,10 @@ __all__ = [
     "IndexedOp",
     "IndicesAttr",
     "Loops",
+    "MultipleResultsOp",
+    "Op",
+    "Pattern",
+    "PatternPass",
     "Plugin",
     "Refusal",
     "RulePass",
@@ -62,6 +70,10 @@ __all__ = [
     "apply",
     "element_of",
     "match",
+    "maximum",
+    "minimum",
+    "native",
+    "op_type_rewrite_pattern",
     "operand_def",
     "origin_of",
     "position",
@@ -146,21 +158,28 @@ class Plugin(PluginBase):
 
         return add
 
-    def lowers(self, op: type[SequentialOp]) -> Callable[[_Function], _Function]:
-        """Write the loops of an op that no indexed expression states, given the op and `Loops`."""
-        if not issubclass(op, SequentialOp):
+    def lowers(self, op: type[Operation]) -> Callable[[_Function], _Function]:
+        """Write the loops of an op, given the op and `Loops`.
+
+        It is a sequential op, a stage of the tile level, or an op on the loop level's buffers.
+        """
+        if issubclass(op, IndexedOp):
             raise OptionError(f"only a SequentialOp takes a lowering, and {op.name} is none")
 
         def add(function: _Function) -> _Function:
-            def lower(op: SequentialOp, lowering: Lowering) -> None:
-                with lowering.kernel(origin_of(op)) as writer, numbering():
-                    lowering.buffers(source(op.result))
-                    function(op, Loops(writer))
+            def lower(op: Operation, writer: LoopWriter, *place: Callable[[Term], Term]) -> None:
+                with writing(op, writer, program.target_of(op), *place) as loops:
+                    function(op, loops)
 
             self._extensions.add("lowerings", op.name, lower)
             return function
 
         return add
+
+    def searches(self, function: _Function) -> _Function:
+        """Be the search of `tune`, given each option's values and a function that times them."""
+        self._extensions.add("searches", "tune", function)
+        return function
 
     def add_policy(self, policy: type[_Policy]) -> type[_Policy]:
         """Give a policy a say in every run of `fuse`, unless it is disabled by its name."""

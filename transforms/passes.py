@@ -19,6 +19,7 @@ from xdsl.rewriter import InsertPoint
 from fusewright.core.origin import Origin
 from fusewright.core.target import Target
 from fusewright.dialects import program, quick
+from fusewright.dialects.attributes import TextsAttr
 from fusewright.dialects.base import outline, set_origin
 from fusewright.dialects.graph.values import RemarkOp
 from fusewright.options import Options
@@ -115,7 +116,14 @@ def walk_and_apply(root: Operation, *patterns: RewritePattern) -> None:
     visited, and neither are the scalar ops of a stage. A greedy driver would visit all of those
     again and again, which takes longer than the rewrites do.
     """
-    apply_in_order(outline(root)[1:], *patterns)
+    ops = outline(root)[1:]
+    if isinstance(first := patterns[0], Pattern) and first.owner.takes == "tile":
+        # A schedule may keep a pass off a kernel.
+        lists = ((op, op.properties.get("without")) for op in ops)
+        barred = [op for op, x in lists if isinstance(x, TextsAttr) and first.owner.name in x.data]
+        skipped = {inner for op in barred for inner in outline(op)}
+        ops = [op for op in ops if op not in skipped] if skipped else ops
+    apply_in_order(ops, *patterns)
 
 
 class _Rewriter(PatternRewriter):

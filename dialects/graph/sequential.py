@@ -6,7 +6,8 @@ data decides a size, a `graph.bind` gives it first.
 
 from __future__ import annotations
 
-from abc import ABC
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from xdsl.ir import SSAValue
@@ -15,13 +16,16 @@ from xdsl.irdl import (
     operand_def,
     opt_prop_def,
     prop_def,
+    traits_def,
+    var_result_def,
 )
+from xdsl.traits import Pure
 
 from fusewright.core import dtypes, ranges
 from fusewright.core.dtypes import BOOL, F32, F64, I64, DType
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, WordAttr, tensor_type
-from fusewright.dialects.base import require, require_one_of
+from fusewright.dialects.base import Op, require, require_one_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.dialects.graph.reductions import require_combinable
@@ -35,6 +39,30 @@ class SequentialOp(InferredOp, ABC):
         """Add the op with its operands' builder."""
         op, b = cls.of(*(operand.value for operand in operands), **properties), operands[0].builder
         return b.tensor(b.insert(op).result)
+
+
+class MultipleResultsOp(Op, ABC):
+    """The same with several results, whose types `infer` gives as a list."""
+
+    outputs = var_result_def(TensorType)
+    traits = traits_def(Pure())
+
+    @abstractmethod
+    def infer(self) -> Sequence[TensorType]: ...
+
+    @classmethod
+    def emit(cls, *operands: Tensor, **properties: Any) -> list[Tensor]:
+        values, b = [operand.value for operand in operands], operands[0].builder
+        draft = cls.make(values, **properties)
+        types = draft.infer()
+        draft.erase()
+        return [*map(b.tensor, b.insert(cls.make(values, types, **properties)).results)]
+
+    def verify_(self) -> None:
+        expected, found = (
+            [kind.spell() for kind in x] for x in (self.infer(), map(tensor_type, self.results))
+        )
+        require(expected == found, f"expected the results {expected}, found {found}")
 
 
 def _shape(value: SSAValue, rank: int) -> Shape:

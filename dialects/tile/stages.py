@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC
 from collections.abc import Callable, Iterable, Sequence
+from typing import Self
 
 from xdsl.ir import Block, Region
 from xdsl.irdl import irdl_op_definition, opt_prop_def
@@ -19,8 +21,58 @@ from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Axis, Term
 
 
+class AnyStage(StepOp, ABC):
+    """A step whose body is scalar ops, and then writes. A plug-in's ops of this level are such.
+
+    The body says what it does, and a lowering may say how. Passes leave a plug-in's stage as it is.
+    """
+
+    @classmethod
+    def of(cls, axes: Sequence[Axis], writes: Iterable[Write]) -> Self:
+        writer, writes = Writer(Block()), [w for w in writes if isinstance(w.place, T.Read)]
+        for place, value in writes:
+            for term in (value, *place.looked_up):
+                writer.value(term)
+        for place, value in writes:
+            writer.store(WriteOp, [value], place)
+        return cls.make(regions=[Region(writer.block)], axes=tuple(axes))
+
+    def writes(self) -> list[Write]:
+        reader = Reader()
+        reader.read(self.body.block)
+        found = (Write(reader.term_for(op), reader.term_of(op.operands[0])) for op in self.stores)
+        return [write for write in found if isinstance(write.place, T.Read)]
+
+    def writes_at(self, index: Sequence[sym.Index]) -> list[Write]:
+        """Its writes at one point of its own axes."""
+        at = dict(zip(self.axes.names, index, strict=True))
+        return [Write(*(T.substitute(term, at) for term in write)) for write in self.writes()]
+
+    def mapped(self, change: Callable[[Term], Term]) -> Self:
+        new = self.of(self.axes.data, (Write(*map(change, write)) for write in self.writes()))
+        new.properties = dict(self.properties)
+        return new
+
+    @property
+    def names_loops(self) -> bool:
+        return True
+
+    def verify_(self) -> None:
+        self.verify_axes()
+        stores, ops = self.stores, list(self.body.ops)
+        are_last = all(isinstance(op, WriteOp) for op in ops[len(ops) - len(stores) :])
+        require(are_last, "expected scalar ops, then tile.write")
+        for op in ops[: len(ops) - len(stores)]:
+            require(len(op.results) == 1, f"expected scalar ops, then tile.write, found {op.name}")
+        self.writes()
+        if len(stores) > 1:
+            read = {op.tensor for op in self.walk() if isinstance(op, ReadOp)}
+            is_apart = read.isdisjoint(op.accessed for op in stores)
+            require(is_apart, "expected a stage with several writes to read none of their tensors")
+
+
 @irdl_op_definition
-class StageOp(StepOp):
+class StageOp(AnyStage):
     """Scalar ops, and then one or more `tile.write`. With several, it reads none of their tensors.
 
     `block` and `winograd` are those of a `fusion.stage`. They wait for `expand-winograd` and for
@@ -38,27 +90,6 @@ class StageOp(StepOp):
     cut = opt_prop_def(WordsAttr)
     peel = opt_prop_def(WordsAttr)
     clamp = opt_prop_def(WordsAttr)
-
-    @staticmethod
-    def of(axes: Sequence[Axis], writes: Iterable[Write]) -> StageOp:
-        writer, writes = Writer(Block()), [w for w in writes if isinstance(w.place, T.Read)]
-        for place, value in writes:
-            for term in (value, *place.looked_up):
-                writer.value(term)
-        for place, value in writes:
-            writer.store(WriteOp, [value], place)
-        return StageOp.make(regions=[Region(writer.block)], axes=tuple(axes))
-
-    def writes(self) -> list[Write]:
-        reader = Reader()
-        reader.read(self.body.block)
-        found = (Write(reader.term_for(op), reader.term_of(op.operands[0])) for op in self.stores)
-        return [write for write in found if isinstance(write.place, T.Read)]
-
-    def mapped(self, change: Callable[[Term], Term]) -> StageOp:
-        new = self.of(self.axes.data, (Write(*map(change, write)) for write in self.writes()))
-        new.properties = dict(self.properties)
-        return new
 
     @property
     def names_loops(self) -> bool:
@@ -86,17 +117,7 @@ class StageOp(StepOp):
         return products.contraction(self.loops, self.phase.explicit(value), self.phase.written)
 
     def verify_(self) -> None:
-        self.verify_axes()
-        stores, ops = self.stores, list(self.body.ops)
-        are_last = all(isinstance(op, WriteOp) for op in ops[len(ops) - len(stores) :])
-        require(are_last, "expected scalar ops, then tile.write")
-        for op in ops[: len(ops) - len(stores)]:
-            require(len(op.results) == 1, f"expected scalar ops, then tile.write, found {op.name}")
-        self.writes()
-        if len(stores) > 1:
-            read = {op.tensor for op in self.walk() if isinstance(op, ReadOp)}
-            is_apart = read.isdisjoint(op.accessed for op in stores)
-            require(is_apart, "expected a stage with several writes to read none of their tensors")
+        super().verify_()
         self._verify_borders()
         self._verify_schedule()
 

@@ -156,7 +156,7 @@ def _run_op(op: Operation, scope: _Scope) -> Any:
             return bodies.constant_value(op)
         case GuardedOp():
             return _run_guarded(op, args, scope)
-        case vector.BroadcastOp():
+        case vector.BroadcastOp() | scalar.NativeOp():
             return args[0]
         case vector.ShuffleOp():
             lanes = np.zeros(lanes_of(op.v1.type), bool)

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from fusewright.cli import debug_flags, pass_flags
+from fusewright.core import files
+from fusewright.core import text as texts
 from fusewright.core.errors import OptionError
 from fusewright.extending import loading
 from fusewright.options import BACKENDS, LEVELS, PRECISIONS, TARGET_NAMES, Options, Usage
@@ -76,7 +80,13 @@ def add_compile_flags(
     group.add_argument(
         "--tune",
         action="store_true",
-        help="measure candidate schedules for each kernel, and keep the fastest",
+        help="measure schedules for each kernel, keep the fastest, and write them to a file",
+    )
+    group.add_argument(
+        "--tune-seconds", type=float, metavar="N", help="tune for about so long; default: 60"
+    )
+    group.add_argument(
+        "--save-schedule", type=Path, metavar="FILE", help="default: a new MODEL.schedule, here"
     )
     group = pass_flags.add(parser)
     group.add_argument(
@@ -87,7 +97,15 @@ def add_compile_flags(
         action="append",
         default=[],
         metavar="PASSES",
-        help="loop passes that replace a kernel's default schedule",
+        help="passes that override the choices for some kernels",
+    )
+    group.add_argument(
+        "--schedule-file",
+        action="append",
+        dest="schedule",
+        type=Path,
+        metavar="FILE",
+        help="the same from a file, such as the one that --tune writes",
     )
     group.add_argument(
         "--print-pipeline",
@@ -112,8 +130,8 @@ def _print_pipeline(args: argparse.Namespace) -> int:
     return 0
 
 
-def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
-    """The options for `model`, which by default is the command's."""
+def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool = True) -> Options:
+    """The options for `model`, which by default is the command's. Tuning gives them a schedule."""
     if ("auto", "") in args.state and len(args.state) > 1:
         raise OptionError("--state auto finds all states; give it alone, or name each")
     options = Options(
@@ -123,8 +141,10 @@ def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
         args.disable,
         args.precision,
         args.target,
-        tune=args.tune,
-        schedule=",".join(args.schedule),
+        tune=args.tune_seconds or args.tune or bool(args.save_schedule),
+        schedule="\n".join(
+            texts.decode(texts.contents(x)) if isinstance(x, Path) else x for x in args.schedule
+        ),
         pipeline=args.pipeline,
         insertions=tuple(args.insertions),
         plugins=loading.located(args.load),
@@ -138,4 +158,21 @@ def options_of(args: argparse.Namespace, model: Path | None = None) -> Options:
         options = replace(options, disable=[*options.disable, *off])
         if args.groups:
             options = plans.with_groups(options, args.groups, model or args.model)
+    if options.tune and tunes:
+        options = _tuned(options, str(model or args.model), args.save_schedule)
+        # A command that compiles again need not tune again.
+        vars(args).update(tune=False, tune_seconds=None, save_schedule=None)
+        args.schedule = [options.schedule]
+    return options
+
+
+def _tuned(options: Options, model: str, path: Path | None) -> Options:
+    """A file that was not named is a new one, since an older one may have been edited."""
+    from fusewright import compiler
+
+    options, stem = compiler.tuned(model, options), Path(model).stem
+    names = (Path(f"{stem}{f'.{n}' * (n > 1)}.schedule") for n in count(1))
+    with files.replacing(path := path or next(x for x in names if not x.exists())) as file:
+        file.write(options.schedule.encode())
+    print(f"Wrote the schedule to {path}. Give it to --schedule-file next time.", file=sys.stderr)
     return options

@@ -41,6 +41,8 @@ class Extensions:
     converters: dict[tuple[str, str], Any] = field(default_factory=dict)
     # By the op's name.
     lowerings: dict[str, Any] = field(default_factory=dict)
+    # Under the one key "tune".
+    searches: dict[str, Any] = field(default_factory=dict)
     insertions: list[Insertion] = field(default_factory=list)
 
     def add(self, table: str, key: object, value: object) -> None:

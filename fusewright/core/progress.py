@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import TracebackType
 
 # Seconds. A compile that ends sooner shows nothing.
 _DELAY = 1.0
+_IS_HIDDEN = ContextVar("is hidden", default=False)
 
 
 class Progress:
@@ -14,11 +18,21 @@ class Progress:
 
     def __init__(self) -> None:
         self._bar = None
-        if hasattr(sys.stderr, "isatty") and sys.stderr.isatty():
+        if not _IS_HIDDEN.get() and hasattr(sys.stderr, "isatty") and sys.stderr.isatty():
             from tqdm import tqdm  # It is slow to import.
 
             layout = "{desc:<32} {percentage:3.0f}% |{bar}| {elapsed}"
             self._bar = tqdm(total=1.0, delay=_DELAY, leave=False, bar_format=layout, miniters=0)
+
+    @staticmethod
+    @contextmanager
+    def hidden() -> Iterator[None]:
+        """The bars that start meanwhile show nothing, since a longer one is showing."""
+        token = _IS_HIDDEN.set(True)
+        try:
+            yield
+        finally:
+            _IS_HIDDEN.reset(token)
 
     def __enter__(self) -> Progress:
         return self

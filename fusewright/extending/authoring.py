@@ -3,53 +3,94 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import IRDLOperation, OptionalDef
 
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import OptionError
 from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.graph import indexed
+from fusewright.dialects.attributes import TensorType, source
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import ElementwiseOp
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.sequential import SequentialOp
+from fusewright.dialects.graph.lists import LARGEST_SIZE
+from fusewright.dialects.graph.movement import checked_index
+from fusewright.dialects.graph.sequential import MultipleResultsOp, SequentialOp
+from fusewright.dialects.scalar import dtype_of, is_c_name
 from fusewright.terms import term as T
-from fusewright.terms.term import Axis, Term
+from fusewright.terms.native import Native
+from fusewright.terms.term import Axis, Source, Term
 from fusewright.transforms.rules import op_named
-
-if TYPE_CHECKING:
-    from fusewright.lowering.tile_to_loop.writer import LoopWriter
 
 _NUMBERS: ContextVar[Iterator[int]] = ContextVar("numbers of axes")
 
 
 @contextmanager
-def numbering() -> Iterator[None]:
+def numbering(first: int = 0) -> Iterator[None]:
     """Axes count from 0 in each definition, so equal ops give equal terms."""
-    token = _NUMBERS.set(count())
+    token = _NUMBERS.set(count(first))
     try:
         yield
     finally:
         _NUMBERS.reset(token)
 
 
-def _axis(prefix: str, extent: Index) -> Axis:
+def new_axis(prefix: str, extent: Index) -> Axis:
     return Axis(f"{prefix}{next(_NUMBERS.get())}", sym.maximum(extent, 0))
 
 
-def element_of(value: SSAValue, index: Iterable[Index], guard: Iterable[Index] = ()) -> Term:
-    """An element of an operand, or zero where an expression in `guard` is negative."""
-    index, kind = tuple(index), tensor_type(value)
-    if len(index) != len(kind.shape):
+def read_at(tensor: Source, index: Iterable[Index | Term], guard: Iterable[Index] = ()) -> Term:
+    if len(index := tuple(index)) != len(tensor.shape):
+        kind = TensorType.of(tensor.dtype, tensor.shape)
         raise IndexError(f"{kind.spell()} has {len(kind.shape)} axes, and the index {len(index)}")
-    return indexed.element_of(value, index, guard)
+    at, guard = list[Index](), tuple(guard)
+    for i, size in zip(index, tensor.shape):
+        if isinstance(i, Term):
+            i = T.lookup(T.guarded(T.position(checked_index(i, size)), guard, [i]))
+            guard += (size - 1,)
+        at.append(i)
+    return T.read(tensor, at, guard)
+
+
+def element_of(
+    value: SSAValue | Tensor, index: Iterable[Index | Term], guard: Iterable[Index] = ()
+) -> Term:
+    """An element of an operand, or zero where an expression in `guard` is negative.
+
+    An index that is a term comes from data, and is checked as Gather's are.
+    """
+    value = value.value if isinstance(value, Tensor) else value
+    if isinstance(value.type, MemRefType):
+        return read_at(Source(value, dtype_of(value.type), (LARGEST_SIZE,)), index, guard)
+    return read_at(source(value), index, guard)
+
+
+def native(
+    source: str,
+    meaning: Callable[..., Term],
+    *,
+    scalar: str | None = None,
+    vector: str | None = None,
+) -> Callable[..., Term]:
+    """A function of terms that is `meaning`, and in C the function of `source` with such a name."""
+    if not all(name is None or is_c_name(name) for name in (scalar, vector)) or not (
+        scalar or vector
+    ):
+        raise OptionError("native needs the name of a C function, as `scalar`, `vector` or both")
+
+    @wraps(meaning)
+    def call(*args: Term) -> Term:
+        value = meaning(*args)
+        return T.make(Native, value.dtype, (value, *args), source, scalar, vector)
+
+    return call
 
 
 def checked(element: Callable[[IndexedOp, Shape], Term]) -> Callable[[IndexedOp, Shape], Term]:
@@ -89,7 +130,7 @@ def apply(op: type[Operation] | str, *operands: Any, **properties: Any) -> Any:
     if isinstance(like, Term) and issubclass(kind, ElementwiseOp):
         terms = (x if isinstance(x, Term) else T.constant(x, like.dtype) for x in operands)
         return kind.FUNCTION(*terms)
-    if isinstance(like, Tensor) and issubclass(kind, SequentialOp):
+    if isinstance(like, Tensor) and issubclass(kind, SequentialOp | MultipleResultsOp):
         return kind.emit(*operands, **properties)
     if isinstance(like, Tensor) and issubclass(kind, IndexedOp):
         tensors = like.builder.aligned(*operands) if issubclass(kind, ElementwiseOp) else operands
@@ -102,40 +143,10 @@ def reduce(kind: str, extents: Index | Sequence[Index], body: Callable[..., Term
     if kind not in ("add", "mul", "max", "min"):
         raise ValueError(f"expected add, mul, max or min, found {kind!r}")
     sizes = extents if isinstance(extents, Sequence) else [extents]
-    axes = [_axis("k", size) for size in sizes]
+    if any(isinstance(size, Term) for size in sizes):
+        raise OptionError(
+            "an extent from data needs a SequentialOp, and `loops.extent` of the term"
+        )
+    axes = [new_axis("k", size) for size in sizes]
     value = body(*(axis.at for axis in axes))
     return T.reduce(kind, axes, value.widened()).to(value.dtype)
-
-
-class Loops:
-    """Writes the loops of one op. It must store every element of the op's result."""
-
-    def __init__(self, kernel: LoopWriter) -> None:
-        self._kernel = kernel
-        self._open: list[LoopWriter] = []
-
-    def parallel(self, extent: Index) -> AbstractContextManager[Index]:
-        """A loop whose steps are independent. Threads share out one that is outermost."""
-        if self._open:
-            return self._loop(self._open[-1], "parallel", _axis("i", extent))
-        return self._loop(self._kernel, "threads", _axis("t", extent))
-
-    def serial(self, extent: Index) -> AbstractContextManager[Index]:
-        """A loop whose steps run in order, and see what the earlier ones stored."""
-        return self._loop(self._writer(), "serial", _axis("i", extent))
-
-    def store(self, place: Term, value: Term | float) -> None:
-        """`place` is an `element_of` the op's result."""
-        if not isinstance(place, T.Read | T.Constant):
-            raise TypeError(f"expected an `element_of` the op's result to store to, found {place}")
-        term = value if isinstance(value, Term) else T.constant(value, place.dtype)
-        self._writer().store(place, term.to(place.dtype))
-
-    def _writer(self) -> LoopWriter:
-        return self._open[-1].fresh() if self._open else self._kernel.loop("threads")
-
-    @contextmanager
-    def _loop(self, outer: LoopWriter, kind: str, axis: Axis) -> Iterator[Index]:
-        self._open.append(outer.loop(kind, axis))
-        yield axis.at
-        self._open.pop()

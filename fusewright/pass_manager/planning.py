@@ -25,7 +25,11 @@ from fusewright.pass_manager.syntax import Call, Span
 from fusewright.transforms.fusion.fuse import Fuse, all_policies
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
+from fusewright.transforms.fusion.requests import SetSchedule
+from fusewright.transforms.passes import PatternPass
 from fusewright.transforms.target import SetTarget
+from fusewright.transforms.tile.requests import FollowSchedule
+from fusewright.transforms.tile.rows import PackRows
 
 
 class _Step(NamedTuple):
@@ -169,17 +173,49 @@ class _Planner:
         """With the passes that options other than `pipeline` ask for."""
         for insertion in self.options.insertions:
             steps = self.inserted(steps, insertion, "the insertion")
-        last = [*self.options.schedules]
+        schedule = self.steps(self.options.schedule, "the schedule", "loop")
+        ending = [
+            step._replace(level="fusion") for step in schedule if step.name == SetSchedule.name
+        ]
         if self._groups() and Fuse.name in (step.name for step in steps):
-            last.append(f"{CheckGroups.name}{{{self._groups()}}}")
-        ending = self.steps(",".join(last), "the tuned schedules", "fusion")
+            ending += self.steps(f"{CheckGroups.name}{{{self._groups()}}}", "the groups", "fusion")
         place = _end_of("fusion", steps)
         steps = [*steps[:place], *ending, *steps[place:]]
         # A schedule comes before every other pass of the loop level, inserted ones too.
         names, conversion = [step.name for step in steps], levels.conversion_to("loop").name
         place = names.index(conversion) + 1 if conversion in names else place + len(ending)
-        schedule = self.steps(self.options.schedule, "the schedule", "loop")
-        return [*steps[:place], *schedule, *steps[place:]]
+        schedule = [step for step in schedule if step.name != SetSchedule.name]
+        steps = [*steps[:place], *schedule, *steps[place:]]
+        for place, step in enumerate(steps):
+            if step.name == SetSchedule.name and step.place:
+                self._check_request(step.text, step.place, steps[place + 1 :])
+        return steps
+
+    def _check_request(self, text: str, place: Span, later: Sequence[_Step]) -> None:
+        """Refuse a `set-schedule` that would come to nothing."""
+        (call,), names = syntax.calls(text, ""), [step.name for step in later if step.text]
+        request = syntax.instance(SetSchedule, call)
+        assert isinstance(request, SetSchedule)
+        own = (request.OVERWRITTEN_BY.get(option) for option in request.given)
+        if found := [name for name in (*request.REBUILT_BY, *own) if name in names]:
+            raise place.error(
+                f"{found[0]} runs later and would overwrite this; move it behind that"
+            )
+        known = [
+            x.name for x in pipeline.LEVELS["tile"] if x.optional and issubclass(x, PatternPass)
+        ]
+        for name in request.without:
+            if name not in known:
+                hint = f"the nearest are {nearest(name, known)}"
+                raise place.error(f"no kernel can do without {name!r}; {hint}")
+        needed = [PackRows.name] * request.copy_rows
+        needed += [FollowSchedule.name] * bool(
+            request.rows or request.split or request.ahead or request.sizes
+        )
+        is_lowered = levels.conversion_to("loop").name in names
+        for name in needed:
+            if name in request.without or (is_lowered and name not in names):
+                raise place.error(f"this needs the pass {name}, which is left out")
 
 
 def _end_of(level: str, steps: Sequence[_Step]) -> int:
@@ -258,7 +294,7 @@ def text_for(module: ModuleOp, options: Options, level: str) -> str:
 def resumed(module: ModuleOp, options: Options) -> Options:
     """The options that take a module on to loops, once `options` have taken it to fusion's end."""
     rest = _plan(module, options, "loop")[len(_plan(module, options, "fusion")) :]
-    return replace(options, pipeline=_joined(rest), insertions=(), schedules=(), schedule="")
+    return replace(options, pipeline=_joined(rest), insertions=(), schedule="")
 
 
 def expand(text: str, options: Options | None = None, level: str = "graph") -> str:

@@ -20,7 +20,7 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 # The brackets are those of xDSL's `mlir-opt[...]`.
 _PASS = re.compile(rf'([\w-]+)(\[[^\]]*\])?(?:\s*\{{((?:{_STRING}|[^{{}}"])*+)\}})?')
 _OPTION = re.compile(rf'(?:{_STRING}|[^\s"])+')
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"(?:\s|#.*)*+")
 # Characters. So much of a long pipeline is shown on each side of a mistake.
 _CONTEXT = 36
 
@@ -65,7 +65,7 @@ class Call(NamedTuple):
 
 
 def calls(text: str, where: str) -> Iterator[Call]:
-    """White space, line ends and a last comma are allowed."""
+    """A line end may stand for a comma. White space, a last comma and `#` comments are allowed."""
     whole = Span(where, text, 0, len(text))
 
     def skip(place: int) -> int:
@@ -80,6 +80,8 @@ def calls(text: str, where: str) -> Iterator[Call]:
         spans = tuple(whole.at(*option.span()) for option in options)
         yield Call(whole.at(*found.span(1)), spans, found[2] or "")
         place = skip(found.end())
+        if "\n" in text[found.end() : place] and _PASS.match(text, place):
+            continue
         if text[place : place + 1] not in ("", ","):
             unclosed = "this brace, or a quote after it, is not closed"
             cause = unclosed if text[place] == "{" else "expected a comma between passes"

@@ -59,6 +59,7 @@ class _ConvertKernel(Pattern):
         end = tile.YieldOp.make([homes[value].tensor for value in op.yielded])
         body = Block([*(x for x in tensors if isinstance(x, tile.TensorOp)), phase, end])
         kernel = tile.KernelOp.make(results=op.result_types, regions=[Region(body)])
+        kernel.set(**{name: op.properties.get(name) for name in op.REQUESTS})
         set_origin(kernel, origin)
         rewriter.replace(op, kernel)
 

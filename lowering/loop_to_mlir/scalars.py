@@ -115,6 +115,14 @@ class ConvertBitcast(ConversionPattern):
         rewriter.replace(op, [], [self.build.convert("arith.bitcast", op.operands[0], element)])
 
 
+class ConvertNative(ConversionPattern):
+    """scalar.native -> its meaning."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scalar.NativeOp, rewriter: PatternRewriter) -> None:
+        rewriter.replace(op, [], [op.meaning])
+
+
 class ConvertLaneMove(ConversionPattern):
     """vector.broadcast or vector.shuffle -> the same, once in a scope."""
 
@@ -190,6 +198,7 @@ PATTERNS: list[type[ConversionPattern]] = [
     ConvertCompare,
     ConvertCast,
     ConvertBitcast,
+    ConvertNative,
     ConvertLaneMove,
     ConvertLaneReduction,
     ConvertLet,

@@ -15,7 +15,8 @@ from fusewright.core import extensions
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.origin import Origin
 from fusewright.dialects import fusion, loop
-from fusewright.dialects.base import set_origin
+from fusewright.dialects.attributes import source
+from fusewright.dialects.base import origin_of, set_origin
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.lowering.tile_to_loop.buffers import Buffers
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
@@ -39,7 +40,10 @@ class Lowering(PatternRewriter):
     def convert(self, op: Operation) -> None:
         """Write an op's loops: in a plug-in's way, or by the first pattern that takes it."""
         if lower := extensions.current().lowerings.get(op.name):
-            lower(op, self)
+            with self.kernel(origin_of(op)) as writer:
+                for result in op.results:
+                    self.buffers(source(result))
+                lower(op, writer)
             return
         for pattern in self.patterns:
             self.has_done_action = False

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from xdsl.ir import Operation, SSAValue
 
+from fusewright.core import extensions
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.core.symbolic import Index
@@ -66,6 +67,8 @@ def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> No
         match op:
             case tile.ProductOp() if op.rows:
                 write_product(op, here, writer)
+            case tile.StepOp() if op.name in extensions.current().lowerings:
+                _write_added(op, here, writer.fresh())
             case tile.StepOp():
                 write_stage(op, here, writer.fresh())
             case tile.SweepOp():
@@ -77,6 +80,19 @@ def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> No
                 left = body.simplify(sym.minimum(rows, whole.length - strip * rows))
                 part = here.narrowed(whole.start + strip * rows, left if rows > 1 else 1)
                 _write_steps(op.body.ops, part, body)
+
+
+def _write_added(op: tile.StepOp, here: Tile, writer: LoopWriter) -> None:
+    """A plug-in writes the loops of one point of the phase."""
+    at = {}
+    for name, start, length in (*here.outer, *here.inner):
+        writer, offset = writer.counter("parallel", name, length)
+        at[name] = start + offset
+
+    def place(term: T.Term) -> T.Term:
+        return T.substitute(here.addressed(term, op.extents), at)
+
+    extensions.current().lowerings[op.name](op, writer, place)
 
 
 def _blocks(op: tile.SweepOp, here: Tile, writer: LoopWriter) -> LoopWriter:

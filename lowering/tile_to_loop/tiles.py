@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from xdsl.ir import SSAValue
+
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents
@@ -71,6 +73,8 @@ class Tile:
         known = {**extents, **dict(T.reduced_axes(root))}
 
         def flatten(read: T.Read) -> Term:
+            if not isinstance(read.source.key, SSAValue):
+                return read  # It is a plug-in's scratch buffer.
             tensor, offset = read.source, T.address(read, known)
             shape = tensor.placement.whole.shape if tensor.placement else tensor.shape
             if is_local(tensor.key):

@@ -28,7 +28,7 @@ ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
     *("lowering", "backends", "extending", "plugin", "measure", "debugging", "pipeline"),
     *("pass_manager", "caching", "compiler", "session", "onnx_backend", "torch_backend"),
-    *("language", "explaining", "reducing", "cli"),
+    *("ir", "language", "explaining", "reducing", "cli"),
 ]
 
 

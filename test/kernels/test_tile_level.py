@@ -115,8 +115,14 @@ def assert_runs(build, source, backends=("c", "interpreter"), **options):
 
 def test_every_optional_pass_has_a_model():
     optional = {step.name for step in pipeline.LEVELS["tile"] if step.optional}
-    # These have test_outlining.py, test_pairs.py and test_windows.py.
-    elsewhere = {"outline-kernels", "pair-products", "pad-windows", "gather-rows"}
+    # These have test_outlining.py, test_pairs.py, test_windows.py and test_set_schedule.py.
+    elsewhere = {
+        "outline-kernels",
+        "pair-products",
+        "pad-windows",
+        "gather-rows",
+        "follow-schedule",
+    }
     assert optional == {*CHANGED_BY, *elsewhere}
 
 

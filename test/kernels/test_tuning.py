@@ -1,43 +1,67 @@
 """Tuning keeps the numbers, and keeps a candidate only where it measures faster."""
 
+import math
+
+import onnx
 import pytest
 
 import fusewright
-from fusewright import compiler
-from fusewright.core.target import TARGETS
+from fusewright import plugin as fw
+from fusewright.cli.main import main
 from fusewright.measure import tuning
-from fusewright.options import Options
 from support.graphs import Net
 
 
-def two_products(net):
-    return net.MatMul(net.input((9, 8)), (8, 40)), net.MatMul(net.input((5, 6)), (6, 7))
+def three_products(net):
+    x = net.input((9, 8), ["n", 8])
+    twice = (
+        net.MatMul(net.input((5, 6)), (6, 7), name='a "b"'),
+        net.MatMul(net.input((5, 6)), (6, 7)),
+    )
+    return net.MatMul(net.Reshape(net.Concat(x, x, axis=0), [-1, 4]), (4, 40)), *twice
 
 
 def test_a_tuned_model_agrees():
     net = Net()
-    net.check(*two_products(net), backends=["c"], tune=True)
+    net.check(*three_products(net), backends=["c"], tune=2)
 
 
-def test_each_kernel_keeps_its_own_fastest_candidate(monkeypatch):
-    net = Net()
-    model = net.model(*two_products(net))
-
-    def build(schedules):
-        built = compiler.compile_with(model, Options(backend="interpreter", schedules=schedules))
-        built.schedules = "".join(schedules)
-        return built
-
-    def times(built, _):
-        first, second = (group.nodes for group in built.report.groups)
-        gains = {"set-schedule{block=8}": 0.1, "set-schedule{block=24}": 0.3}
-        return {first: 1 - gains.get(built.schedules, 0), second: 0.99 if built.schedules else 1}
+@pytest.mark.parametrize(("in_model", "applied"), [(0.5, 3), (0.99, 0)])
+def test_what_wins_alone_must_win_in_the_model_too(in_model, applied, monkeypatch, tmp_path):
+    def times(model, inputs, seconds):
+        is_tuned, groups = "follow-schedule" in model.report.passes, model.report.groups
+        share = in_model if len(groups) > 1 else 0.5
+        return {group.nodes: share if is_tuned else 1 for group in groups}
 
     monkeypatch.setattr(tuning, "_times", times)
-    assert tuning.best_schedules(build, TARGETS["x86-64-v3"]) == ("set-schedule{nodes=0 block=24}",)
-
-
-def test_the_interpreter_cannot_be_tuned():
+    monkeypatch.setattr(tuning, "one_at_a_time", lambda space, measure: measure({"rows": 2}))
+    monkeypatch.chdir(tmp_path)
     net = Net()
-    with pytest.raises(fusewright.Error, match="tuning measures C code"):
-        fusewright.compile(net.model(*two_products(net)), backend="interpreter", tune=True)
+    onnx.save(net.model(*(outputs := three_products(net))), "model.onnx")
+    (mine := tmp_path / "model.schedule").write_text("# Mine")
+    assert main(["run", "model.onnx", "--tune"]) == 0
+    assert mine.read_text() == "# Mine"
+    passes = net.check(*outputs, schedule=tmp_path / "model.2.schedule").report.passes
+    assert (passes["follow-schedule"].applied if "follow-schedule" in passes else 0) == applied
+
+
+def test_a_plugin_searches_each_distinct_kernel():
+    net, plugin, found = Net(), fw.Plugin(), []
+
+    @plugin.searches
+    def search(space, measure):
+        assert {"block", "rows", "sizes", "split", "without"} <= space.keys()
+        found.append((measure({"rows": 2}), measure({"winograd": 2})))
+
+    net.check(*three_products(net), backends=["c"], tune=600, plugins=plugin)
+    assert [(0 < legal < math.inf, illegal) for legal, illegal in found] == [(True, math.inf)] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"backend": "interpreter", "tune": True}, "measures C code"), ({"tune": -1}, "of seconds")],
+)
+def test_what_cannot_be_tuned(options, message):
+    net = Net()
+    with pytest.raises(fusewright.Error, match=message):
+        fusewright.compile(net.model(*three_products(net)), **options)

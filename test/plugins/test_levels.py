@@ -76,8 +76,8 @@ def test_a_long_conversion_is_an_anchor(mid):
 
 
 def test_schedules_come_at_the_end_of_fusion_and_after_the_last_conversion(mid):
-    text = planning.expand("compile", Options(schedules=("cse",), schedule="dce"))
-    assert text == "g,to-fusion,f,cse,to-mid,m,to-loops,dce,l"
+    text = planning.expand("compile", Options(schedule="dce,set-schedule{block=8}"))
+    assert text == "g,to-fusion,f,set-schedule{block=8},to-mid,m,to-loops,dce,l"
 
 
 def test_a_plan_stops_at_any_level(mid, graph):

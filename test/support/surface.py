@@ -10,8 +10,10 @@ import re
 from enum import Enum
 from pathlib import Path
 
+from xdsl.ir import Operation
+
 import fusewright
-from fusewright import onnx_backend, pipeline, plugin, session
+from fusewright import ir, onnx_backend, pipeline, plugin, session
 from fusewright.cli import main, opt, opt_tool
 from fusewright.core import origin, report
 from fusewright.core.metadata import ModelMetadata
@@ -20,12 +22,14 @@ from fusewright.dialects import DIALECTS
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.builder import Builder
 from fusewright.extending import sources
+from fusewright.extending.loops import Scratch
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.runtime.inputs import TensorInfo
 from fusewright.runtime.stream import Stream
 from fusewright.terms.term import Axis, Source
 from fusewright.transforms import rules
 from fusewright.transforms.fusion.flow import Kernel
+from fusewright.transforms.fusion.partition import Partition
 
 PINNED = Path(__file__).parents[1] / "compatibility" / "surface.txt"
 
@@ -38,10 +42,21 @@ _IN_PART = {
     plugin.IndexedOp: "infer element",
     plugin.SequentialOp: "infer",
     plugin.TensorType: "of dtype shape",
-    plugin.Loops: "parallel serial store",
+    plugin.Loops: "parallel serial store when scratch variable extent index product",
+    plugin.MultipleResultsOp: "infer",
+    plugin.Op: "make set",
+    plugin.Pattern: "remark",
+    plugin.PatternPass: "patterns",
+    ir.tile.AnyStage: "of writes writes_at",
+    ir.tile.Axis: "name extent at",
+    ir.loop.ContractOp: "is_plain use_native",
+    **dict.fromkeys(
+        (ir.tile.LocalOp, ir.tile.PhaseOp, ir.tile.ProductOp, ir.tile.StageOp, ir.tile.TensorOp),
+        "of",
+    ),
     plugin.Term: f"dtype equals {_ARITHMETIC}",
     plugin.Tensor: "dtype shape rank size array maximum minimum where reshape transpose narrow "
-    f"along gather reduce mean __matmul__ {_ARITHMETIC}",
+    f"builder along gather reduce mean __matmul__ {_ARITHMETIC}",
     **dict.fromkeys(
         (plugin.FloatAttr, plugin.IndexAttr, plugin.IndicesAttr, plugin.TextAttr), "data"
     ),
@@ -62,7 +77,9 @@ _HANDED = {
     ),
     "prepared model": (onnx_backend.PreparedModel, "run"),
     "pattern": (rules.Match, "named used_once"),
-    "builder": (Builder, "constant"),
+    "builder": (Builder, "constant insert tensor"),
+    "scratch": (Scratch, "__getitem__"),
+    "partition": (Partition, "readers leaves pattern group_of obstacle drawback merge"),
     "onnx node": (OnnxNode, "__getitem__ optional all attr opset b"),
     "stage": (Stage, "origin result axes reduced"),
     "stage result": (Source, "dtype shape"),
@@ -101,7 +118,7 @@ def _exported(name, value):
         yield from _members(name, value, _IN_PART[value].split())
     elif issubclass(value, Enum):
         yield from (f"{name}.{member.name} = {member.value}" for member in value)
-    elif not issubclass(value, Exception):
+    elif not issubclass(value, Exception | Operation):
         own = {*vars(value), *value.__annotations__}
         yield from _parameters(name, value)
         yield from _members(name, value, (member for member in own if member[0] != "_"))
@@ -109,6 +126,7 @@ def _exported(name, value):
 
 def _python():
     modules = {fusewright: fusewright.__all__, plugin: plugin.__all__, onnx_backend: _BACKEND}
+    modules |= {module: module.__all__ for module in (ir, ir.fusion, ir.tile, ir.loop)}
     for module, names in modules.items():
         for name in names:
             yield from _exported(f"{module.__name__}.{name}", getattr(module, name))

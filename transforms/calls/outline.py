@@ -20,7 +20,7 @@ from fusewright.dialects.graph.values import is_constant
 from fusewright.transforms.passes import FunctionPass
 
 
-def _structure(kernel: fusion.KernelOp) -> tuple[Hashable, list[SSAValue]]:
+def structure_of(kernel: fusion.KernelOp) -> tuple[Hashable, list[SSAValue]]:
     """What equal kernels have in common, and the tensors from outside that this one reads."""
     numbers: dict[SSAValue, int] = {}
     operands: list[SSAValue] = []
@@ -52,13 +52,13 @@ def _known_about(tensor: SSAValue) -> Hashable:
     return tensor.type, (low,) if low == high else (low < 0, (max(-low, high) - 1).bit_length())
 
 
-def _is_joined(tensor: SSAValue) -> bool:
+def is_joined(tensor: SSAValue) -> bool:
     """Where a part of a join lies in memory is a matter of its place in the model."""
     is_made = isinstance(tensor.owner, fusion.KernelOp)
     return is_made and any(isinstance(use.operation, fusion.JoinOp) for use in tensor.uses)
 
 
-def _outer_symbols(kernel: Operation, operands: list[SSAValue]) -> list[str]:
+def outer_symbols(kernel: Operation, operands: list[SSAValue]) -> list[str]:
     used = set(sym.symbols(*(size for x in operands for size in tensor_type(x).shape)))
     used |= program.symbols_used(kernel)
     for stage in kernel.regions[0].ops:
@@ -72,7 +72,7 @@ def _function_of(kernel: fusion.KernelOp, operands: list[SSAValue], name: str) -
     block.add_op(copy := kernel.clone(dict(zip(operands, block.args))))
     block.add_op(ReturnOp(*copy.results))
     function = FuncOp(name, ((), ()), Region(block), "private")
-    program.set_sizes(function, _outer_symbols(kernel, operands))
+    program.set_sizes(function, outer_symbols(kernel, operands))
     calls.mark_constants(function, [x for x, y in zip(block.args, operands) if is_constant(y)])
     return function
 
@@ -105,8 +105,8 @@ class OutlineKernels(FunctionPass):
             return
         names, known = _free_names(function), dict[Hashable, FuncOp]()
         for kernel in kernels:
-            structure, operands = _structure(kernel)
-            if any(map(_is_joined, (*operands, *kernel.results))):
+            structure, operands = structure_of(kernel)
+            if any(map(is_joined, (*operands, *kernel.results))):
                 continue
             if (callee := known.get(structure)) is None:
                 callee = known[structure] = _function_of(kernel, operands, next(names))

@@ -9,6 +9,7 @@ from typing import ClassVar, TypeAlias
 from xdsl.dialects.func import FuncOp
 
 from fusewright.core import origin as origins
+from fusewright.core.errors import OptionError
 from fusewright.core.origin import Origin
 from fusewright.core.target import Target
 from fusewright.dialects import program
@@ -19,6 +20,7 @@ from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Flow, Kernel, blocks, uses
 from fusewright.transforms.fusion.grouping import Grouper, whole_tile
 from fusewright.transforms.fusion.inlining import Inliner
+from fusewright.transforms.fusion.partition import Partition
 from fusewright.transforms.fusion.regrouping import regroup
 from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import Refusal, remark
@@ -27,7 +29,7 @@ Matches: TypeAlias = Iterable[tuple[Origin, Refusal | None]]
 
 
 class FusionPolicy:
-    """A say in what fuses. A plug-in's policy overrides `veto`, `judge` or both."""
+    """A say in what fuses. A plug-in's policy overrides `veto`, `judge` or `group`."""
 
     name: ClassVar[str]
     report_name: ClassVar[str] = ""
@@ -39,6 +41,9 @@ class FusionPolicy:
     def judge(self, kernel: Kernel, target: Target, refusal: Refusal | None) -> Refusal | None:
         """Why a legal kernel does not pay. `refusal` is the verdict so far, ours at first."""
         return refusal
+
+    def group(self, partition: Partition) -> None:
+        """Divide a block's stages into kernels, in the place of our algorithm."""
 
     def _vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
         return {edge: refusal for edge in edges.all if (refusal := self.veto(*edge))}
@@ -57,10 +62,15 @@ def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection
     target = program.target_of(function)
     enabled = [policy for policy in policies if policy.name not in without]
 
+    algorithms = [policy for policy in enabled if type(policy).group is not FusionPolicy.group]
+    if len(algorithms) > 1:
+        names = " and ".join(policy.name for policy in algorithms)
+        raise OptionError(f"{names} each group the stages; disable all but one")
+
     def judge(kernel: Kernel) -> Refusal | None:
         if refusal := profit.illegal(kernel):
             return refusal
-        refusal = profit.refusal(kernel, target)
+        refusal = None if algorithms else profit.refusal(kernel, target)
         for policy in enabled:
             refusal = policy.judge(kernel, target, refusal)
         return refusal
@@ -75,7 +85,12 @@ def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection
                 vetoes |= dict.fromkeys(policy._own_edges(edges), off)
             else:
                 vetoes |= policy._vetoes(edges)
-        fusion = Fusion(flow, vetoes, judge)
+        groups = None
+        for policy in algorithms:
+            policy.group(groups := Partition(flow, edges, target))
+            apart = Refusal(f"{policy.name} keeps them apart")
+            vetoes |= {e: apart for e in edges.all if e.reader not in groups.group_of(e.producer)}
+        fusion = Fusion(flow, vetoes, judge, groups=groups)
         for policy in enabled:
             for origin, refusal in policy._matches(edges, fusion, without):
                 remark(function, policy.report_name or policy.name, origin, refusal)
@@ -95,8 +110,9 @@ class Fusion:
         vetoes: dict[Edge, Refusal],
         judge: Callable[[Kernel], Refusal | None],
         fixed: Collection[Kernel] = (),
+        groups: Partition | None = None,
     ) -> None:
-        self.block, self.judge = flow.block, judge
+        self.block, self.judge, self.partition = flow.block, judge, groups
         self.vetoes: dict[Stage, dict[Stage, Refusal]] = defaultdict(dict)
         for (producer, reader), refusal in vetoes.items():
             self.vetoes[producer][reader] = refusal
@@ -134,6 +150,8 @@ class Fusion:
         for producer in members.intersection(self.vetoes):
             for reader in members.intersection(self.vetoes[producer]):
                 return self.vetoes[producer][reader]
+        if self.partition and len({*map(self.partition.group_of, self._members(kernel))}) > 1:
+            return Refusal("the plug-in's algorithm keeps them apart")
         return self.judge(kernel)
 
     def _why(self, key: Hashable, readers: Iterable[Stage]) -> Refusal:

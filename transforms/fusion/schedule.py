@@ -7,18 +7,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import dtypes
-from fusewright.core.errors import OptionError
 from fusewright.core.target import Target
 from fusewright.dialects import fusion, products
 from fusewright.dialects.fusion import KernelOp, Stage, StageOp
 from fusewright.terms import patches
 from fusewright.terms.axes import count, size
 from fusewright.terms.contraction import Contraction
-from fusewright.terms.toom_cook import LONGEST_SPAN
 from fusewright.transforms import blocking
 from fusewright.transforms.fusion import access
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
@@ -36,7 +33,7 @@ _WORTHWHILE = 0.9
 
 
 @dataclass(frozen=True)
-class _Product:
+class Product:
     """A stage that is a matrix product, among the stages of its kernel."""
 
     op: StageOp
@@ -56,24 +53,25 @@ class _Product:
         return blocking.point_overflow(found) if found and not why else why
 
 
+def products_of(op: KernelOp) -> list[Product]:
+    if not any(stage_op.reduce for stage_op in op.stage_ops):
+        return []
+    stages = [stage_op.stage() for stage_op in op.stage_ops]
+    found = (pair for pair in zip(op.stage_ops, stages) if access.contraction_of(pair[1]))
+    return [Product(stage_op, stage, stages, op.tile.data) for stage_op, stage in found]
+
+
 class _Schedule(Pattern, ABC):
     """Offers each matrix product of a kernel to `schedule`."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
-        if not any(stage_op.reduce for stage_op in op.stage_ops) or not self.takes(op):
-            return
-        stages = [stage_op.stage() for stage_op in op.stage_ops]
-        for stage_op, stage in zip(op.stage_ops, stages):
-            if access.contraction_of(stage):
-                self.schedule(_Product(stage_op, stage, stages, op.tile.data))
-                rewriter.notify_op_modified(stage_op)
-
-    def takes(self, op: KernelOp) -> bool:
-        return True
+        for product in products_of(op):
+            self.schedule(product)
+            rewriter.notify_op_modified(product.op)
 
     @abstractmethod
-    def schedule(self, product: _Product) -> None: ...
+    def schedule(self, product: Product) -> None: ...
 
 
 def _step_cost(product: Contraction, side: int | None, target: Target) -> tuple[float, int]:
@@ -108,7 +106,7 @@ def _cost(product: Contraction, side: int | None, target: Target) -> float:
 
 
 class _CheapestPatch(_Schedule):
-    def schedule(self, product: _Product) -> None:
+    def schedule(self, product: Product) -> None:
         found, origin = access.contraction_of(product.stage), product.stage.origin
         if not found or not found.sliding:
             return
@@ -141,7 +139,7 @@ class ChooseWinograd(PatternPass):
 
 
 class _CheapestBlock(_Schedule):
-    def schedule(self, product: _Product) -> None:
+    def schedule(self, product: Product) -> None:
         stage, found = product.stage, product.in_registers()
         if isinstance(found, Refusal):
             return self.remark(stage.origin, found)
@@ -173,45 +171,3 @@ class ChooseBlocks(PatternPass):
     takes = "fusion"
     report_name = "ARefreshCubeC0FusionPass"
     patterns: ClassVar = (_CheapestBlock,)
-
-
-class _AsGiven(_Schedule):
-    owner: SetSchedule
-
-    def takes(self, op: KernelOp) -> bool:
-        return not self.owner.nodes or {node.place for node in op.origin} == set(self.owner.nodes)
-
-    def schedule(self, product: _Product) -> None:
-        block, side = self.owner.block, self.owner.winograd
-        if block and not isinstance(product.in_registers(), Refusal):
-            product.op.set(block=block)
-        if side == 0 or (side and not product.winograd_obstacle(side)):
-            product.op.set(winograd=side or None)
-
-
-@dataclass(frozen=True)
-class SetSchedule(PatternPass):
-    """Overrides how the matrix products of one kernel, or of all, are computed.
-
-        set-schedule{block=32 winograd=0}:
-        fusion.stage [...] over [...] block 64 winograd 4 -> fusion.stage [...] over [...] block 32
-
-    A product that cannot take a value keeps what it has.
-    """
-
-    name = "set-schedule"
-    takes = "fusion"
-    patterns: ClassVar = (_AsGiven,)
-    # The places of the kernel's source nodes; none for every kernel.
-    nodes: tuple[int, ...] = ()
-    # The columns of a register tile.
-    block: int | None = None
-    # The results of one Winograd patch along each window: 2 to 5 (to 7 in 1-D), or 0 for none.
-    winograd: int | None = None
-
-    def run(self, function: FuncOp) -> None:
-        is_side = self.winograd in (None, 0, *range(2, LONGEST_SPAN))
-        if not is_side or (self.block is not None and self.block < 1):
-            sides = f"0 or 2 to {LONGEST_SPAN - 1}"
-            raise OptionError(f"{self.name} takes a positive block, and a winograd of {sides}")
-        super().run(function)

@@ -20,6 +20,10 @@ def _tails(leftovers: list[int], height: int) -> list[int]:
     return sorted({rows for rows in (1, 2, height - 1) if 0 < rows < height})
 
 
+def set_height(op: tile.ProductOp, height: int) -> None:
+    op.set(rows=height, tails=_tails(op.leftovers(height), height) or None)
+
+
 class _TallestTile(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
@@ -35,7 +39,7 @@ class _TallestTile(Pattern):
             height = blocking.packed_rows(op.row.extent, target)
         if op.paired:
             height = blocking.paired_rows(op.row.extent, op.width, target)
-        op.set(rows=height, tails=_tails(op.leftovers(height), height) or None)
+        set_height(op, height)
         rewriter.notify_op_modified(op)
         sums = height * op.width * op.dtype.itemsize // target.vector_bytes
         used = f"{sums} of the {target.registers} registers"

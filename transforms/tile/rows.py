@@ -93,7 +93,7 @@ class _PackRows(Pattern):
             return None, "it is computed, padded or gathered"
         if 1 not in steps and size(rows) != 1:
             return None, "its neighbours along the depth lie apart"
-        return None, None
+        return None, "the schedule asks for it" if op.phase.kernel.copies else None
 
     @staticmethod
     def _in_tile(op: tile.ProductOp, a: Term, rewriter: PatternRewriter) -> Term:

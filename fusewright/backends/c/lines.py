@@ -26,6 +26,8 @@ class Lines:
     def __init__(self, depth: int = 0) -> None:
         self.lines: list[str] = []
         self.depth = depth
+        # The plug-ins' C that the lines call.
+        self.sources: list[str] = []
         self._named: dict[sym.Atom | Index, str] = {}
         self._numbers = count()
 

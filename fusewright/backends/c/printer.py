@@ -18,6 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from fusewright.backends.c import byte_vectors, syntax
 from fusewright.backends.c.lines import Lines
+from fusewright.backends.c.native_tiles import NativeTile
 from fusewright.backends.c.packed_tiles import PackedTile
 from fusewright.backends.c.paired_tiles import PairedTile
 from fusewright.backends.c.register_tiles import RegisterTile
@@ -61,12 +62,19 @@ class ModulePrinter:
         printer = _MainPrinter(self, out := Lines(1))
         if program.is_kernel(function):
             parameters = printer.launcher(function)
-            name = self.function("launch", parameters, out.text(), "", "int", printer.is_driver)
+            sources = syntax.included(out.sources)
+            name = self.function(
+                "launch", parameters, out.text(), sources, "int", printer.is_driver
+            )
             self.launchers[function.sym_name.data] = name, printer.loops
         else:
             printer.function(function)
             self.source.functions.append(
-                Function(MAIN, _definition(MAIN, out.text()), printer.is_driver)
+                Function(
+                    MAIN,
+                    syntax.included(out.sources) + _definition(MAIN, out.text()),
+                    printer.is_driver,
+                )
             )
 
     def status_of(self, message: str) -> int:
@@ -89,12 +97,12 @@ class ModulePrinter:
         result: str = "void",
         is_driver: bool = False,
     ) -> str:
-        """The name of a function with this text, in which `@` stands for that name."""
+        """The name of a function with this text, in which `@_body` is that name with `_body`."""
         key = f"{parameters}{before}{body}"
         if key not in self._names:
             name = self._names[key] = f"fw_{stem}_{len(self._names)}"
             prototype = _prototype(name, parameters, result)
-            text = f"{before}{_definition(prototype, body)}".replace("@", name)
+            text = f"{before}{_definition(prototype, body)}".replace("@_body", f"{name}_body")
             self.source.functions.append(Function(prototype, text, is_driver))
         return self._names[key]
 
@@ -178,10 +186,12 @@ class _BlockPrinter:
                 self._reduce(op)
             case loop.RegisterTileOp():
                 kind: type[RegisterTile] = PackedTile
+                sources = ""
                 if isinstance(op, loop.ContractOp):
-                    kind = PairedTile if op.paired else RegisterTile
+                    kind = NativeTile if op.native else PairedTile if op.paired else RegisterTile
+                    sources = syntax.included([op.source.data] if op.source else [])
                 call = kind(op, self.values, self.module.source.lanes).call()
-                name = self.module.function("tile", call.parameters, call.body)
+                name = self.module.function("tile", call.parameters, call.body, sources)
                 out.add(f"{name}({', '.join(call.arguments)});")
             case loop.PrefetchOp():
                 self._prefetch(op)
@@ -397,7 +407,7 @@ def _tiles_function(
             body.add(f"const int64_t {syntax.symbol(name)} = {body.index(number_along)};")
         printer.block(op.block)
     inner = _definition(f"FW_INLINE {_prototype('@_body', parameters)}", body.text()) + "\n"
-    return module.function("kernel", _TILES, unpack.text(), inner)
+    return module.function("kernel", _TILES, unpack.text(), syntax.included(body.sources) + inner)
 
 
 def print_module(module: ModuleOp) -> Source:

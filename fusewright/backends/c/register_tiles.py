@@ -134,7 +134,7 @@ class RegisterTile:
 
     @contextmanager
     def loops(
-        self, out: Lines, axes: Sequence[Axis], unroll: bool = True
+        self, out: Lines, axes: Sequence[Axis], unroll: bool = True, prefetches: bool = True
     ) -> Iterator[tuple[Index, Index]]:
         """Loops over some of the depth, with the offsets that they reach in `a` and in `b`."""
         op, counters = self.op, [sym.symbol(f"k{number}") for number in range(len(axes))]
@@ -151,7 +151,7 @@ class RegisterTile:
                     1 if not unroll else 0 if k != counters[-1] else _SHORT if is_short else _UNROLL
                 )
                 loops.enter_context(out.loop(str(k), syntax.index(self.size(extent)), times))
-            if op.prefetch:
+            if op.prefetch and prefetches:
                 self.prefetch(out, offset(op.prefetch.data), counters[-1:])
             yield offsets
 

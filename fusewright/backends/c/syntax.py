@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache, reduce
@@ -100,6 +101,12 @@ def guard(conditions: Iterable[Index], spell: Callable[[Index], str] = index) ->
 def _sides(condition: Index) -> tuple[Index, Index]:
     larger = sym.from_terms({m: c for m, c in sym.terms(condition).items() if c > 0})
     return larger - condition, larger
+
+
+def included(sources: Iterable[str]) -> str:
+    """Plug-ins' C, in guards, since each function that calls it brings it along."""
+    guards = {f"FW_SOURCE_{hashlib.sha256(x.encode()).hexdigest()[:16]}": x for x in sources}
+    return "".join(f"#ifndef {name}\n#define {name}\n{x}\n\n#endif\n" for name, x in guards.items())
 
 
 def comment(text: str) -> str:

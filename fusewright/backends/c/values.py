@@ -93,10 +93,26 @@ class ValuePrinter:
                 self._load(op)
             case loop.StoreOp():
                 self._store(op)
+            case scalar.NativeOp():
+                self._native(op)
             case _ if bodies.is_computed(op):
                 self._compute(op, op.operands)
             case _:
                 raise UnsupportedError(f"{op.name} cannot be printed as C; lower it to loops first")
+
+    def _native(self, op: scalar.NativeOp) -> None:
+        is_vector = lanes_of(op.result.type) > 1
+        if is_vector and op.vector:
+            self.define(
+                op.result, f"{op.vector.data}({', '.join(self.names[x] for x in op.arguments)})"
+            )
+        elif op.scalar:
+            call = f"{op.scalar.data}({', '.join(map(self.element, op.arguments))})"
+            (self.define_lanes if is_vector else self.define)(op.result, call)
+        else:
+            self.define(op.result, self.names[op.meaning])
+            return
+        self.out.sources.append(op.source.data)
 
     def _compute(self, op: Operation, args: Sequence[SSAValue]) -> None:
         result, one = op.results[0], arithmetic.scalar(op, [*map(self.element, args)])
@@ -257,16 +273,18 @@ class ValuePrinter:
             self.define_lanes(op.result, element(), op)
 
     def _gather(self, op: loop.LoadOp, own: Guard) -> str | None:
-        """One instruction for a load whose lanes lie at offsets of 32 bits from one address."""
+        """One call for a load whose lanes lie at offsets of 32 bits from one address."""
         varying = {key: value for key, value in op.lookups.items() if lanes_of(value.type) > 1}
         if len(varying) != 1 or (dtype := dtype_of(op.result.type)).itemsize != 4:
             return None
         ((key, value),) = varying.items()
-        start, mask = op.at[0] - sym.symbol(key), self._mask(op, own) if own else "~(vi32){0}"
-        if (offsets := _widened(value)) not in self.names or not mask or self._step(op, start) != 0:
+        start, mask = op.at[0] - sym.symbol(key), own and self._mask(op, own)
+        offsets = _widened(value)
+        if offsets not in self.names or (own and not mask) or self._step(op, start) != 0:
             return None
-        operands = self.names[op.buffer], self._first(op, start), self.names[offsets], mask
-        return f"({syntax.vector_type(dtype)})fw_gather({', '.join(operands)})"
+        operands = f"{self.names[op.buffer]}, {self._first(op, start)}, {self.names[offsets]}"
+        call = f"fw_gather({operands}, {mask})" if own else f"fw_gather_all({operands})"
+        return f"({syntax.vector_type(dtype)}){call}"
 
     def _store(self, op: loop.StoreOp) -> None:
         dtype, buffer, value = dtype_of(op.value.type), self.names[op.buffer], self.names[op.value]

@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
     text = Text(Folder(args.model), uses_template=not args.raw)
     if args.system and not text.template:
         raise OptionError("--system needs a chat template, and none is in use")
-    chat = Chat(LanguageModel._of(args.model, flags.options_of(args)), text, args.system)
+    chat = Chat(
+        LanguageModel._of(args.model, flags.options_of(args, tunes=False)), text, args.system
+    )
     for turn in _turns() if args.prompt is None else [args.prompt]:
         try:
             for piece in chat.reply(turn, args.max_tokens, sampler):

@@ -10,6 +10,7 @@ builtin.module {
     %byte = scalar.cast %x f32 to u8 : i8
     %bits = scalar.bitcast %x : i32
     %rest = scalar.fmod %x, %y : f32
+    %own = scalar.native %rest, %x, %y scalar my_fmod source "float my_fmod(float, float);" : f32
     func.return
   }
   func.func @vectors(%x: vector<8xf32>, %i: vector<8xi64>) {
