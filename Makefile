@@ -7,13 +7,19 @@ DEMO := $(VENV)/.demo
 DEV := $(VENV)/.dev
 SLOW := $(VENV)/.slow
 PEERS := $(VENV)/.peers
+# PyTorch lies apart, so that every other target runs without it.
+TORCH := $(abspath $(VENV))/torch
+TORCH_VERSION := 2.13.0
+# Collecting those two takes as long as running the others.
+TORCH_TESTS := test/pytorch --ignore-glob="*_opinfo.py" --ignore-glob="*_models.py"
 export PATH := $(BIN):$(PATH)
 # The tests start Python hundreds of times, and each start would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 # ONNX Runtime, the oracle, would report its use over the network.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test packaging test-all lint lit conformance accuracy fuzz fuzz-readers bench docs clean
+.PHONY: demo test packaging test-all test-torch test-torch-all lint lit conformance accuracy
+.PHONY: fuzz fuzz-readers bench docs clean
 
 demo: $(DEMO)
 	@$(BIN)/python -m fusewright.cli.demo $(if $(MODEL),"$$MODEL")
@@ -28,6 +34,13 @@ packaging: $(DEV)
 
 test-all: test $(SLOW)
 	$(BIN)/pytest -n auto -m slow
+
+test-torch: $(TORCH)/.quick
+	PYTHONPATH=$(TORCH) $(BIN)/pytest -m "not slow" -p no:logging $(TORCH_TESTS)
+
+test-torch-all: $(TORCH)/.slow
+	PYTHONPATH=$(TORCH) $(BIN)/pytest -n auto -p no:logging test/pytorch
+	PYTHONPATH=$(TORCH) $(BIN)/pytest -m slow test/manual/test_pages.py -k "README or pytorch"
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -72,6 +85,14 @@ $(DEV): pyproject.toml | $(BIN)/pip
 
 $(SLOW): $(DEV)
 	$(PIP) --editable ".[slow]"
+	@touch $@
+
+$(TORCH)/.quick: | $(DEV)
+	$(PIP) --no-compile --target $(TORCH) torch==$(TORCH_VERSION)
+	@touch $@
+
+$(TORCH)/.slow: $(TORCH)/.quick
+	PYTHONPATH=$(TORCH) $(PIP) expecttest transformers
 	@touch $@
 
 $(PEERS): $(DEMO)

@@ -31,8 +31,8 @@ _KEPT = """
 # That table lacks these, and PyTorch has a way to spell them in ops that we know.
 _ADDED = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit
-    _native_batch_norm_legit_functional addmv bucketize copysign dist hypot lerp linalg_vector_norm
-    log_sigmoid_forward logaddexp logaddexp2 native_batch_norm round.decimals searchsorted signbit
+    _native_batch_norm_legit_functional addmv bucketize dist lerp linalg_vector_norm
+    log_sigmoid_forward logaddexp logaddexp2 native_batch_norm
 """
 
 

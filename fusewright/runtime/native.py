@@ -28,7 +28,6 @@ from fusewright.runtime import stopping
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
-_WORDS, _PORTS = map(_ffi.typeof, ("uintptr_t[]", "void **"))
 # As in fw_runtime.h.
 _INTERRUPTED = -3
 # By thread: what ended a run from inside, such as a signal's handler, until that run has returned.
@@ -65,6 +64,7 @@ class _Library:
                 file.flush()
                 self._handle = _cffi_backend.load_library(file.name, os.RTLD_NOW)
             self.main = self._function("fw_main", "int (*)(void *, char *, void **, int64_t *)")
+            self.main_at = self._function("fw_main", "int (*)(void *, char *, size_t *, int64_t *)")
         except (OSError, AttributeError) as error:  # cffi's error for a symbol that is missing.
             raise ToolchainError(
                 f"cannot load the compiled model: {error}. Set TMPDIR to a folder that allows "
@@ -122,16 +122,6 @@ class NativeEngine:
         if self._has_bf16:  # Python's buffer protocol has no code for the type.
             arrays = [array.reshape(-1).view(U8) for array in arrays]
         ports = _ffi.new(_POINTERS, [*map(_ffi.from_buffer, arrays), *self._unknown_ports])
-        return self._call(ports, len(arrays), sizes, seconds)
-
-    def run_at(self, addresses: list[int], sizes: Sequence[int]) -> None:
-        """The same on dense, aligned memory of any owner, for a model whose run sizes no output."""
-        words = _ffi.new(_WORDS, addresses)
-        self._call(_ffi.cast(_PORTS, words), len(addresses), sizes, None)
-
-    def _call(
-        self, ports: Any, given: int, sizes: Sequence[int], seconds: Array | None
-    ) -> list[Array]:
         library = self._library
         known = _ffi.new(_SIZES, [*sizes, *self._unknown_sizes])
         try:
@@ -146,12 +136,24 @@ class NativeEngine:
                 library.run_profile(run, _ffi.from_buffer("double[]", seconds))
             if status := library.main(run, self._weights, ports, known):
                 raise self._error(status)
-            return self._copy_out(list(ports)[given:], known) if self._sized_by_run else []
+            return self._copy_out(list(ports)[len(arrays) :], known) if self._sized_by_run else []
         finally:
             if seconds is not None:
                 library.run_profile(run, _ffi.NULL)
             if may_stop:
                 library.watch(run, threading.main_thread().ident)
+            self._idle.append(run)
+
+    def run_at(self, addresses: list[int], sizes: tuple[int, ...]) -> None:
+        """The shortest way, on dense and aligned memory. The run must size no output."""
+        try:
+            run = self._idle.pop()
+        except IndexError:
+            run = self._library.new_run(self._pool)
+        try:
+            if status := self._library.main_at(run, self._weights, addresses, sizes):
+                raise self._error(status)
+        finally:
             self._idle.append(run)
 
     def _error(self, status: int) -> BaseException:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
+from operator import call
 from typing import Any
 
 import torch
+from torch._C._dynamo.guards import _empty_strided_cpu
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import DType
@@ -25,7 +27,9 @@ _CPU = torch.device("cpu")
 
 def _dense(x: Any) -> Any:
     """The tensor itself, unless it has gaps or a checkpoint's file has left it unaligned."""
-    return x.contiguous() if address_of(x) % x.itemsize == 0 else x.clone().contiguous()
+    if x.is_contiguous() and not address_of(x) % x.itemsize:
+        return x
+    return x.clone(memory_format=torch.contiguous_format)
 
 
 def _feeder(kind: Kind | Number, steps: tuple[int, ...] | None) -> Callable[[Any], Any]:
@@ -72,7 +76,7 @@ class _Result:
         """PyTorch takes a large block from the system each time, so those are recycled."""
         layout, recycler = self._layout(stored), self._recycler
         if math.prod(stored) * dtype.itemsize < memory.SMALLEST:
-            return partial(torch.empty_strided, *layout, dtype=torch_type(dtype), device=_CPU)
+            return partial(_empty_strided_cpu, *map(tuple, layout), torch_type(dtype))
         return lambda: tensor_of(recycler.empty(stored, dtype)).as_strided_(*layout)
 
 
@@ -87,11 +91,13 @@ class Caller:
         threads: int | None,
     ) -> None:
         self._model, self._threads = model, threads
-        self._feeds = [(place, _feeder(*feed)) for place, feed in feeds.items()]
+        self._places, self._feeders = [*feeds], [_feeder(*feed) for feed in feeds.values()]
         self._results = [*map(_Result, examples)]
         is_native = isinstance(model._engine, NativeEngine) and not model._signature.found
         self._is_direct = is_native and all(result.is_plain for result in self._results)
         self._plan = lru_cache(maxsize=256)(self._planned)
+        is_fixed = self._is_direct and not model._signature.given
+        self._only_plan = is_fixed and self._plan(*(x.shape for x in model.inputs))
         self._on = lru_cache(maxsize=4)(self._with_threads)
 
     def _with_threads(self, count: int) -> Any:
@@ -105,14 +111,14 @@ class Caller:
         pairs = zip(self._results, plan.outputs)
         return plan, [result.maker(shape or (), dtype) for result, (shape, dtype) in pairs]
 
-    def __call__(self, args: Sequence[Any]) -> list[Any]:
+    def run(self, args: Sequence[Any]) -> list[Any]:
         model = self._on(self._threads or torch.get_num_threads())
-        inputs = [feed(args[place]) for place, feed in self._feeds]
+        inputs = [*map(call, self._feeders, map(args.__getitem__, self._places))]
         if not self._is_direct:
             arrays = model.run({port.name: array_of(x) for port, x in zip(model.inputs, inputs)})
             return [result.of(tensor_of(x)) for result, x in zip(self._results, arrays.values())]
-        plan, makers = self._plan(*[x.shape for x in inputs])
-        outputs = [make() for make in makers]
+        plan, makers = self._only_plan or self._plan(*[x.shape for x in inputs])
+        outputs = [*map(call, makers)]
         try:
             model._engine.run_at([*map(address_of, inputs + outputs)], plan.sizes)
         except RunError as error:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
+import torch
 from torch import fx
 
 from fusewright import compiler
@@ -66,7 +67,7 @@ def _steps(node: fx.Node, kind: Kind | Number) -> tuple[int, ...] | None:
 
 
 class Part:
-    """A function of the list of `inputs`. It compiles in those of them that are `parameters`."""
+    """It runs on the values of `inputs`. It compiles in those of them that are `parameters`."""
 
     def __init__(
         self,
@@ -77,8 +78,10 @@ class Part:
         options: Options,
     ) -> None:
         self._captured, self._options = capture.Capture(), options
-        self._graph = self._captured.graph(inputs, calls, outputs)
-        self._inputs, self._outputs, kinds = inputs, outputs, self._graph.inputs
+        # A part that only asserts gives True, since a model needs an output.
+        self._graph = self._captured.graph(inputs, calls, outputs or [True])
+        self._examples = [*map(capture.value_of, outputs)] or [True]
+        self._inputs, kinds = inputs, self._graph.inputs
         read = {x for node in calls for x in capture.operands_of(node)}
         used = [n for n, x in enumerate(inputs) if x in read and kinds[x.name]]
         self._used = self._with_givers(used)
@@ -100,13 +103,13 @@ class Part:
         # One attribute, so that a call in another thread sees the two change together.
         self._lookup = _picker(places), dict[tuple[int, ...], _Variant]()
 
-    def __call__(self, args: list[Any]) -> list[Any]:
+    def run(self, args: Sequence[Any]) -> list[Any]:
         pick, variants = self._lookup
         variant = variants.get(tuple(map(address_of, pick(args)))) or self._variant(args)
         variant.calls += 1
-        return variant.caller(args)
+        return variant.caller.run(args)
 
-    def _variant(self, args: list[Any]) -> _Variant:
+    def _variant(self, args: Sequence[Any]) -> _Variant:
         with self._lock:
             variants, camera = self._lookup[1], Camera()
             taken = {n: camera.snapshot(args[n]) for n in self._frozen}
@@ -135,12 +138,11 @@ class Part:
         constants |= {self._inputs[n].name: array_of(x) for n, x in snapshots.items()}
         fed = {n: self._inputs[n] for n in self._used if n not in snapshots}
         inputs = {x.name: Input(x.name, _steps(x, graph.inputs[x.name])) for x in fed.values()}
-        results = {call.name: call.result for call in graph.calls}
-        kinds = [results[node.name] for node in self._outputs]
         outputs = tuple(
-            Output(node.name, kind.order if isinstance(kind, Kind) else None)
-            for node, kind in zip(self._outputs, kinds)
+            Output(f"output_{n}", capture.order_of(x) if isinstance(x, torch.Tensor) else None)
+            for n, x in enumerate(self._examples)
         )
-        model = compiler.compile_with(Program(graph, inputs, outputs, constants), self._options)
+        options = replace(self._options, threads=self._options.threads or torch.get_num_threads())
+        model = compiler.compile_with(Program(graph, inputs, outputs, constants), options)
         feeds = {n: (graph.inputs[x.name], inputs[x.name].steps) for n, x in fed.items()}
-        return Caller(model, feeds, [*map(capture.value_of, self._outputs)], self._options.threads)
+        return Caller(model, feeds, self._examples, self._options.threads)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -57,7 +57,7 @@ def _leaving(graph: fx.Graph, stages: dict[fx.Node, int]) -> set[fx.Node]:
 
 def split(
     module: fx.GraphModule, parameters: set[fx.Node], options: Options, eager: Collection[str]
-) -> Callable[[list[Any]], Any]:
+) -> Callable[[Sequence[Any]], Any]:
     """A function of the list of the graph's arguments."""
     graph = module.graph
     inputs, results = graph.find_nodes(op="placeholder"), graph.output_node().args[0]
@@ -66,8 +66,8 @@ def split(
     calls: dict[int, list[fx.Node]] = defaultdict(list)
     for node, stage in stages.items():
         calls[stage].append(node)
-    if [*calls] == [0] and len(given) == len(results) and given == set(results):
-        return Part(inputs, calls[0], results, parameters, options)
+    if [*calls] == [0] and 0 < len(given) == len(results) and given == set(results):
+        return Part(inputs, calls[0], results, parameters, options).run
 
     outer = fx.Graph()
     arguments = outer.placeholder("arguments")
@@ -87,12 +87,12 @@ def split(
         read = (x for node in inside for x in operands_of(node) if x.op != "get_attr")
         operands = [x for x in dict.fromkeys([*inputs, *read]) if stages.get(x) != stage]
         if inside:
-            run = Part(operands, inside, outputs, parameters, options).__call__
+            run = Part(operands, inside, outputs, parameters, options).run
             found = outer.call_function(run, ([*map(fetch, operands)],))
             for number, node in enumerate(outputs):
                 made[node] = outer.call_function(operator.getitem, (found, number))
     outer.output(fx.node.map_arg(results, fetch))
-    forward: Callable[[list[Any]], Any] = fx.GraphModule(module, outer).forward
+    forward: Callable[[Sequence[Any]], Any] = fx.GraphModule(module, outer).forward
     return forward
 
 

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from importlib.util import find_spec
 
 import pytest
 
@@ -43,7 +44,7 @@ def test_blocks_run(page, run_page):
 def test_slow_blocks_run(page, run_page):
     for block in blocks_of(page):
         for program in filter(None, block.marks.get("needs", "").split(",")):
-            if not shutil.which(program):
+            if not (shutil.which(program) or find_spec(program)):
                 pytest.skip(f"{program} is not installed")
     done = run_page(page, "--slow")
     assert done.returncode == 0, done.stderr

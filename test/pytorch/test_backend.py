@@ -136,6 +136,16 @@ def test_data_can_decide_a_size():
         assert compiled(-torch.ones(4, 5)).shape == (0,)
 
 
+def test_an_assertion_is_checked_in_each_call():
+    def positive(x):
+        torch._assert_async((x > 0).all(), "expected positive numbers")
+        return x
+
+    compiled = check(positive, torch.ones(2), backend="interpreter")
+    with pytest.raises(fusewright.Error, match="expected positive numbers"):
+        compiled(-torch.ones(2))
+
+
 def test_an_unknown_op_runs_in_eager_between_compiled_parts(compiles, warned):
     layer = nn.Linear(4, 4)
 
@@ -143,10 +153,11 @@ def test_an_unknown_op_runs_in_eager_between_compiled_parts(compiles, warned):
         y = layer(x)
         return snake(snake(y.T)).T.relu() + y
 
-    compiled = torch.compile(model, backend="fusewright", dynamic=True)
-    for x in torch.randn(3, 4), torch.randn(5, 4):
+    compiled = torch.compile(model, backend="fusewright", options={"backend": "interpreter"})
+    for x in torch.randn(3, 4), torch.randn(5, 4), torch.randn(6, 4):
         agree(compiled(x), model(x))
-    assert len(compiles) == 2
+    # Two parts for the first size, and two for any.
+    assert len(compiles) == 4
     assert len(warned) == 1
     assert "fusewright_tests.snake (2)" in warned[0]
     with pytest.raises(fusewright.Error, match=r"snake \(2\), first at 'snake at test_backend.py"):

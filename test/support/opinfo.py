@@ -78,6 +78,10 @@ def for_inference():
     return {x: _REACHED_BY.get(x, [x if x in _BY_NAME else F + x]) for x in names}
 
 
+def names_for_inference():
+    return sorted({name for names in for_inference().values() for name in names})
+
+
 def _flat(result):
     return [x for x in _pytree.tree_leaves(result) if x is not None]
 
@@ -85,7 +89,7 @@ def _flat(result):
 def _compare(name, found, expected):
     for got, wanted in zip(_flat(found), _flat(expected), strict=True):
         got, wanted = torch.as_tensor(got), torch.as_tensor(wanted)
-        if name.startswith(("empty", "resize")):  # Their new elements may be anything.
+        if name.startswith("empty"):
             assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
         elif wanted.is_floating_point() or wanted.is_complex():
             finite = wanted[wanted.isfinite()].abs()
@@ -95,8 +99,24 @@ def _compare(name, found, expected):
             torch.testing.assert_close(got, wanted)
 
 
+def _top(x, k, axis=-1, *flags):
+    """Which of several equal elements it names is open, so this gives what it names."""
+    values, places = torch.topk(x, k, axis, *flags)
+    repeats = torch.zeros_like(x).scatter_add(axis, places, torch.ones_like(x)) > 1
+    return values, x.gather(axis, places), repeats
+
+
+def _resized(x, shape):
+    """Dynamo refuses the method, but not the op. The elements that it adds may be anything."""
+    resized = torch.ops.aten.resize_(x.clone(), shape)
+    return resized.flatten()[: x.numel()], torch.ones_like(resized)
+
+
+_REWRITTEN = {"topk": _top, "resize_": _resized}
+
+
 def _check(info, samples, options):
-    op = info.op
+    op = _REWRITTEN.get(info.name, info.op)
 
     def run(calls):
         return [op(x, *args, **kwargs) for x, args, kwargs in calls]
@@ -143,7 +163,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--backend", default="c")
     args = parser.parse_args()
-    names = args.names or sorted({name for names in for_inference().values() for name in names})
+    names = args.names or names_for_inference()
     total = wrong = 0
     for name in names:
         count, found = failures(name, backend=args.backend)

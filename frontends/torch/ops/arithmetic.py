@@ -22,6 +22,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "log10": lambda x: x.apply("log") * (1 / math.log(10)),
     "log2": lambda x: x.apply("log") * (1 / math.log(2)),
     "erfc": lambda x: 1 - x.apply("erf"),
+    "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / x.apply("sqrt"),
     "sign": lambda x: arithmetic.sign_of(x).where(~is_nan(x), 0),
@@ -65,6 +66,16 @@ def rounded(call: TorchCall, x: Tensor) -> Tensor:
     return x.apply(name) if dtypes.is_float(x.dtype) else x
 
 
+@converts("round.decimals")
+def rounded_to(call: TorchCall, x: Tensor, decimals: int) -> Tensor:
+    x, unit = call.operand(x), 10.0 ** abs(decimals)
+    return (
+        (x / unit).apply("roundeven") * unit
+        if decimals < 0
+        else (x * unit).apply("roundeven") / unit
+    )
+
+
 def scaled(call: TorchCall, x: Scalar, factor: Scalar) -> Tensor:
     return call.operand(x) if factor == 1 else call.operand(x) * call.operand(factor)
 
@@ -94,7 +105,9 @@ def floor_quotient(a: Tensor, b: Tensor) -> Tensor:
     return (((a - rest) / b).apply("roundeven") - is_over).where(~b.equals(0), a / b)
 
 
-@converts(both("div") + " div.Tensor_mode div.Scalar_mode floor_divide")
+@converts(
+    both("div") + " div.Tensor_mode div.Scalar_mode floor_divide true_divide true_divide.Tensor"
+)
 def divide(call: TorchCall, a: Scalar, b: Scalar, rounding_mode: str | None = None) -> Tensor:
     a, b = call.operand(a), call.operand(b)
     if rounding_mode == "floor" or call.name == "floor_divide":
@@ -125,6 +138,19 @@ def angle_of(y: Tensor, x: Tensor) -> Tensor:
 @converts("atan2")
 def atan2(call: TorchCall, y: Tensor, x: Tensor) -> Tensor:
     return angle_of(call.operand(y), call.operand(x))
+
+
+@converts(both("copysign"))
+def copysign(call: TorchCall, x: Tensor, sign: Scalar) -> Tensor:
+    magnitude = call.operand(x).apply("abs")
+    return (-magnitude).where(has_sign(call.operand(sign)), magnitude)
+
+
+@converts("hypot")
+def hypot(call: TorchCall, a: Tensor, b: Tensor) -> Tensor:
+    """In f64, where the squares of other floats cannot overflow."""
+    a, b = a.to(dtypes.F64), b.to(dtypes.F64)
+    return (a * a + b * b).apply("sqrt")
 
 
 @converts("signbit")

@@ -238,6 +238,23 @@ def sort(
     return first_in_order(x, x.axis(axis), x.shape[axis], descending)
 
 
+@converts("searchsorted.Tensor searchsorted.Scalar")
+def search_sorted(
+    call: TorchCall,
+    rows: Tensor,
+    values: Scalar,
+    out_int32: bool,
+    right: bool,
+    side: str | None,
+    sorter: Tensor | None,
+) -> Tensor:
+    """It counts the elements that come before each value, which their order cannot change."""
+    rows, sought = call.promoted(rows, values)
+    rows, sought = rows.unsqueeze(-2) if rows.rank > 1 else rows, sought.unsqueeze(-1)
+    after = rows > sought if right or side == "right" else rows >= sought
+    return call.tensor(~after).reduce("add", [-1]).squeeze(-1)
+
+
 @converts("topk")
 def topk(
     call: TorchCall, x: Tensor, k: Index, axis: int, largest: bool, sorted: bool

@@ -85,12 +85,23 @@ def extreme(call: TorchCall, x: Tensor, dim: int, keepdim: bool) -> list[Tensor]
     return [fold(call, x, dim, keepdim), place_of_extreme(call, x, dim, keepdim)]
 
 
-@converts("cumsum cumprod")
-def cumulative(call: TorchCall, x: Tensor, dim: int) -> Tensor:
-    x = call.operand(with_axis(call.tensor(x)))
+def _running(x: Tensor, dim: int, kind: str) -> Tensor:
     axis = x.axis(dim)
     lines = x.reshape(map(sym.product, (x.shape[:axis], [x.shape[axis]], x.shape[axis + 1 :])))
-    return ScanOp.emit(lines, kind=_FOLDS[call.name.removeprefix("cum")]).reshape(x.shape)
+    return ScanOp.emit(lines, kind=kind).reshape(x.shape)
+
+
+@converts("cumsum cumprod")
+def cumulative(call: TorchCall, x: Tensor, dim: int) -> Tensor:
+    return _running(call.operand(with_axis(call.tensor(x))), dim, _FOLDS[call.name[3:]])
+
+
+@converts("cummax cummin")
+def running_extreme(call: TorchCall, x: Tensor, dim: int) -> list[Tensor]:
+    """Of equal elements, it names the last."""
+    x = call.operand(with_axis(x))
+    extremes, places = _running(x, dim, call.name[3:]), call.b.positions(x.shape, x.axis(dim))
+    return [extremes, _running(places.where(reductions.attains(x, extremes), 0), dim, "max")]
 
 
 @converts("_softmax _log_softmax")
