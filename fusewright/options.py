@@ -56,6 +56,9 @@ class Options:
     target: str = "native"
     # A fusion plan to follow: the places of the source nodes in each group.
     groups: tuple[tuple[int, ...], ...] = ()
+    # Edges to fuse though it does not pay, and to keep apart: the places of the nodes of each.
+    merges: tuple[tuple[int, ...], ...] = ()
+    splits: tuple[tuple[int, ...], ...] = ()
     # Whether to tune, or for how many seconds.
     tune: bool | float = False
     # Passes, as text: `set-schedule` runs last at the fusion level, and the rest first on loops.

@@ -46,6 +46,11 @@ def _joined(steps: Iterable[_Step]) -> str:
     return ",".join(step.text for step in steps if step.text)
 
 
+def _places(option: str, groups: Iterable[Iterable[int]]) -> str:
+    text = ";".join(" ".join(map(str, group)) for group in groups)
+    return text and f'{option}="{text}"'
+
+
 def _pipeline_of(level: str) -> str:
     return f"{level}-pipeline"
 
@@ -95,14 +100,15 @@ class _Planner:
             self.default = self.inserted(self.default, insertion, "a plug-in's insertion")
 
     def _groups(self) -> str:
-        plan = ";".join(" ".join(map(str, group)) for group in self.options.groups)
-        return plan and f'groups="{plan}"'
+        return _places("groups", self.options.groups)
 
     def _step(self, name: str, text: str, level: str) -> _Step:
         if text == Fuse.name:
             parts = (policy.name for policy in all_policies())
             without = ",".join(f'"{part}"' for part in parts if part in self.disabled)
-            settings = " ".join(filter(None, (without and f"without={without}", self._groups())))
+            forced = _places("merge", self.options.merges), _places("split", self.options.splits)
+            given = (without and f"without={without}", self._groups(), *forced)
+            settings = " ".join(filter(None, given))
             text = (FuseAsListed if self._groups() else Fuse).name
             text += settings and f"{{{settings}}}"
         return _Step(name, "" if name in self.disabled else text, level)
@@ -291,9 +297,9 @@ def text_for(module: ModuleOp, options: Options, level: str) -> str:
     return _joined(_plan(module, options, level))
 
 
-def resumed(module: ModuleOp, options: Options) -> Options:
-    """The options that take a module on to loops, once `options` have taken it to fusion's end."""
-    rest = _plan(module, options, "loop")[len(_plan(module, options, "fusion")) :]
+def resumed(module: ModuleOp, options: Options, level: str = "fusion") -> Options:
+    """The options that take a module on to loops, once `options` have taken it to `level`."""
+    rest = _plan(module, options, "loop")[len(_plan(module, options, level)) :]
     return replace(options, pipeline=_joined(rest), insertions=(), schedule="")
 
 

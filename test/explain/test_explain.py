@@ -67,7 +67,7 @@ def test_every_node_and_edge_is_accounted_for_without_a_c_compiler(as_json, save
     edges = {(names[e["from_node"]], names[e["to_node"]]): e for e in found["unfused"]}
     assert list(edges) == [("Relu_3", "second"), ("twin#9", "scan")]
     assert edges["Relu_3", "second"]["bytes"] == 4 * 8 * 8 * 4
-    assert "rows" in edges["Relu_3", "second"]["reason"]
+    assert "window of 3x3" in edges["Relu_3", "second"]["reason"]
     assert "CumSum works on whole tensors" in edges["twin#9", "scan"]["reason"]
 
 

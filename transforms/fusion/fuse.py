@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,10 +11,11 @@ from xdsl.dialects.func import FuncOp
 from fusewright.core import extensions
 from fusewright.core import origin as origins
 from fusewright.core.errors import OptionError
-from fusewright.transforms.fusion.edges import Edges
+from fusewright.transforms.fusion import verdicts
+from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.parts import POLICIES
 from fusewright.transforms.fusion.policy import Fusion, FusionPolicy, Matches, fuse
-from fusewright.transforms.passes import FunctionPass
+from fusewright.transforms.passes import FunctionPass, Refusal
 
 
 def all_policies() -> list[type[FusionPolicy]]:
@@ -38,31 +40,62 @@ class Fuse(FunctionPass):
         }
 
     An analysis of each block chooses the kernels, and patterns then write them. Each edge between
-    two nodes gets a remark, which says why if it is left unfused.
+    two nodes gets a remark, which says why if it is left unfused: "cannot fuse", or "does not pay".
+
+    `merge` fuses edges that do not pay, and `split` keeps edges apart. They name an edge by the
+    places of its nodes, as in "3 4;7 9"; for `merge`, those of its remark.
     """
 
     name = "fuse"
     takes = "fusion"
     # The names of the policies that are disabled.
     without: tuple[str, ...] = ()
+    merge: str = ""
+    split: str = ""
 
     def __post_init__(self) -> None:
         known = [policy.name for policy in all_policies()]
         if unknown := set(self.without) - set(known):
             raise OptionError(f"fuse has no part {min(unknown)!r}; it has {', '.join(known)}")
+        _edges(f"{self.merge};{self.split}")
 
     def policies(self) -> list[FusionPolicy]:
-        return [_EveryEdge(), *(policy() for policy in all_policies())]
+        return [_EveryEdge(), *(policy() for policy in all_policies()), _Split(_edges(self.split))]
 
     def run(self, function: FuncOp) -> None:
-        fuse(function, self.policies(), self.without)
+        fuse(function, self.policies(), self.without, _edges(self.merge))
+
+
+def _edges(text: str) -> list[set[int]]:
+    if not re.fullmatch(r"[0-9 ;]*", text):
+        raise OptionError(f'expected the places of edges\' nodes, as in "3 4;7 9", found {text!r}')
+    return [set(map(int, part.split())) for part in text.split(";") if part.strip()]
+
+
+@dataclass(frozen=True)
+class _Split(FusionPolicy):
+    name = "split"
+    pairs: list[set[int]]
+
+    def _vetoes(self, edges: Edges) -> dict[Edge, Refusal]:
+        return {e: verdicts.SPLIT for pair in self.pairs for e in edges.all if _joins(e, pair)}
+
+
+def _joins(edge: Edge, pair: set[int]) -> bool:
+    """Whether an edge leads from one of two nodes to the other."""
+    made, reading = (pair.intersection(node.place for node in stage.origin) for stage in edge)
+    return len(made) == 1 and bool(reading - made)
 
 
 class _EveryEdge(FusionPolicy):
     name = Fuse.name
 
     def _matches(self, edges: Edges, fusion: Fusion, without: Collection[str]) -> Matches:
-        yield from fusion.unfused()
-        for edge in edges.all:
-            if edge.producer.origin != edge.reader.origin and fusion.outcome(edge) is None:
-                yield origins.merge(stage.origin[-1:] for stage in edge), None
+        yield from ((crossing.ends, crossing.decision.refusal) for crossing in fusion.crossings())
+        for producer, reader in (e for e in edges.all if e.producer.origin != e.reader.origin):
+            if fusion.outcome(Edge(producer, reader)) is not None:
+                continue
+            if len(fusion.homes[producer]) > 1:
+                yield origins.merge([producer.origin, reader.origin[-1:]]), verdicts.RECOMPUTED
+            else:
+                yield origins.merge([producer.origin[-1:], reader.origin[-1:]]), None

@@ -16,7 +16,7 @@ from xdsl.traits import Pure
 from fusewright.core import symbolic as sym
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis
-from fusewright.transforms.fusion import access
+from fusewright.transforms.fusion import access, verdicts
 from fusewright.transforms.fusion.flow import Kernel, renamed, uses
 from fusewright.transforms.passes import Refusal
 
@@ -167,7 +167,7 @@ class Grouper:
     def _merge(self, first: Kernel, second: Kernel, pairs: Mapping[str, str]) -> Kernel | Refusal:
         place = self._common_place(first, second)
         if place is None:
-            return Refusal("other work has to run between the two")
+            return verdicts.WORK_BETWEEN
         kernel = merged(first, second, pairs)
         if refusal := self.judge(kernel):
             return refusal

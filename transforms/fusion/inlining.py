@@ -20,6 +20,7 @@ from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
+from fusewright.transforms.fusion.verdicts import amount, unprofitable
 from fusewright.transforms.passes import Refusal
 
 # Terms. The C compiler's time grows faster than a body does.
@@ -72,7 +73,7 @@ class _Recipe(NamedTuple):
 
 
 class Inliner:
-    """The stages in `held` must stay as they are.
+    """The stages in `held` must stay as they are, and the edges in `forced` are inlined anyway.
 
     After `run`, `kept` has the reason for each stage that could have been inlined and was not,
     and `members` the given stages that went into each one that stays.
@@ -83,8 +84,9 @@ class Inliner:
         stages: Sequence[Stage],
         pinned: Collection[Hashable],
         held: Mapping[Hashable, Refusal],
+        forced: Collection[tuple[Stage, Stage]] = (),
     ) -> None:
-        self.stages, self.pinned, self.held = stages, pinned, held
+        self.stages, self.pinned, self.held, self.forced = stages, pinned, held, forced
         self.members: dict[Hashable, list[Stage]] = {}
         self.patterns = {stage.result.key: access.pattern_of(stage) for stage in stages}
         self.uses: dict[Hashable, dict[_Use, None]] = defaultdict(dict)
@@ -124,14 +126,18 @@ class Inliner:
         for given in reversed(self.stages):
             stage, key = given, given.result.key
             uses = list(self.uses.pop(key, ()))
+            for use in [*uses] if self.forced else ():
+                if any((stage, reader) in self.forced for reader in use.host.members):
+                    self._inline(stage, use)
+                    uses.remove(use)
             if not uses and key not in self.pinned:
                 continue
             if key in self.held:
                 self.kept[key] = self.held[key]
             elif stage.reduced:
                 stage = self._pull(stage, uses)
-            elif refusal := self._refusal(stage, uses):
-                self.kept[key] = refusal
+            elif why := self._drawback(stage, uses):
+                self.kept[key] = unprofitable(why)
             else:
                 for use in uses:
                     self._inline(stage, use)
@@ -156,33 +162,35 @@ class Inliner:
         host.members.append(stage)
         self._note_reads(host, host.expansions[read])
 
-    def _refusal(self, stage: Stage, uses: list[_Use]) -> Refusal | None:
+    def _drawback(self, stage: Stage, uses: list[_Use]) -> str | None:
         key = stage.result.key
-        if any(_divisions(use) > _MOST_DIVISIONS for use in uses):
-            return Refusal("the index arithmetic would cost more than a copy")
-        if any(len(use.read.guard) > _MOST_CONDITIONS for use in uses):
-            return Refusal("testing the bounds would cost more than a copy")
-        if any(use.read.guard for use in uses) and _parts(stage) > _MOST_PARTS:
-            return Refusal("it joins many parts, and its reader would have to pick among more")
+        if (most := max(map(_divisions, uses), default=0)) > _MOST_DIVISIONS:
+            return f"the index arithmetic, with {most} divisions, would cost more than a copy"
+        if (most := max((len(use.read.guard) for use in uses), default=0)) > _MOST_CONDITIONS:
+            return f"testing {most} bounds would cost more than a copy"
+        if any(use.read.guard for use in uses) and (parts := _parts(stage)) > _MOST_PARTS:
+            return f"it joins {parts} parts, and its reader would have to pick among more"
         if self.patterns[key] is Pattern.REINDEXING and not any(map(_keeps_growing, uses)):
             return None
         if key in self.pinned:
-            return Refusal("it is an output, or the input of an op that reads whole tensors")
+            return f"its {_size(stage)} are stored anyway, and the reader would compute them again"
         if any(use.host.size > _LARGEST_BODY for use in uses):
-            return Refusal(f"the kernel's body would grow past {_LARGEST_BODY} operations")
+            return f"the kernel's body would grow past {_LARGEST_BODY} operations"
         if sym.product(stage.result.shape) == 1 and len(uses) <= _CHEAP_WORK:
             return None
         if key in self.cheap and not any(use.host.is_busy for use in uses):
             return None
         if len(uses) > 1:
-            return Refusal(f"it is read in {len(uses)} places, and each would compute it again")
+            return (
+                f"it is read in {len(uses)} places, and each would compute its {_size(stage)} again"
+            )
         ((host, read),) = uses
         if (repeats := _repeats(stage, host, read)) > 1:
-            return Refusal(f"its reader would compute each element about {repeats} times")
+            return f"its reader would compute each element about {repeats} times"
         if key in self.epilogues and not _can_follow(host, read):
-            return Refusal("it costs less as the epilogue of the kernel before it")
+            return f"as an epilogue of the kernel before, it needs no pass over {_size(stage)}"
         if key in self.epilogues and _quantises(stage):
-            return Refusal("if a kernel has to end here, it should store these bytes")
+            return f"a kernel has to end here, and had best store these {_size(stage)} of integers"
         return None
 
     def _pull(self, stage: Stage, uses: list[_Use]) -> Stage:
@@ -196,6 +204,10 @@ class Inliner:
         host.expansions[read] = T.read(result, access.own_index(host.stage))
         body = T.inline(read, stage.axes, stage.body, host.stage.extents)
         return Stage(result, host.stage.axes, body, stage.origin)
+
+
+def _size(stage: Stage) -> str:
+    return amount(access.size_in_bytes(stage.result))
 
 
 def _quantises(stage: Stage) -> bool:

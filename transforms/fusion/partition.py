@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from fusewright.core.errors import OptionError
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
-from fusewright.transforms.fusion import access, profit
+from fusewright.transforms.fusion import access, profit, verdicts
 from fusewright.transforms.fusion.edges import Edges
 from fusewright.transforms.fusion.flow import Flow, Kernel, uses
 from fusewright.transforms.fusion.grouping import meeting_axes, merged, whole_tile
@@ -59,7 +59,7 @@ class Partition:
         """Why the groups of these stages cannot be one kernel."""
         group = self._joined(stages)
         if self._is_crossed(group):
-            return Refusal("other work has to run between the two")
+            return verdicts.WORK_BETWEEN
         return profit.illegal(self._kernel(group))
 
     def drawback(self, *stages: Stage) -> Refusal | None:

@@ -8,14 +8,14 @@ from typing import ClassVar, TypeAlias
 
 from xdsl.dialects.func import FuncOp
 
-from fusewright.core import origin as origins
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Origin
 from fusewright.core.target import Target
 from fusewright.dialects import program
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
-from fusewright.transforms.fusion import profit
+from fusewright.transforms.fusion import profit, verdicts
+from fusewright.transforms.fusion.crossings import Crossing, Decision, Forced
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Flow, Kernel, blocks, uses
 from fusewright.transforms.fusion.grouping import Grouper, whole_tile
@@ -23,9 +23,9 @@ from fusewright.transforms.fusion.inlining import Inliner
 from fusewright.transforms.fusion.partition import Partition
 from fusewright.transforms.fusion.regrouping import regroup
 from fusewright.transforms.graph.cleanup import remove_dead_ops
-from fusewright.transforms.passes import Refusal, remark
+from fusewright.transforms.passes import Outcome, Refusal, remark
 
-Matches: TypeAlias = Iterable[tuple[Origin, Refusal | None]]
+Matches: TypeAlias = Iterable[tuple[Origin, Outcome]]
 
 
 class FusionPolicy:
@@ -57,8 +57,13 @@ class FusionPolicy:
         return ()
 
 
-def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection[str] = ()) -> None:
-    """`without` names the policies that are disabled."""
+def fuse(
+    function: FuncOp,
+    policies: Sequence[FusionPolicy],
+    without: Collection[str] = (),
+    merges: Sequence[set[int]] = (),
+) -> None:
+    """`without` names the policies that are disabled, and `merges` the ends of edges to force."""
     target = program.target_of(function)
     enabled = [policy for policy in policies if policy.name not in without]
 
@@ -91,6 +96,9 @@ def fuse(function: FuncOp, policies: Sequence[FusionPolicy], without: Collection
             apart = Refusal(f"{policy.name} keeps them apart")
             vetoes |= {e: apart for e in edges.all if e.reader not in groups.group_of(e.producer)}
         fusion = Fusion(flow, vetoes, judge, groups=groups)
+        for places in merges:
+            forced = fusion.forcing(places)
+            fusion = Fusion(flow, vetoes, judge, groups=groups, forced=forced)
         for policy in enabled:
             for origin, refusal in policy._matches(edges, fusion, without):
                 remark(function, policy.report_name or policy.name, origin, refusal)
@@ -111,8 +119,10 @@ class Fusion:
         judge: Callable[[Kernel], Refusal | None],
         fixed: Collection[Kernel] = (),
         groups: Partition | None = None,
+        forced: Forced | None = None,
     ) -> None:
         self.block, self.judge, self.partition = flow.block, judge, groups
+        self.forced = forced or Forced()
         self.vetoes: dict[Stage, dict[Stage, Refusal]] = defaultdict(dict)
         for (producer, reader), refusal in vetoes.items():
             self.vetoes[producer][reader] = refusal
@@ -121,7 +131,7 @@ class Fusion:
         self.pinned = flow.pinned.union(*(uses(op) for op, k in items.items() if k in fixed))
         stages = [stage for kernel in free.values() for stage in kernel.stages]
         held = {edge.producer.result.key: refusal for edge, refusal in vetoes.items()}
-        self.inliner = Inliner(stages, self.pinned, held)
+        self.inliner = Inliner(stages, self.pinned, held, self.forced.inlined)
         grouper = Grouper(self._refusal)
         self.hosts = self.inliner.run()
         for op in items:
@@ -152,26 +162,62 @@ class Fusion:
                 return self.vetoes[producer][reader]
         if self.partition and len({*map(self.partition.group_of, self._members(kernel))}) > 1:
             return Refusal("the plug-in's algorithm keeps them apart")
+        if self.forced.shared and self.forced.allows(self._members(kernel)):
+            return profit.illegal(kernel)
         return self.judge(kernel)
 
-    def _why(self, key: Hashable, readers: Iterable[Stage]) -> Refusal:
-        declined = (self.declined.get((key, stage.result.key)) for stage in readers)
-        reasons = (r.reason for r in (self.inliner.kept.get(key), *declined) if r)
-        return Refusal("; ".join(dict.fromkeys(reasons)) or "other work has to run between the two")
+    def _decision(self, edge: Edge, key: Hashable, reader: Stage) -> Decision:
+        """The one refusal that keeps the tensor `key` out of the kernel of `reader`.
+
+        A stage that is stored anyway would share tiles, and any other would be inlined. Where
+        that way is impossible and the other only does not pay, the other decides.
+        """
+        if veto := self.vetoes.get(edge.producer, {}).get(edge.reader):
+            return Decision(veto, edge, False)
+        sharing = self.declined.get((key, reader.result.key), verdicts.WORK_BETWEEN)
+        inlining = None if key in self.inliner.held else self.inliner.kept.get(key)
+        is_stored = key in self.pinned or key in self.inliner.epilogues
+        is_possible = verdicts.verdict_of(sharing.reason) != verdicts.IMPOSSIBLE
+        if inlining and not (is_stored and is_possible):
+            return Decision(inlining, edge, True)
+        return Decision(sharing, edge, False)
 
     def outcome(self, edge: Edge) -> Refusal | None:
         """Why an edge from before fusion is left unfused, if it is."""
         readers = self.homes[edge.reader]
         if not readers or not set(readers).isdisjoint(self.homes[edge.producer]):
             return None
-        made = self.hosts.get(edge.producer.result.key, edge.producer)
-        return self._why(made.result.key, (stage for kernel in readers for stage in kernel.stages))
+        key = self.hosts.get(edge.producer.result.key, edge.producer).result.key
+        stages = [stage for kernel in readers for stage in kernel.stages]
+        host = next(s for s in stages if edge.reader in self.inliner.members[s.result.key])
+        return self._decision(edge, key, host).refusal
 
-    def unfused(self) -> Iterator[tuple[Origin, Refusal]]:
-        """The two ends of each edge between kernels, and why it is there."""
-        homes = {s.result.key: (kernel, s) for kernel in self.kernels for s in kernel.stages}
-        for kernel, stage in homes.values():
-            for key in dict.fromkeys(read.source.key for read in stage.reads):
-                if key in homes and homes[key][0] is not kernel:
-                    ends = origins.merge([homes[key][1].origin[-1:], stage.origin[-1:]])
-                    yield ends, self._why(key, [stage])
+    def crossings(self) -> Iterator[Crossing]:
+        """One for each tensor and each kernel that reads it from another, in the readers' order."""
+        members = {kernel: self._members(kernel) for kernel in self.kernels}
+        homes = {stage.result.key: kernel for kernel in self.kernels for stage in kernel.stages}
+        for kernel in self.kernels:
+            found: dict[Hashable, list[Decision]] = defaultdict(list)
+            for stage in kernel.stages:
+                for key in dict.fromkeys(read.source.key for read in stage.reads):
+                    if homes.get(key, kernel) is not kernel:
+                        edges = self._edges_into(stage, self.inliner.members[key][0])
+                        found[key] += (self._decision(edge, key, stage) for edge in edges)
+            for key, decisions in found.items():
+                edges = [decision.edge for decision in decisions]
+                yield Crossing(decisions[0], edges, members[homes[key]], members[kernel])
+
+    def _edges_into(self, host: Stage, producer: Stage) -> list[Edge]:
+        """From a stage to those that read it among the ones that make up `host`."""
+        members, key = self.inliner.members[host.result.key], producer.result.key
+        readers = [old for old in members if any(read.source.key is key for read in old.reads)]
+        return [Edge(producer, reader) for reader in reversed(readers or members[:1])]
+
+    def forcing(self, places: set[int]) -> Forced:
+        """What is forced so far, and the edges that do not pay between the nodes at `places`."""
+        forced = self.forced
+        for crossing in self.crossings():
+            verdict = verdicts.verdict_of(crossing.decision.refusal.reason)
+            if verdict == verdicts.UNPROFITABLE and {n.place for n in crossing.ends} == places:
+                forced = forced.including(crossing)
+        return forced

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from fusewright.core import symbolic as sym
 from fusewright.core.target import Target
+from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
-from fusewright.terms.contraction import Contraction
+from fusewright.terms.contraction import Contraction, windows
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
 from fusewright.transforms.fusion.flow import Kernel
+from fusewright.transforms.fusion.grouping import whole_tile
+from fusewright.transforms.fusion.verdicts import amount, impossible, unprofitable
 from fusewright.transforms.passes import Refusal
 
 # Stages. Each has tile-local memory and its own loops.
@@ -24,72 +28,118 @@ _SMALL_KERNEL = 1 << 15
 def illegal(kernel: Kernel) -> Refusal | None:
     """What the lowering cannot do. It can run any other kernel, if perhaps slowly."""
     if len(kernel.stages) > _MOST_STAGES:
-        return Refusal(f"a kernel holds at most {_MOST_STAGES} stages")
+        return impossible(f"a kernel holds at most {_MOST_STAGES} stages")
     return None
 
 
 def refusal(kernel: Kernel, target: Target) -> Refusal | None:
     if found := illegal(kernel):
         return found
-    if _has_small_feeder(kernel):
-        return Refusal(
-            "it is small and is broadcast, so sharing tiles would only constrain its reader"
+    why = _drawback(kernel, target)
+    return unprofitable(why) if why else None
+
+
+def _drawback(kernel: Kernel, target: Target) -> str | None:
+    widest = max(stage.points for stage in kernel.stages)
+    if small := _small_feeder(kernel, widest):
+        return (
+            f"{small.points} values are broadcast over {widest}, so sharing tiles would only "
+            "constrain their reader"
         )
     tiles = max(access.count(a for a in kernel.stages[0].axes if a.name in kernel.tile), 1)
     products = [*filter(None, map(access.contraction_of, kernel.stages))]
     if products:
-        return _product_refusal(kernel, products, tiles, target)
+        return _product_drawback(kernel, products, tiles, target)
     for stage in kernel.stages:
         whole = all(a.name in kernel.tile or a.extent == 1 for a in stage.axes)
         if not whole and access.pattern_of(stage) is Pattern.WINDOW:
-            return Refusal("the windows of neighbouring tiles overlap")
+            return (
+                f"tiles cannot be cut along windows of {access.count(stage.reduced)} elements, "
+                f"so there would be at most {tiles}"
+            )
     # A reduction to one value is a single tile wherever it is.
     divisible = [stage for stage in kernel.stages if stage.points > tiles]
     largest = max((access.count(stage.axes + stage.reduced) for stage in divisible), default=0)
-    if largest * 4 // tiles > target.l2 and tiles < _ENOUGH_TILES:
-        return Refusal("the reader needs so much of it at once that tiles would not fit the cache")
+    if (size := largest * 4 // tiles) > target.l2 and tiles < _ENOUGH_TILES:
+        return f"a tile would work on {amount(size)} at once, and L2 holds {amount(target.l2)}"
     return None
 
 
-def _has_small_feeder(kernel: Kernel) -> bool:
-    """Whether a stage that owes nothing to the kernel's large stages is far smaller than they."""
+def _small_feeder(kernel: Kernel, widest: int) -> Stage | None:
+    """A stage that owes nothing to the kernel's large stages, and is far smaller than they."""
     own = {stage.result.key for stage in kernel.stages}
-    widest = max(stage.points for stage in kernel.stages)
-    return widest > _SMALL_KERNEL and any(
-        stage.points * _ENOUGH_TILES <= widest
-        and not stage.reduced
-        and all(read.source.key not in own for read in stage.reads)
-        for stage in kernel.stages
-    )
+    for stage in kernel.stages if widest > _SMALL_KERNEL else ():
+        is_small = stage.points * _ENOUGH_TILES <= widest and not stage.reduced
+        if is_small and all(read.source.key not in own for read in stage.reads):
+            return stage
+    return None
 
 
-def _product_refusal(
+def _product_drawback(
     kernel: Kernel, products: list[Contraction], tiles: int, target: Target
-) -> Refusal | None:
+) -> str | None:
     tile = set(kernel.tile)
     own = {stage.result.key for stage in kernel.stages}
-    if any(read.source.key in own for product in products for read in T.reads(product.b)):
-        return Refusal("a matrix product needs all of its second operand before it starts")
-    if any(axis.name not in tile for product in products for axis in product.rows + product.batch):
-        return Refusal(
-            "the reader needs several rows at once, and a matrix product is tiled by rows"
-        )
+    for product in products:
+        if any(read.source.key in own for read in T.reads(product.b)):
+            size = amount(_operand_bytes(product))
+            return f"a matrix product needs all {size} of its second operand before it starts"
+    for product in products:
+        rows, batch = ([a for a in x if a.name not in tile] for x in (product.rows, product.batch))
+        if rows or batch:
+            kind = "pixels of a convolution" if product.is_windowed else "rows of a matrix product"
+            held = (
+                f"{access.count(rows)} {kind}" if rows else f"{access.count(batch)} matrix products"
+            )
+            return f"{_misfit(kernel)}, so one tile would have to hold {held}"
     if len({frozenset(axis.name for axis in product.rows) for product in products}) > 1:
-        return Refusal("the matrix products are tiled along different rows")
-    if len(products) > 1 and any(w.stride == 1 for p in products for w in p.sliding):
-        return Refusal("a convolution is faster by itself, with Winograd's algorithm")
+        counts = " and ".join(str(access.count(product.rows)) for product in products)
+        return f"the matrix products are tiled along different rows, of which they have {counts}"
+    for sliding in (product.sliding for product in products if len(products) > 1):
+        if any(window.stride == 1 for window in sliding):
+            taps = "x".join(str(window.tap.extent) for window in sliding)
+            return f"a window of {taps} can use Winograd's algorithm only in a kernel of its own"
     whole_rows = [p for p in products if any(axis.name not in tile for axis in p.columns)]
-    if any(product.is_windowed for product in whole_rows):
-        return Refusal("the convolution is faster in tiles of channels, and the reader needs all")
-    sizes = [access.count(p.columns + p.depth) * p.b.dtype.itemsize for p in whole_rows]
+    for product in (product for product in whole_rows if product.is_windowed):
+        return (
+            "a convolution is faster in tiles of channels, and here a tile would need all "
+            f"{access.count(product.columns)}"
+        )
+    sizes = [*map(_operand_bytes, whole_rows)]
     weights = [
         size
         for size, product in zip(sizes, whole_rows)
         if all(is_constant(read.source.key) for read in T.reads(product.b))
     ]
     if sum(weights) > target.l2 // 2 or (sum(sizes) > target.l2 // 2 and tiles < _ENOUGH_ROWS):
-        return Refusal(
-            f"each tile would need whole rows, and so {sum(sizes) >> 10} KiB of matrices, which "
-            "do not stay in the cache"
+        return (
+            f"each tile would need whole rows, and so {amount(sum(sizes))} of matrices, where "
+            f"{amount(target.l2 // 2)} stay in the cache"
         )
     return None
+
+
+def _operand_bytes(product: Contraction) -> int:
+    return access.count(product.columns + product.depth) * product.b.dtype.itemsize
+
+
+def _misfit(kernel: Kernel) -> str:
+    """What the last stage, which is the one that joins, does to the tiles of the others."""
+    *others, reader = kernel.stages
+    makers = {stage.result.key: stage for stage in others}
+    reads = [read for read in reader.reads if read.source.key in makers]
+    if found := [w for read in reads for w in windows(read, reader.axes, reader.reduced)]:
+        taps = "x".join(str(size) for size in {w.tap.name: w.tap.extent for w in found}.values())
+        return f"the reader's window of {taps} reaches across tiles"
+    indices = [i for read in reads for i in read.indices if not isinstance(i, int)]
+    if moved := [i for i in indices if sym.as_name(i) is None]:
+        is_linear = all(len({*sym.atoms(i)}) == 1 for i in moved)
+        return f"the reader takes it {'strided or shifted' if is_linear else 'in another shape'}"
+    if any(len({read.indices for read in reads if read.source.key is key}) > 1 for key in makers):
+        return "the reader takes it in two different orders"
+    if access.contraction_of(reader) is None:
+        if any(not read.symbols.isdisjoint(dict(reader.reduced)) for read in reads):
+            return "the reader reduces it"
+        if any(not read.symbols.issuperset(whole_tile(reader.axes)) for read in reads):
+            return "the reader broadcasts it"
+    return "the two kernels are cut along different axes"

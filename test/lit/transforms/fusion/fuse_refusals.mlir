@@ -1,13 +1,13 @@
 // RUN: fusewright-opt %s --split-input-file -p 'set-target{target="x86-64-v3"},convert-graph-to-fusion,fuse' | filecheck %s
 
 // One case for each reason that fuse gives for leaving an edge between two kernels. A remark has
-// first why the producer is not inlined, if it could be, and then why the two do not share tiles.
+// the one that decided: why the producer is not inlined, or why the two do not share tiles.
 
 // Each reshape of a transpose multiplies the divisions in an index.
 // CHECK-LABEL:   @shuffles(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the index arithmetic would cost more than a copy{{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: the index arithmetic, with 29 divisions, would cost more than a copy"
 func.func @shuffles(%x: !graph.tensor<f32[630, 1430]>) -> !graph.tensor<f32[910, 990]> {
   %t0 = graph.transpose %x [1, 0] : f32[1430, 630]
   %r0 = graph.reshape %t0 [1001, 900] : f32[1001, 900]
@@ -28,7 +28,7 @@ func.func @shuffles(%x: !graph.tensor<f32[630, 1430]>) -> !graph.tensor<f32[910,
 // CHECK-LABEL:   @many_borders(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "testing the bounds would cost more than a copy{{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: testing 18 bounds would cost more than a copy"
 func.func @many_borders(%x: !graph.tensor<f32[3, 3, 3, 3, 3, 3, 3, 3, 3]>, %v: !graph.tensor<f32[]>) -> !graph.tensor<f32[5, 5, 5, 5, 5, 5, 5, 5, 5]> {
   %e = graph.exp %x : f32[3, 3, 3, 3, 3, 3, 3, 3, 3]
   %p = graph.pad %e, %v before [1, 1, 1, 1, 1, 1, 1, 1, 1] after [1, 1, 1, 1, 1, 1, 1, 1, 1] : f32[5, 5, 5, 5, 5, 5, 5, 5, 5]
@@ -41,7 +41,7 @@ func.func @many_borders(%x: !graph.tensor<f32[3, 3, 3, 3, 3, 3, 3, 3, 3]>, %v: !
 // CHECK-LABEL:   @output(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "it is an output, or the input of an op that reads whole tensors; {{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: a matrix product needs all 256 B of its second operand before it starts"
 func.func @output(%x: !graph.tensor<f32[8, 8]>) -> (!graph.tensor<f32[8, 8]>, !graph.tensor<f32[8, 8]>) {
   %e = graph.exp %x : f32[8, 8]
   %p = graph.matmul %x, %e : f32[8, 8]
@@ -54,7 +54,7 @@ func.func @output(%x: !graph.tensor<f32[8, 8]>) -> (!graph.tensor<f32[8, 8]>, !g
 // CHECK-LABEL:   @long_body(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the kernel's body would grow past 400 operations; {{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: the kernel's body would grow past 400 operations"
 func.func @long_body(%x: !graph.tensor<f32[1, 1024]>) -> !graph.tensor<f32[141, 1024]> {
   %e = graph.exp %x : f32[1, 1024]
   %c = graph.concat %e, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x axis 0 : f32[141, 1024]
@@ -67,7 +67,7 @@ func.func @long_body(%x: !graph.tensor<f32[1, 1024]>) -> !graph.tensor<f32[141, 
 // CHECK-LABEL:   @read_twice(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "it is read in 2 places, and each would compute it again; {{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: it is read in 2 places, and each would compute its 256 B again"
 func.func @read_twice(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
   %e = graph.exp %x : f32[8, 8]
   %p = graph.matmul %e, %e : f32[8, 8]
@@ -80,7 +80,7 @@ func.func @read_twice(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> 
 // CHECK-LABEL:   @window(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "its reader would compute each element about 3 times; the windows of neighbouring tiles overlap"
+// CHECK:         "fuse" outcome declined reason "does not pay: its reader would compute each element about 3 times"
 func.func @window(%x: !graph.tensor<f32[1, 4, 32]>) -> !graph.tensor<f32[1, 4, 30]> {
   %e = graph.exp %x : f32[1, 4, 32]
   %p = graph.pool %e max window [3] strides [1] dilations [1] pads [0, 0] : f32[1, 4, 30]
@@ -93,7 +93,7 @@ func.func @window(%x: !graph.tensor<f32[1, 4, 32]>) -> !graph.tensor<f32[1, 4, 3
 // CHECK-LABEL:   @epilogue(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "it costs less as the epilogue of the kernel before it; {{.*}}"
+// CHECK:         "fuse" outcome declined reason "does not pay: a matrix product needs all 256 B of its second operand before it starts"
 func.func @epilogue(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
   %m = graph.matmul %x, %x : f32[8, 8]
   %r = graph.relu %m : f32[8, 8]
@@ -107,7 +107,7 @@ func.func @epilogue(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
 // CHECK-LABEL:   @many_stages(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "{{.*}}a kernel holds at most 24 stages"
+// CHECK:         "fuse" outcome declined reason "does not pay: it is read in 2 places, and each would compute its 256 B again"
 func.func @many_stages(%y0: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
   %s0 = graph.reduce %y0 add axes [1] : f32[8, 1]
   %y1 = graph.div %y0, %s0 : f32[8, 8]
@@ -144,7 +144,7 @@ func.func @many_stages(%y0: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]
 // CHECK-LABEL:   @small_feeder(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "{{.*}}it is small and is broadcast, so sharing tiles would only constrain its reader"
+// CHECK:         "fuse" outcome declined reason "does not pay: its reader would compute each element about 256 times"
 func.func @small_feeder(%x: !graph.tensor<f32[256, 256]>, %row: !graph.tensor<f32[256]>) -> !graph.tensor<f32[256, 256]> {
   %e = graph.exp %row : f32[256]
   %y = graph.add %x, %e : f32[256, 256]
@@ -157,7 +157,7 @@ func.func @small_feeder(%x: !graph.tensor<f32[256, 256]>, %row: !graph.tensor<f3
 // CHECK-LABEL:   @too_large(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the reader needs so much of it at once that tiles would not fit the cache"
+// CHECK:         "fuse" outcome declined reason "does not pay: a tile would work on 4096 KiB at once, and L2 holds 512 KiB"
 func.func @too_large(%x: !graph.tensor<f32[1024, 1024]>) -> !graph.tensor<f32[1024, 1024]> {
   %s = graph.reduce %x add axes [0, 1] : f32[1, 1]
   %y = graph.div %x, %s : f32[1024, 1024]
@@ -170,7 +170,7 @@ func.func @too_large(%x: !graph.tensor<f32[1024, 1024]>) -> !graph.tensor<f32[10
 // CHECK-LABEL:   @second_operand(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "a matrix product needs all of its second operand before it starts"
+// CHECK:         "fuse" outcome declined reason "does not pay: a matrix product needs all 256 B of its second operand before it starts"
 func.func @second_operand(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
   %m = graph.matmul %x, %x : f32[8, 8]
   %p = graph.matmul %x, %m : f32[8, 8]
@@ -183,7 +183,7 @@ func.func @second_operand(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 
 // CHECK-LABEL:   @across_rows(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the reader needs several rows at once, and a matrix product is tiled by rows"
+// CHECK:         "fuse" outcome declined reason "does not pay: the reader reduces it, so one tile would have to hold 8 rows of a matrix product"
 func.func @across_rows(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[1, 8]> {
   %m = graph.matmul %x, %x : f32[8, 8]
   %s = graph.reduce %m add axes [0] : f32[1, 8]
@@ -196,7 +196,7 @@ func.func @across_rows(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[1, 8]>
 // CHECK-LABEL:   @different_rows(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the matrix products are tiled along different rows"
+// CHECK:         "fuse" outcome declined reason "does not pay: the matrix products are tiled along different rows, of which they have 8 and 16"
 func.func @different_rows(%x: !graph.tensor<f32[2, 8, 8]>, %w: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[2, 8, 8]> {
   %m = graph.matmul %x, %x : f32[2, 8, 8]
   %p = graph.matmul %m, %w : f32[2, 8, 8]
@@ -209,7 +209,7 @@ func.func @different_rows(%x: !graph.tensor<f32[2, 8, 8]>, %w: !graph.tensor<f32
 // CHECK-LABEL:   @winograd(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "a convolution is faster by itself, with Winograd's algorithm"
+// CHECK:         "fuse" outcome declined reason "does not pay: a window of 3 can use Winograd's algorithm only in a kernel of its own"
 func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 8, 30]> {
   %w = graph.constant weight "w" : f32[8, 8, 1]
   %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
@@ -223,7 +223,7 @@ func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8
 // CHECK-LABEL:   @all_channels(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "the convolution is faster in tiles of channels, and the reader needs all"
+// CHECK:         "fuse" outcome declined reason "does not pay: a convolution is faster in tiles of channels, and here a tile would need all 8"
 func.func @all_channels(%x: !graph.tensor<f32[1, 8, 32]>, %w: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 1, 30]> {
   %a = graph.conv %x, %w groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
   %s = graph.reduce %a add axes [1] : f32[1, 1, 30]
@@ -236,7 +236,7 @@ func.func @all_channels(%x: !graph.tensor<f32[1, 8, 32]>, %w: !graph.tensor<f32[
 // CHECK-LABEL:   @large_weights(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "each tile would need whole rows, and so 2048 KiB of matrices, which do not stay in the cache"
+// CHECK:         "fuse" outcome declined reason "does not pay: each tile would need whole rows, and so 2048 KiB of matrices, where 256 KiB stay in the cache"
 func.func @large_weights(%x: !graph.tensor<f32[128, 512]>) -> !graph.tensor<f32[128, 512]> {
   %w = graph.constant weight "w" : f32[512, 512]
   %a = graph.matmul %x, %w : f32[128, 512]
@@ -250,7 +250,7 @@ func.func @large_weights(%x: !graph.tensor<f32[128, 512]>) -> !graph.tensor<f32[
 // CHECK-LABEL:   @work_between(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "other work has to run between the two"
+// CHECK:         "fuse" outcome declined reason "cannot fuse: other work has to run between the two"
 func.func @work_between(%x: !graph.tensor<f32[2, 8, 2]>) -> !graph.tensor<f32[2, 8, 1]> {
   %s = graph.reduce %x add axes [2] : f32[2, 8, 1]
   %c = graph.scan %s add : f32[2, 8, 1]
@@ -296,4 +296,80 @@ func.func @many_parts(%x: !graph.tensor<f32[2]>) -> !graph.tensor<f32[36]> {
   %a = graph.concat %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x, %x axis 0 : f32[34]
   %b = graph.concat %a, %x axis 0 : f32[36]
   func.return %b : !graph.tensor<f32[36]>
+}
+
+// -----
+
+// The scan stands between them, so only computing it again could fuse them.
+// CHECK-LABEL:   @output_after_work(
+// CHECK-COUNT-2:   fusion.kernel
+// CHECK-NOT:       fusion.kernel
+// CHECK:         "fuse" outcome declined reason "does not pay: its 128 B are stored anyway, and the reader would compute them again"
+func.func @output_after_work(%x: !graph.tensor<f32[2, 8, 2]>) -> !graph.tensor<f32[2, 8, 2]> {
+  %e = graph.exp %x : f32[2, 8, 2]
+  %c = graph.scan %e add : f32[2, 8, 2]
+  %y = graph.add %e, %c : f32[2, 8, 2]
+  func.return %y : !graph.tensor<f32[2, 8, 2]>
+}
+
+// -----
+
+// An output is stored anyway, so it could only share tiles with the pool.
+// CHECK-LABEL:   @stored_window(
+// CHECK-COUNT-2:   fusion.kernel
+// CHECK-NOT:       fusion.kernel
+// CHECK:         "fuse" outcome declined reason "does not pay: tiles cannot be cut along windows of 3 elements, so there would be at most 4"
+func.func @stored_window(%x: !graph.tensor<f32[1, 4, 32]>) -> (!graph.tensor<f32[1, 4, 32]>, !graph.tensor<f32[1, 4, 30]>) {
+  %e = graph.exp %x : f32[1, 4, 32]
+  %p = graph.pool %e max window [3] strides [1] dilations [1] pads [0, 0] : f32[1, 4, 30]
+  func.return %e, %p : !graph.tensor<f32[1, 4, 32]>, !graph.tensor<f32[1, 4, 30]>
+}
+
+// -----
+
+// So could this row with the sum that it is broadcast over.
+// CHECK-LABEL:   @stored_feeder(
+// CHECK-COUNT-2:   fusion.kernel
+// CHECK-NOT:       fusion.kernel
+// CHECK:         "fuse" outcome declined reason "does not pay: 256 values are broadcast over 65536, so sharing tiles would only constrain their reader"
+func.func @stored_feeder(%x: !graph.tensor<f32[256, 256]>, %row: !graph.tensor<f32[256]>) -> (!graph.tensor<f32[256]>, !graph.tensor<f32[256, 256]>) {
+  %e = graph.exp %row : f32[256]
+  %y = graph.add %x, %e : f32[256, 256]
+  func.return %e, %y : !graph.tensor<f32[256]>, !graph.tensor<f32[256, 256]>
+}
+
+// -----
+
+// No product can be inlined, and 25 are too many for one kernel.
+// CHECK-LABEL:   @many_products(
+// CHECK-COUNT-2:   fusion.kernel
+// CHECK-NOT:       fusion.kernel
+// CHECK:         "fuse" outcome declined reason "cannot fuse: a kernel holds at most 24 stages"
+func.func @many_products(%y0: !graph.tensor<f32[8, 8]>, %w: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 8]> {
+  %y1 = graph.matmul %y0, %w : f32[8, 8]
+  %y2 = graph.matmul %y1, %w : f32[8, 8]
+  %y3 = graph.matmul %y2, %w : f32[8, 8]
+  %y4 = graph.matmul %y3, %w : f32[8, 8]
+  %y5 = graph.matmul %y4, %w : f32[8, 8]
+  %y6 = graph.matmul %y5, %w : f32[8, 8]
+  %y7 = graph.matmul %y6, %w : f32[8, 8]
+  %y8 = graph.matmul %y7, %w : f32[8, 8]
+  %y9 = graph.matmul %y8, %w : f32[8, 8]
+  %y10 = graph.matmul %y9, %w : f32[8, 8]
+  %y11 = graph.matmul %y10, %w : f32[8, 8]
+  %y12 = graph.matmul %y11, %w : f32[8, 8]
+  %y13 = graph.matmul %y12, %w : f32[8, 8]
+  %y14 = graph.matmul %y13, %w : f32[8, 8]
+  %y15 = graph.matmul %y14, %w : f32[8, 8]
+  %y16 = graph.matmul %y15, %w : f32[8, 8]
+  %y17 = graph.matmul %y16, %w : f32[8, 8]
+  %y18 = graph.matmul %y17, %w : f32[8, 8]
+  %y19 = graph.matmul %y18, %w : f32[8, 8]
+  %y20 = graph.matmul %y19, %w : f32[8, 8]
+  %y21 = graph.matmul %y20, %w : f32[8, 8]
+  %y22 = graph.matmul %y21, %w : f32[8, 8]
+  %y23 = graph.matmul %y22, %w : f32[8, 8]
+  %y24 = graph.matmul %y23, %w : f32[8, 8]
+  %y25 = graph.matmul %y24, %w : f32[8, 8]
+  func.return %y25 : !graph.tensor<f32[8, 8]>
 }

@@ -66,9 +66,9 @@ func.func @needed_between(%x: !graph.tensor<i32[2, 2]>) -> !graph.tensor<i64[2, 
 }
 
 // FLOAT:   graph.remark "FIXPIPEFUSIONPASS" outcome applied from [0 MatMul "m", 1 Add "a"]
-// FLOAT:   graph.remark "FIXPIPEFUSIONPASS" outcome declined reason "{{.*}}several rows{{.*}}" from [7 MatMul "m", 8 Add "y"]
+// FLOAT:   graph.remark "FIXPIPEFUSIONPASS" outcome declined reason "does not pay: {{.*}} rows of a matrix product" from [7 MatMul "m", 8 Add "y"]
 // INTEGER: graph.remark "FIXPIPEAPREQUANTFUSIONPASS" outcome applied from [3 MatMulInteger "m", 4 Cast "c"]
-// INTEGER: graph.remark "FIXPIPEAPREQUANTFUSIONPASS" outcome declined reason "{{.*}}several rows{{.*}}" from [9 MatMulInteger "p", 10 Add "z"]
+// INTEGER: graph.remark "FIXPIPEAPREQUANTFUSIONPASS" outcome declined reason "does not pay: {{.*}} rows of a matrix product" from [9 MatMulInteger "p", 10 Add "z"]
 // CAST:    graph.remark "TransdataCastFusionPass" outcome applied from [5 Transpose "t", 6 Cast "c"]
-// CAST:    graph.remark "TransdataCastFusionPass" outcome declined reason "{{.*}}has to run between{{.*}}" from [11 Cast "c", 12 Transpose "t"]
-// WITHOUT: graph.remark "fuse" outcome declined reason "FIXPIPEFUSIONPASS is disabled{{.*}}" from [0 MatMul "m", 2 Relu "r"]
+// CAST:    graph.remark "TransdataCastFusionPass" outcome declined reason "does not pay: its 32 B are stored anyway{{.*}}" from [11 Cast "c", 12 Transpose "t"]
+// WITHOUT: graph.remark "fuse" outcome declined reason "FIXPIPEFUSIONPASS is disabled" from [0 MatMul "m", 1 Add "a"]
