@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fusewright.core import files
 from fusewright.core import text as texts
+from fusewright.core.cases import FIRST_CASE, Case
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import InputError, ModelError
 from fusewright.core.metadata import ModelMetadata
@@ -116,45 +117,45 @@ def _by_content(data: bytes, path: Path | None) -> _Opened:
 def read(
     source: ModelSource | ModuleOp,
     shapes: Shapes,
-    fed: Collection[str] = (),
+    case: Case = FIRST_CASE,
     usage: Usage | None = None,
 ) -> ModuleOp:
-    """`shapes` fixes the inputs' sizes. The optional inputs in `fed` become real ones."""
+    """`shapes` fixes the inputs' sizes. `case` settles what the model leaves open."""
     if isinstance(source, ModuleOp):
         return source
     usage = usage or Usage()
     if traced := program_in(hub.locate(source)):
         # A buffer that is a state must be a real input.
-        source, fed = traced, {*fed, *traced.defaults.keys() & usage.state}
-    module = _module(source, shapes, fed, usage.is_decoder)
+        source, case = traced, Case((*case.fed, *traced.defaults.keys() & usage.state))
+    module = _module(source, shapes, case, usage.is_decoder)
     if usage.is_decoder:
         use_as_decoder(program.main_function(module))
     elif usage.state:
         keep_state(program.main_function(module), usage.state)
         if renamed := own_lengths(program.main_function(module)):
-            module = _module(source, {**shapes, **renamed}, fed, False)
+            module = _module(source, {**shapes, **renamed}, case, False)
             keep_state(program.main_function(module), usage.state)
     return module
 
 
-def _module(
-    source: ModelSource, shapes: Shapes, fed: Collection[str], is_decoder: bool
-) -> ModuleOp:
+def _module(source: ModelSource, shapes: Shapes, case: Case, is_decoder: bool) -> ModuleOp:
     with _opened(source) as (model, storage):
         if isinstance(model, onnx.ModelProto):
             if is_decoder:
                 shapes = {**decoders.shapes_of(model.graph), **shapes}
-            return import_model(model, storage, shapes, fed, decoders.FIXED if is_decoder else {})
+            return import_model(model, storage, shapes, case, decoders.FIXED if is_decoder else {})
     path = storage.path
     if is_decoder:
         raise ModelError(f"{path} is no ONNX model, which a language model must be")
+    if case.shapes or case.facts:
+        raise ModelError("only an ONNX model can be compiled for other shapes or ranks")
     if isinstance(model, Program):
         from fusewright.frontends.torch.importer import import_program
 
-        return import_program(model, shapes, fed)
-    if fed:
+        return import_program(model, shapes, case.fed)
+    if case.fed:
         raise InputError(
-            f"the optional input {min(fed)!r} is a constant in {path}; to feed it, compile "
+            f"the optional input {min(case.fed)!r} is a constant in {path}; to feed it, compile "
             "the ONNX model itself"
         )
     if isinstance(model, bytes):

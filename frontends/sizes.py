@@ -19,7 +19,8 @@ from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
 from fusewright.dialects.base import Op, origin_of, outline, set_origin
-from fusewright.dialects.graph.builder import AnyOp, Builder, Tensor
+from fusewright.dialects.graph.assuming import AssumingBuilder
+from fusewright.dialects.graph.builder import AnyOp, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.movement import ReshapeOp, SliceOp, TransposeOp
 from fusewright.dialects.graph.values import BindOp, CheckOp, ConstantOp, SizesOp
@@ -56,7 +57,7 @@ def _is_long(*sizes: Index) -> bool:
     return any(len(str(size)) > _LONG_SIZE for size in sizes) or sym.depth(*sizes) > _DEEP_SIZE
 
 
-class BoundedBuilder(Builder):
+class BoundedBuilder(AssumingBuilder):
     """The builder of the frontends. It refuses an op before anything is computed from it."""
 
     # The origin of the latest ops, and how many in a row have had it.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -22,6 +22,7 @@ from fusewright.caching.models import cached
 from fusewright.core import files
 from fusewright.core import target as targets
 from fusewright.core import text as texts
+from fusewright.core.cases import FIRST_CASE, Case, OpenInputsError
 from fusewright.core.collector import collecting_seldom
 from fusewright.core.debug import Debug
 from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
@@ -35,6 +36,7 @@ from fusewright.runtime import image as image_files
 from fusewright.runtime.image import Image
 from fusewright.runtime.model import Engine, Model, Recipe
 from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
+from fusewright.runtime.variants import Variants, may_be_needed
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -136,11 +138,11 @@ def load(
     )
 
 
-def compile_with(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Model:
+def compile_with(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Model:
     if hasattr(source, "regions") and (options.shapes or options.usage != Usage()):
         raise OptionError("the model is IR, whose shapes are set; leave out shapes and state")
     with loading.activated(options.plugins):
-        return _compile(captured(hub.locate(source)), options, fed)
+        return _compile(captured(hub.locate(source)), options, case)
 
 
 def _own(source: Any) -> Any:
@@ -152,26 +154,42 @@ def _own(source: Any) -> Any:
     return copies.copy_of(source)
 
 
-def _compile(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
+def _compile(source: ModelSource, options: Options, case: Case) -> Model:
     if saved := _saved(source, options):
         if options.backend == "c" and options.target not in ("native", saved.target.name):
-            return _model(_rebuilt(saved, options.target), options.threads, None)
+            return _model(
+                saved.each(partial(_rebuilt, target=options.target)), options.threads, None
+            )
         name = source if isinstance(source, Path) else "the model"
-        return _restore(replace(saved, backend=options.backend), options.threads, None, name)
+        saved = saved.each(partial(replace, backend=options.backend))
+        return _restore(saved, options.threads, None, name)
+    try:
+        return _compile_source(source, options, case)
+    except OpenInputsError as error:
+        if options.usage != Usage():
+            raise
+        from fusewright.frontends import reading
 
+        target, metadata = targets.resolve(options.target), reading.metadata_of(source)
+        image = Image.without_code(error.signature, target, metadata)
+        return _model(image, options.threads, _later(source, options, case, error.signature))
+
+
+def _compile_source(source: ModelSource, options: Options, case: Case) -> Model:
     if options.backend == "interpreter":
-        return _interpreted(_own(source), options, fed)
+        return _interpreted(_own(source), options, case)
 
     def build() -> Image:
-        return _build(_own(source), tuned(source, options, fed), fed)
+        return _build(_own(source), tuned(source, options, case), case)
 
     toolchain.compiler(targets.resolve(options.target))
-    key = partial(keys.compile_key, source, options, fed)
+    key = partial(keys.compile_key, source, options, case)
     image = build() if options.debug else cached(key, build, options.plugins)
-    return _model(image, options.threads, _with_optional(source, options, fed, image.signature))
+    is_open = may_be_needed(image.signature, image.messages)
+    return _model(image, options.threads, _later(source, options, case, image.signature, is_open))
 
 
-def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image:
+def _build(source: ModelSource, options: Options, case: Case) -> Image:
     with collecting_seldom():
         from fusewright.backends import images
         from fusewright.core.progress import Progress
@@ -186,7 +204,7 @@ def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image
     ):
         with collecting_seldom():
             metadata = reading.metadata_of(source)
-            module = _read(source, options, fed, runner, progress)
+            module = _read(source, options, case, runner, progress)
             _run_passes(module, options, "loop", runner, progress, native.add)
             with runner.timing("Gathering the image"):
                 image = native.without_code(module, report_of(module), metadata)
@@ -197,7 +215,7 @@ def _build(source: ModelSource, options: Options, fed: Collection[str]) -> Image
     return image
 
 
-def _interpreted(source: ModelSource, options: Options, fed: Collection[str]) -> Model:
+def _interpreted(source: ModelSource, options: Options, case: Case) -> Model:
     """The same path with the other backend. The image is made only if the model is saved."""
     from fusewright.backends import images
     from fusewright.backends.interpreter import Interpreter
@@ -207,12 +225,13 @@ def _interpreted(source: ModelSource, options: Options, fed: Collection[str]) ->
 
     with Progress() as progress:
         metadata = reading.metadata_of(source)
-        module = lower(source, options, "loop", progress, fed)
+        module = lower(source, options, "loop", progress, case)
     gathered = images.gather_weights(module)  # The module could not run meanwhile.
     engine, report = Interpreter(module), report_of(module)
     image = cache(partial(images.for_interpreter, module, report, metadata, gathered))
-    again = _with_optional(source, options, fed, engine.signature)
-    return Model(engine.signature, engine, report, again, Recipe(image, options.threads, _restore))
+    variants = Variants(_later(source, options, case, engine.signature), {})
+    recipe = Recipe(image, options.threads, _restore)
+    return Model(engine.signature, engine, report, variants, recipe)
 
 
 def lower(
@@ -220,7 +239,7 @@ def lower(
     options: Options,
     level: str,
     progress: Progress,
-    fed: Collection[str] = (),
+    case: Case = FIRST_CASE,
 ) -> ModuleOp:
     """The path as far as the end of a level. IR text counts as being at the end of its own."""
     from fusewright.frontends.saved import module_of
@@ -230,11 +249,13 @@ def lower(
     if saved := _saved(found, options):
         if level != "loop":
             raise OptionError(f"a saved model is at the loop level, which is past {level}")
+        if not saved.ir:
+            raise ModelError("the saved model has code only in its variants; give the ONNX model")
         return module_of(saved, None if options.target == "native" else options.target)
     with loading.activated(options.plugins):
-        options = tuned(found, options, fed)
+        options = tuned(found, options, case)
         with Runner(options.debug) as runner:
-            module = _read(found, options, fed, runner, progress)
+            module = _read(found, options, case, runner, progress)
             _run_passes(module, options, level, runner, progress)
     return module
 
@@ -251,7 +272,7 @@ def _within_memory() -> Iterator[None]:
 def _read(
     source: ModelSource | ModuleOp,
     options: Options,
-    fed: Collection[str],
+    case: Case,
     runner: Runner,
     progress: Progress,
 ) -> ModuleOp:
@@ -261,7 +282,7 @@ def _read(
     pipeline.disabled_passes(options.disable)  # A wrong name need not wait for a large model.
     progress.show("reading", 0)
     with runner.timing("Reading"):
-        return reading.read(source, options.shapes, fed, options.usage)
+        return reading.read(source, options.shapes, case, options.usage)
 
 
 @_within_memory()
@@ -288,15 +309,23 @@ def _show_files(progress: Progress, done: int, count: int) -> None:
     progress.show("compiling C", _PASSES_SHARE + (1 - _PASSES_SHARE) * done / count)
 
 
-def _with_optional(
-    source: ModelSource, options: Options, fed: Collection[str], signature: Signature
-) -> Callable[[frozenset[str]], Model] | None:
-    """How to compile the model again, with some of its optional inputs as real ones."""
-    if fed or not signature.optional:
+def _later(
+    source: ModelSource, options: Options, case: Case, signature: Signature, is_open: bool = True
+) -> Callable[[Case], Model] | None:
+    """How to compile the model for another case. That keeps its source, so only if it `is_open`."""
+    is_open = is_open and (isinstance(source, Path | bytes) or hasattr(source, "opset_import"))
+    if case != FIRST_CASE or not (is_open or signature.optional):
         return None
-    # The caller may change a ModelProto or the working folder before that compile.
-    kept = source.absolute() if isinstance(source, Path) else copy.copy(source)
-    return partial(compile_with, kept, options)
+    # The caller may change a ModelProto, a file or the working folder before that compile.
+    if isinstance(source, Path):
+        return partial(_variant_of_file, source.absolute(), files.stamp(source), options)
+    return partial(compile_with, copy.copy(source), options)
+
+
+def _variant_of_file(path: Path, stamp: object, options: Options, case: Case) -> Model:
+    if not path.exists() or files.stamp(path) != stamp:
+        raise ModelError(f"{path} has changed or gone since it was compiled. Compile it again.")
+    return compile_with(path, options, case)
 
 
 def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
@@ -307,11 +336,11 @@ def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
     if _saved(found := hub.locate(source), options):
         raise OptionError("a saved model is compiled already, so no pass runs on it")
     with loading.activated(options.plugins):
-        module = reading.read(found, options.shapes, (), options.usage)
-        return planning.text_for(module, tuned(found, options, ()), level)
+        module = reading.read(found, options.shapes, usage=options.usage)
+        return planning.text_for(module, tuned(found, options, FIRST_CASE), level)
 
 
-def tuned(source: ModelSource, options: Options, fed: Collection[str] = ()) -> Options:
+def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Options:
     """With `tune`, the same options with the schedule that measures fastest."""
     if not options.tune:
         return options
@@ -325,7 +354,7 @@ def tuned(source: ModelSource, options: Options, fed: Collection[str] = ()) -> O
     def build(schedule: str, part: ModuleOp | None) -> Model:
         settings = plain if part is None else alone
         settings = replace(settings, schedule=f"{settings.schedule}\n{schedule}")
-        image = _build(_own(source if part is None else part), settings, fed)
+        image = _build(_own(source if part is None else part), settings, case)
         return _model(image, options.threads, None)
 
     def tiled(part: ModuleOp) -> ModuleOp:
@@ -333,7 +362,7 @@ def tuned(source: ModelSource, options: Options, fed: Collection[str] = ()) -> O
 
     with loading.activated(options.plugins), Progress() as progress:
         source = captured(hub.locate(source))
-        module = lower(_own(source), plain, "fusion", progress, fed)
+        module = lower(_own(source), plain, "fusion", progress, case)
         with Progress.hidden():
             found = tuning.best_schedule(module, tuning.Compiler(build, tiled), seconds, progress)
     return replace(options, tune=False, schedule=f"{options.schedule}\n{found}".lstrip())
@@ -373,14 +402,18 @@ def _rebuilt(image: Image, target: str) -> Image:
             built = native.without_code(module, image.report, image.metadata)
             return native.linked(built, partial(_show_files, progress))
 
+    if not image.ir:
+        return image
     content = image.ir, image.checksum, image.metadata
     return cached(partial(keys.build_key, content, Options(target=target)), build)
 
 
-def _model(image: Image, threads: int | None, with_optional: Any) -> Model:
-    engine: Engine
+def _model(image: Image, threads: int | None, build: Any) -> Model:
+    engine: Engine | None
     count = thread_count(threads)
-    if image.backend == "interpreter":
+    if not image.ir:
+        engine = None
+    elif image.backend == "interpreter":
         from fusewright.backends.interpreter import Interpreter
         from fusewright.frontends.saved import module_of
 
@@ -390,31 +423,30 @@ def _model(image: Image, threads: int | None, with_optional: Any) -> Model:
     else:
         code = NativeCode(image.library, image.weights, image.messages)
         engine = NativeEngine(code, image.signature, count)
+    known = {case: _restore(variant, threads, None) for case, variant in image.variants}
     recipe = Recipe(lambda: image, threads, _restore)
-    return Model(image.signature, engine, image.report, with_optional, recipe)
+    return Model(image.signature, engine, image.report, Variants(build, known), recipe)
 
 
-def _restore(
-    image: Image, threads: int | None, with_optional: Any, name: object = "the model"
-) -> Model:
+def _restore(image: Image, threads: int | None, build: Any, name: object = "the model") -> Model:
     """A model that runs on this machine, whichever one the image was built for.
 
     Pickled models name this function.
     """
     thread_count(threads)
-    if image.backend == "interpreter":
-        return _model(image, threads, with_optional)
+    if image.backend == "interpreter" or not image.ir:
+        return _model(image, threads, build)
     if missing := targets.missing_features(image.target):
         cause = f"was built for {image.target.name}, and this CPU lacks {', '.join(missing)}"
     elif not image.library:
         cause = "holds no native code"
     else:
         try:
-            return _model(image, threads, with_optional)
+            return _model(image, threads, build)
         except ToolchainError as error:
             cause = f"has code that this system cannot load ({error.__cause__})"
     try:
-        model = _model(_rebuilt(image, "native"), threads, with_optional)
+        model = _model(image.each(partial(_rebuilt, target="native")), threads, build)
     except Error as error:
         raise type(error)(f"{name} {cause}, and it cannot be built again: {error}") from error
     warn(f"{name} {cause}, so it was built again. Compiling its source here may give faster code.")

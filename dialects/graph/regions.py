@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Block, Region
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -16,6 +16,7 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.base import Op, require
+from fusewright.dialects.graph.assuming import assume
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.control import IfOp, LoopOp, YieldOp
 from fusewright.terms.term import Axis
@@ -34,6 +35,10 @@ class Step(NamedTuple):
     rows: Sequence[Tensor] = ()
     until: Guard = ranges.NEVER
     parts: Sequence[Tensor] = ()
+
+
+_Body: TypeAlias = Callable[[Index, list[Tensor]], Step]
+_Results: TypeAlias = tuple[list[Tensor], list[Tensor]]
 
 
 @contextmanager
@@ -71,13 +76,14 @@ def _new_size(b: Builder, names: list[str], hint: str = "size") -> Index:
     return sym.symbol(names[-1])
 
 
+class RanksError(UnsupportedError):
+    """Values that take each other's place differ in rank."""
+
+
 def _require_alike(a: Tensor, b: Tensor, what: str) -> None:
     require(a.dtype == b.dtype, f"expected {what} of one element type, found {a} and {b}")
     if a.rank != b.rank:
-        raise UnsupportedError(
-            f"{what} differ in rank, {a} and {b}, and a rank must be known at compile time. If the "
-            "inputs' sizes decide it, fix them with `shapes`."
-        )
+        raise RanksError(f"{what} differ in rank, {a} and {b}; reshape them to one rank")
 
 
 def branch(
@@ -112,14 +118,39 @@ def branch(
     return [*map(b.tensor, b.insert(op).results)]
 
 
-def repeat(
-    b: Builder, limit: Index, initial: Sequence[Tensor], body: Callable[[Index, list[Tensor]], Step]
-) -> tuple[list[Tensor], list[Tensor]]:
+def repeat(b: Builder, limit: Index, initial: Sequence[Tensor], body: _Body) -> _Results:
     """The last state, and the stacked rows and then the joined parts, of up to `limit` iterations.
 
     `body` gets the iteration's number and the state. It is called anew whenever it shows that a
-    size of the state changes, which then becomes a symbol.
+    size of the state changes, which then becomes a symbol. An iteration that changes a rank of the
+    state is built by itself, before the loop.
     """
+    return _repeat(b, limit, initial, body, usually_runs=True)
+
+
+def _repeat(
+    b: Builder, limit: Index, initial: Sequence[Tensor], body: _Body, usually_runs: bool
+) -> _Results:
+    try:
+        return _with_fixed_ranks(b, limit, initial, body)
+    except RanksError:
+        runs = assume(b, [limit - 1], usually_runs)
+    if not runs:
+        return _with_fixed_ranks(b, 0, initial, lambda n, old: body(n, old)._replace(state=old))
+    first = body(0, list(initial))
+    goes_on = sym.minimum(-sym.minimum(0, *first.until), 1)
+    left = ranges.simplify(sym.maximum(limit - 1, 0) * goes_on, {})
+    state, rest = _repeat(b, left, first.state, lambda n, old: body(n + 1, old), False)
+    # The stacks of a loop that never runs have no sizes of their own.
+    rows = [
+        b.concat([row.unsqueeze(0), stack.reshape((stack.shape[0], *row.shape))], 0)
+        for row, stack in zip(first.rows, rest)
+    ]
+    parts = zip(first.parts, rest[len(rows) :], strict=True)
+    return state, [*rows, *(b.concat(pair, 0) for pair in parts)]
+
+
+def _with_fixed_ranks(b: Builder, limit: Index, initial: Sequence[Tensor], body: _Body) -> _Results:
     if limit == 1:
         step = body(0, list(initial))
         return list(step.state), [*(row.unsqueeze(0) for row in step.rows), *step.parts]

@@ -40,8 +40,8 @@ are compared with the transform in f64, and are not counted as passes.
 
 ## Values that only the run knows
 
-Shapes, axes, pads, steps, scales and bounds may be inputs, or computed from inputs. Only ranks are
-fixed, so a shape or a list of axes must have a length that is known at compile time. Constants give
+Shapes, axes, pads, steps, scales and bounds may be inputs, or computed from inputs. A shape or a list
+of axes whose length varies takes a [variant](../using/dynamic-models.md#variants) for each. Constants give
 faster code: a Resize whose scales are fed interpolates along every axis.
 
 ## Where the standard leaves a choice
@@ -51,7 +51,7 @@ faster code: a Resize whose scales are fed interpolates along every axis.
 | Random ops, Dropout in training mode | A draw is a hash of the seed, the element's place and the iteration of each loop around it. With a seed, every run gives the same draws. Without one, each run and each call of a function draws anew. |
 | ReduceMean of no elements | It is 0. |
 | Reshape | A 0 that is a constant or data copies the input's size, and that axis takes no part in working out a -1. A size that is computed from other sizes means itself when it is 0. So an empty batch stays empty. |
-| Squeeze without axes | A symbolic size stays. A run in which it is 1 is an error, since the rank would change. |
+| Squeeze without axes | It drops every size that is 1 in the run, by a [variant](../using/dynamic-models.md#variants) for each case. |
 | Resize | Coordinates and sizes are worked out in f32, as in ONNX Runtime. Interpolated integers are rounded to nearest. |
 | AveragePool with `ceil_mode` and `count_include_pad` | Taps past the padding do not count, as in PyTorch and ONNX Runtime. In a dilated window they do, as in the standard's tests and unlike ONNX Runtime. |
 | ConvTranspose with `auto_pad` SAME | The result's size is the input's times the stride, as the standard says, even with a window shorter than the stride, where ONNX Runtime's is smaller. |

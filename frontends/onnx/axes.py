@@ -1,4 +1,4 @@
-"""Lists of axes, which may be fed. Their length, and so every rank, is known before the run."""
+"""Lists of axes, which may be fed. Their length, and so every rank, is fixed in each case."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
-from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.base import require
+from fusewright.dialects.graph.assuming import length_of
 from fusewright.dialects.graph.builder import Operand, Tensor
 
 
@@ -20,24 +20,15 @@ def distinct(x: Tensor, axes: Iterable[int]) -> list[int]:
 
 def is_fed(x: Tensor | None) -> bool:
     """Whether a list's elements are not all numbers at compile time."""
-    return x is not None and x.size != 0 and x.array is None
-
-
-def length(axes: Tensor) -> int:
-    if not isinstance(count := axes.size, int):
-        raise UnsupportedError(
-            f"the length of its list {axes} decides a rank, and only the run knows it. Fix that "
-            "length with the shapes option."
-        )
-    return count
+    return x is not None and length_of(x) != 0 and x.array is None
 
 
 def _matches(axes: Tensor, rank: int) -> Tensor:
     """[length, rank]: whether each entry of the list names each axis."""
-    b, column = axes.builder, axes.to(I64).reshape((length(axes), 1))
+    b, column = axes.builder, axes.to(I64).reshape((length_of(axes), 1))
     matches = (column + rank).where(column < 0, column).equals(b.iota(rank))
     named = matches.reduce("max", [0]).to(I64).reduce("add", [1])
-    b.check_all(named.equals(length(axes)), f"expected distinct axes from {-rank} to {rank - 1}")
+    b.check_all(named.equals(length_of(axes)), f"expected distinct axes from {-rank} to {rank - 1}")
     return matches
 
 
@@ -50,14 +41,14 @@ def spread(axes: Tensor, rank: int, *lists: tuple[Tensor, Operand]) -> list[Tens
     """For each (values, default), [rank]: an axis's value if it is listed, or else the default."""
     matches = _matches(axes, rank)
     listed = matches.reduce("max", [0]).reshape((rank,))
-    columns = (values.to(I64).reshape((length(axes), 1)) for values, _ in lists)
+    columns = (values.to(I64).reshape((length_of(axes), 1)) for values, _ in lists)
     chosen = (column.where(matches, 0).reduce("add", [0]).reshape((rank,)) for column in columns)
     return [values.where(listed, default) for values, (_, default) in zip(chosen, lists)]
 
 
 def _places(kept: Tensor, count: int) -> Tensor:
     """[rank, count]: whether each axis is the first kept one, the second, and so on."""
-    b, rank = kept.builder, length(kept)
+    b, rank = kept.builder, length_of(kept)
     earlier = b.iota(rank) < b.iota(rank).along(0, 2)
     return (earlier & kept).to(I64).reduce("add", [1]).equals(b.iota(count)) & kept.along(0, 2)
 
@@ -66,12 +57,12 @@ def squeeze(x: Tensor, axes: Tensor) -> Tensor:
     b, gone = x.builder, flags(axes, x.rank)
     sizes = b.sizes(x.shape)
     b.check_all(~gone | sizes.equals(1), f"expected axes of size 1 in {x}")
-    places = _places(~gone, max(x.rank - length(axes), 0))
+    places = _places(~gone, max(x.rank - length_of(axes), 0))
     return x.reshape(b.indices(sizes.along(0, 2).where(places, 0).reduce("add", [0]), signed=False))
 
 
 def unsqueeze(x: Tensor, axes: Tensor) -> Tensor:
-    b, places = x.builder, _places(~flags(axes, x.rank + length(axes)), x.rank)
+    b, places = x.builder, _places(~flags(axes, x.rank + length_of(axes)), x.rank)
     return x.reshape(b.indices(b.sizes(x.shape).where(places, 1).reduce("mul", [1]), signed=False))
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import onnx
 from xdsl.dialects.builtin import ModuleOp
@@ -11,15 +13,19 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 from xdsl.rewriter import InsertPoint
 
+from fusewright.core import symbolic as sym
+from fusewright.core.cases import FIRST_CASE, Case, OpenInputsError
+from fusewright.core.dtypes import F32
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
 from fusewright.frontends import sizes
-from fusewright.frontends.onnx import census, halves, loading, schemas
+from fusewright.frontends.onnx import census, halves, loading, openings, schemas
 from fusewright.frontends.onnx.boundary import Boundary
 from fusewright.frontends.onnx.encodings import NeedsLettersError
-from fusewright.frontends.onnx.ports import InputReader, Size, port_type
+from fusewright.frontends.onnx.node import MisfitError
+from fusewright.frontends.onnx.ports import InputReader, Size, declared_shape, port_type
 from fusewright.frontends.onnx.scope import Scope, functions_of
 from fusewright.frontends.onnx.storage import Storage
 
@@ -54,35 +60,64 @@ def import_model(
     model: onnx.ModelProto,
     storage: Storage,
     shapes: Mapping[str, Sequence[Size]],
-    fed: Collection[str] = (),
+    case: Case = FIRST_CASE,
     fixed: Mapping[str, float] | None = None,
 ) -> ModuleOp:
-    """The model in the graph dialect. Optional inputs are constants, but for those in `fed`.
+    """The model in the graph dialect. Optional inputs are constants, unless the case feeds them.
 
     The inputs in `fixed` are constants too, full of one value each.
     """
     _require_opset(model)
-    with suppress(NeedsLettersError):
-        return _imported(model, storage, shapes, fed, fixed or {}, spells=False)
+    build = partial(_in_case, model, storage, shapes, fixed or {})
     try:
-        return _imported(model, storage, shapes, fed, fixed or {}, spells=True)
-    except NeedsLettersError:
-        raise UnsupportedError(
-            "a model that reads the letters of strings cannot take strings in a sequence, or as "
-            "the keys of a map"
-        ) from None
+        return build(case)
+    except MisfitError as error:
+        # The inputs may be meant otherwise than they are declared, which a run will show.
+        constant = {tensor.name for tensor in model.graph.initializer}
+        left = [x for x in model.graph.input if x.name not in shapes and x.name not in constant]
+        for reading in () if case.shapes else openings.other_readings(left):
+            with suppress(ModelError):
+                build(case._replace(shapes=tuple(reading.items())))
+                break
+        else:
+            raise
+        return build(case, cause=str(error))
+
+
+def _in_case(
+    model: onnx.ModelProto,
+    storage: Storage,
+    shapes: Mapping[str, Sequence[Size]],
+    fixed: Mapping[str, float],
+    case: Case,
+    cause: str = "",
+) -> ModuleOp:
+    build = partial(_imported, model, storage, shapes, fixed, case, cause)
+    for spells in (False, True):
+        with suppress(NeedsLettersError):
+            return openings.with_good_guesses(partial(build, spells), dict(case.facts))
+    raise UnsupportedError(
+        "a model that reads the letters of strings cannot take strings in a sequence, or as the "
+        "keys of a map"
+    )
 
 
 def _imported(
     model: onnx.ModelProto,
     storage: Storage,
     shapes: Mapping[str, Sequence[Size]],
-    fed: Collection[str],
     fixed: Mapping[str, float],
+    case: Case,
+    cause: str,
     spells: bool,
+    facts: Mapping[str, bool],
+    guessed: dict[str, bool],
 ) -> ModuleOp:
-    graph, block = model.graph, Block()
-    scope = Scope.of(model, sizes.BoundedBuilder(InsertPoint.at_end(block)), storage)
+    """With a `cause`, or an input that has no shape, it only raises OpenInputsError."""
+    graph, block, fed, anew = model.graph, Block(), case.fed, dict(case.shapes)
+    b = sizes.BoundedBuilder(InsertPoint.at_end(block))
+    b.start_case(facts, guessed)
+    scope = Scope.of(model, b, storage)
     boundary = Boundary(scope.b, spells)
     scope.require_supported(graph.node)
     if not graph.output:
@@ -94,8 +129,8 @@ def _imported(
     unfed = {tensor.name for tensor in defaults_of(model)} & constant & shapes.keys()
     InputReader({n: shapes[n] for n in unfed}).ports([v for v in graph.input if v.name in unfed])
     declared, shapes = boundary.plain_inputs(
-        [v for v in graph.input if v.name not in constant],
-        {name: shape for name, shape in shapes.items() if name not in unfed},
+        [openings.redeclared(v, anew) for v in graph.input if v.name not in constant],
+        {name: shape for name, shape in shapes.items() if name not in {*unfed, *anew}},
     )
     reader, scope.vocabulary.is_open = InputReader(shapes), bool(boundary.strings)
     inputs = reader.ports(declared)
@@ -106,7 +141,30 @@ def _imported(
         for tensor in defaults_of(model)
         if tensor.name not in fed
     ]
+    strings = [
+        v.name
+        for v in graph.input
+        if v.name in constant and v.type.tensor_type.elem_type == _STRING
+    ]
 
+    def signature_with(outputs: Iterable[Port]) -> Signature:
+        return Signature(
+            tuple(inputs),
+            tuple(outputs),
+            tuple(optional),
+            reader.labels,
+            tuple(dict.fromkeys(strings + boundary.strings)),
+            tuple(scope.vocabulary.ids),
+            forms=tuple(boundary.forms.values()),
+        )
+
+    if cause or reader.shapeless:
+        cause = cause or f"the input {reader.shapeless[0]!r} has no shape"
+        strings += [v.name for v in graph.output if v.type.tensor_type.elem_type == _STRING]
+        raise OpenInputsError(
+            f"{cause}. Give the inputs' shapes with `shapes`, or run the model, which finds them.",
+            signature_with(map(_declared_output, graph.output)),
+        )
     for port in inputs:
         block.insert_arg(TensorType.of(port.dtype, port.shape), len(block.args))
     function = FuncOp("main", (block.arg_types, ()), Region(block))
@@ -119,23 +177,17 @@ def _imported(
     function.update_function_type()
     halves.compute_in_f32(function)
     sizes.check_in_run(function)
-    strings = [
-        v.name
-        for v in graph.input
-        if v.name in constant and v.type.tensor_type.elem_type == _STRING
-    ]
-    signature = Signature(
-        tuple(inputs),
-        tuple(Port(name, x.dtype, x.shape) for name, x in results),
-        tuple(optional),
-        reader.labels,
-        tuple(dict.fromkeys(strings + boundary.strings)),
-        tuple(scope.vocabulary.ids),
-        draws=program.uses_seed(function),
-        forms=tuple(boundary.forms.values()),
-    )
-    program.set_signature(function, signature)
+    signature = signature_with(Port(name, x.dtype, x.shape) for name, x in results)
+    program.set_signature(function, replace(signature, draws=program.uses_seed(function)))
     return module
+
+
+def _declared_output(value: onnx.ValueInfoProto) -> Port:
+    """All that is known of it before any node is imported."""
+    code = value.type.tensor_type.elem_type
+    sizes = declared_shape(value) or ()
+    shape = tuple(size if isinstance(size, int) else sym.symbol("unknown_") for size in sizes)
+    return Port(value.name, port_type(code) if code and _can_feed(code) else F32, shape)
 
 
 def _require_opset(model: onnx.ModelProto) -> None:

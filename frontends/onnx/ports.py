@@ -30,6 +30,8 @@ class InputReader:
     def __init__(self, shapes: Mapping[str, Sequence[Size]]) -> None:
         self.shapes = shapes
         self.labels: dict[str, str] = {}
+        # The inputs that have no shape, and so were read as scalars.
+        self.shapeless: list[str] = []
         self._symbols: dict[str, Index] = {}
 
     def ports(self, inputs: Sequence[onnx.ValueInfoProto]) -> list[Port]:
@@ -65,13 +67,14 @@ class InputReader:
             )
         if name not in self.shapes:
             if declared is None:
-                raise ModelError(f"the input {name!r} has no shape; give it one with `shapes`")
-            return declared
+                self.shapeless.append(name)
+            return declared or []
         given = self.shapes[name]
         if not isinstance(given, tuple | list) or not all(map(_is_size, given)):
             raise OptionError(f"the shape of {name!r} must be a list of sizes, found {given!r}")
         sizes: list[Size] = [int(s) if isinstance(s, Integral) else s for s in given]
-        if declared is not None and (
+        # Some exporters write [] for a rank that they do not know.
+        if declared and (
             len(declared) != len(sizes)
             or any(isinstance(old, int) and old != new for old, new in zip(declared, sizes))
         ):

@@ -26,6 +26,7 @@ from fusewright.core.errors import RunError, UnsupportedError
 from fusewright.dialects import bodies, buffers, loop, program, scalar
 from fusewright.dialects.lanes import lane_combiner
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_in, lanes_of
+from fusewright.runtime import stopping
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
 
@@ -125,6 +126,7 @@ class Interpreter:
 def _run_block(block: Block, scope: _Scope) -> None:
     if not scope.active.any():
         return
+    stopping.check()
     for op in block.ops:
         taken = scope.exit.taken
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache as once
 from importlib.util import find_spec
@@ -17,6 +17,7 @@ from fusewright.backends.c import toolchain
 from fusewright.caching.digests import digest_of
 from fusewright.core import cache, files
 from fusewright.core import target as targets
+from fusewright.core.cases import Case
 from fusewright.extending.sources import Sources
 from fusewright.options import Options
 
@@ -24,7 +25,7 @@ _SOURCE = re.compile(r"\w+\.(py|c|h)")
 _LIBRARIES = ("ml_dtypes", "numpy", "onnx", "xdsl")
 
 
-def compile_key(source: Any, options: Options, fed: Collection[str]) -> str | None:
+def compile_key(source: Any, options: Options, case: Case) -> str | None:
     """None if the files that the compile reads are not all known.
 
     That is so for formats other than ONNX, and for a plug-in that is given as an object.
@@ -36,7 +37,7 @@ def compile_key(source: Any, options: Options, fed: Collection[str]) -> str | No
     except (OSError, ValueError):
         return None  # The reader has a better message.
     plugins = Sources(options.plugins)
-    return None if content is None else build_key(content, options, sorted(fed), plugins.key())
+    return None if content is None else build_key(content, options, case, plugins.key())
 
 
 def build_key(content: object, options: Options, *more: object) -> str:

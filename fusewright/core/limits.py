@@ -18,7 +18,7 @@ class Limit(NamedTuple):
             )
 
 
-_FIX_SIZES = "Fix the inputs' sizes with `shapes`"
+_FIX_SIZES = "Simplify its arithmetic on sizes or, if the inputs give those, fix them with `shapes`"
 
 # With those of subgraphs, and those of a function once for each call.
 NODES = Limit(1_000_000, "nodes", "Split the model, or export what it repeats as a Loop")

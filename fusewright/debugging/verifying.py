@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import VerifyException
 
-from fusewright.core import dtypes, extensions
+from fusewright.core import cases, dtypes, extensions
 from fusewright.core import target as targets
 from fusewright.core.debug import Debug
 from fusewright.core.dtypes import Array
@@ -158,6 +158,8 @@ class Verifier:
         except (RunError, IndexError) as error:
             if isinstance(error, IndexError) and extensions.caused(error):
                 raise
+            if cases.is_check(str(error)):
+                raise UnsupportedError("its inputs need another variant") from error
             name = function.sym_name.data
             raise RunError(
                 f"verify-each cannot run @{name} to begin with: {_cause(error)}"

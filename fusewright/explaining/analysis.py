@@ -129,7 +129,7 @@ def analyse(
     source: Path, options: Options, progress: Progress, with_text: bool = False
 ) -> Analysis:
     progress.show("reading", 0)
-    module = reading.read(source, options.shapes, (), options.usage)
+    module = reading.read(source, options.shapes, usage=options.usage)
     inline_kernels(module)
     level = levels.level_of(module)
     if levels.between("fusion", level):

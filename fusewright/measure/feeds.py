@@ -143,10 +143,9 @@ def complete(
         else:
             return {**given, **made}
     listed = ", ".join(f"{name} {spell(array)}" for name, array in made.items())
-    raise RunError(
-        f"{failure}. The run had seeded inputs ({listed}); give real ones with --input, or other "
-        "sizes with --shape."
-    )
+    is_open = any(not isinstance(size, int) for info in missing for size in info.shape)
+    cure = "give real ones with --input" + ", or other sizes with --shape" * is_open
+    raise RunError(f"{failure}. The run had seeded inputs ({listed}); {cure}.") from failure
 
 
 def save(file: BinaryIO, arrays: Mapping[str, Array]) -> None:

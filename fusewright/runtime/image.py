@@ -6,9 +6,10 @@ import hashlib
 import mmap
 import os
 import struct
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +17,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fusewright.core import weights as blocks
+from fusewright.core.cases import Case
 from fusewright.core.dtypes import U8, Array, DType
 from fusewright.core.errors import ModelError
 from fusewright.core.metadata import ModelMetadata
@@ -26,13 +28,14 @@ from fusewright.runtime import records
 
 MAGIC = b"\x89FWM\r\n\x1a\n"
 # Version 2 only adds `Match.choice` and shared origins, so a version 1 header is read as it is.
-FORMAT_VERSION = 2
+# Version 3 only adds variants, and so a file without any is written as version 2.
+FORMAT_VERSION = 3
 # Bytes. The weights start at a multiple of this, and are summed in pieces of this size.
 PAGE = 4096
 # The magic, the version, and the sizes of the header, the library, the IR and the weights.
 _PREAMBLE = struct.Struct("<8s5Q")
 _DIGEST_SIZE = hashlib.sha256().digest_size
-_SECTIONS = ("library", "ir", "weights")
+_SECTIONS = ("library", "ir", "weights", "variants")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,20 @@ class Image:
     # The text of the loop level, deflated.
     ir: bytes
     weights: Array
+    # Its compiles for other cases. In a file, each follows the one before at the next page.
+    variants: tuple[tuple[Case, Image], ...] = ()
+
+    @staticmethod
+    def without_code(signature: Signature, target: Target, metadata: ModelMetadata) -> Image:
+        """For a model that only its variants can run."""
+        nothing = np.empty(0, U8)
+        report, digest = Report((), {}), checksum(nothing)
+        return Image("c", target, signature, report, metadata, (), {}, digest, b"", b"", nothing)
+
+    def each(self, change: Callable[[Image], Image]) -> Image:
+        """This image and its variants, all changed."""
+        variants = tuple((case, change(image)) for case, image in self.variants)
+        return replace(change(self), variants=variants)
 
     def named_weights(self) -> dict[str, Array]:
         return {
@@ -63,17 +80,21 @@ class Image:
     def _front(self) -> bytes:
         """All of the file that comes before the weights."""
         names = (field.name for field in fields(self) if field.name not in _SECTIONS)
-        header = records.dumps({name: getattr(self, name) for name in names})
+        cases = {"cases": [tuple(case) for case, _ in self.variants]} if self.variants else {}
+        header = records.dumps({name: getattr(self, name) for name in names} | cases)
         rest = len(self.library) + len(self.ir) + _PREAMBLE.size + _DIGEST_SIZE
         header += b" " * (-(len(header) + rest) % PAGE)
         parts = (header, self.library, self.ir)
-        front = _PREAMBLE.pack(MAGIC, FORMAT_VERSION, *map(len, parts), len(self.weights))
+        front = _PREAMBLE.pack(MAGIC, 3 if cases else 2, *map(len, parts), len(self.weights))
         front += b"".join(parts)
         return front + hashlib.sha256(front).digest()
 
     def write(self, file: BinaryIO) -> None:
         file.write(self._front)
         file.write(self.weights.data)
+        for before, (_, variant) in zip((self, *(x for _, x in self.variants)), self.variants):
+            file.write(bytes(-len(before.weights) % PAGE))
+            variant.write(file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         stream = BytesIO()
@@ -89,23 +110,40 @@ def checksum(weights: Array) -> str:
 
 
 def from_bytes(data: bytes) -> Image:
-    return _read(BytesIO(data), len(data), "the model", mapped=False, verify=True)
+    return _read_all(BytesIO(data), len(data), "the model", mapped=False, verify=True)
 
 
 def from_file(path: Path, *, mapped: bool, verify: bool) -> Image:
     """The weights are `mapped` or else read, and `verify` compares them with their checksum."""
     try:
         with path.open("rb") as file:
-            return _read(file, os.fstat(file.fileno()).st_size, str(path), mapped, verify)
+            return _read_all(file, os.fstat(file.fileno()).st_size, str(path), mapped, verify)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ModelError(f"cannot read {path}: {cause}. Give the path of a saved model.") from error
 
 
-def _read(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
-    def refusal(cause: str) -> ModelError:
-        return ModelError(f"{name} {cause}. Copy it again, or compile and save the model again.")
+def _refusal(name: str, cause: str) -> ModelError:
+    return ModelError(f"{name} {cause}. Copy it again, or compile and save the model again.")
 
+
+def _read_all(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
+    image, cases, end = _read(file, size, name, mapped, verify)
+    variants = []
+    for case in cases:
+        file.seek(end + -end % PAGE)
+        variant, _, end = _read(file, size, name, mapped, verify)
+        variants.append((case, variant))
+    if size != end:
+        raise _refusal(name, f"is truncated or damaged: it has {size} bytes, not {end}")
+    return replace(image, variants=tuple(variants))
+
+
+def _read(
+    file: Any, size: int, name: str, mapped: bool, verify: bool
+) -> tuple[Image, list[Case], int]:
+    """The image where the file stands, the cases of those that follow it, and its end."""
+    refusal, first = partial(_refusal, name), file.tell()
     front = file.read(_PREAMBLE.size)
     if not MAGIC.startswith(front[: len(MAGIC)]):
         raise ModelError(
@@ -120,8 +158,8 @@ def _read(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
             f"{name} has format version {version}, and this fusewright reads up to "
             f"{FORMAT_VERSION}. Upgrade fusewright, or compile and save the model again."
         )
-    start = _PREAMBLE.size + sum(sizes) + _DIGEST_SIZE
-    if size != start + weight_bytes:
+    start = first + _PREAMBLE.size + sum(sizes) + _DIGEST_SIZE
+    if size < start + weight_bytes:
         raise refusal(f"is truncated or damaged: it has {size} bytes, not {start + weight_bytes}")
     header, library, ir = map(file.read, sizes)
     if hashlib.sha256(front + header + library + ir).digest() != file.read(_DIGEST_SIZE):
@@ -136,9 +174,11 @@ def _read(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
         weights = blocks.aligned_empty((weight_bytes,), U8)
         file.readinto(weights)
     try:
-        image = Image(**records.loads(header), library=library, ir=ir, weights=weights)
-    except (ValueError, TypeError, KeyError) as error:
+        members = records.loads(header)
+        cases = [Case(*case) for case in members.pop("cases", ())]
+        image = Image(**members, library=library, ir=ir, weights=weights)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise refusal(f"has a header that this fusewright cannot read ({error})") from error
     if verify and checksum(weights) != image.checksum:
         raise refusal("is damaged: its weights do not match their checksum")
-    return image
+    return image, cases, start + weight_bytes

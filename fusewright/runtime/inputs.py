@@ -83,6 +83,17 @@ def as_input(value: Any, port: Port) -> Array:
     return np.require(array, port.dtype, ["C", "A", "E"])
 
 
+class SizesError(InputError):
+    """The inputs' shapes are not the declared ones."""
+
+
+def wrong_shape(info: TensorInfo, found: tuple[int, ...]) -> SizesError:
+    return SizesError(
+        f"the input {info.name!r} must have the shape {list(info.shape)}, not {list(found)}; "
+        "reshape it, or use a model that leaves those sizes open"
+    )
+
+
 def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[str, int]:
     """The value of each symbol that the inputs' shapes give."""
     values: dict[str, int] = {}
@@ -94,20 +105,15 @@ def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[st
     for port, shape in distinct.values():
         fixed = ((size, found) for size, found in zip(port.shape, shape) if isinstance(size, int))
         if len(shape) != len(port.shape) or any(size != found for size, found in fixed):
-            expected = list(describe(port, signature).shape)
             shape = shape[: len(shape) - (signature.form_of(port.name).element == "text")]
-            raise InputError(
-                f"the input {port.name!r} must have the shape {expected}, not {list(shape)}; "
-                "reshape it, or compile the model for that shape"
-            )
+            raise wrong_shape(describe(port, signature), shape)
         if math.prod(filter(None, shape)) > limits.TENSOR_BYTES.most:
             raise InputError(f"the shape of the input {port.name!r} is too large: {list(shape)}")
         for name, found in zip(map(sym.as_name, port.shape), shape):
             if name and values.setdefault(name, found) != found:
-                raise InputError(
+                raise SizesError(
                     f"the size {signature.labels.get(name, name)!r} is {values[name]} in the input "
-                    f"{givers[name]!r} and {found} in {port.name!r}. Make them equal, or give "
-                    "the sizes different names with the shapes option."
+                    f"{givers[name]!r} and {found} in {port.name!r}"
                 )
             givers.setdefault(name or "", port.name)
     return values

@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fusewright.core import files
+from fusewright.core import cases, files
 from fusewright.core import symbolic as sym
+from fusewright.core.cases import Case, FedMiss, Miss
 from fusewright.core.dtypes import Array, DType
-from fusewright.core.errors import InputError, OptionError, RunError
+from fusewright.core.errors import OptionError, RunError
 from fusewright.core.report import Report
 from fusewright.core.signature import SEED, Signature
 from fusewright.core.symbolic import Shape
@@ -26,6 +28,7 @@ from fusewright.runtime.seeds import next_seed
 from fusewright.runtime.state import Held
 from fusewright.runtime.stream import Stream
 from fusewright.runtime.strings import Vocabulary
+from fusewright.runtime.variants import Variants, shape_miss
 
 
 class Engine(Protocol):
@@ -34,7 +37,7 @@ class Engine(Protocol):
 
 
 class Recipe(NamedTuple):
-    """How to make a model again: `restore` takes the image, the threads and `with_optional`."""
+    """How to make a model again: `restore` takes the image, the threads and `build`."""
 
     image: Callable[[], Image]
     threads: int | None
@@ -73,13 +76,13 @@ class Model:
     def __init__(
         self,
         signature: Signature,
-        engine: Engine,
+        engine: Engine | None,
         report: Report,
-        with_optional: Callable[[frozenset[str]], Model] | None = None,
+        variants: Variants[Model] | None = None,
         recipe: Recipe | None = None,
         seeds: Callable[[], int] = next_seed,
     ) -> None:
-        """`with_optional` compiles the model again, with some optional inputs as real ones."""
+        """`variants` serve the runs that the engine's code is not for. There may be no code yet."""
         self.inputs = checks.describe_all(signature.inputs, signature)
         self.outputs = checks.describe_all(signature.outputs, signature)
         self.report = report
@@ -88,10 +91,10 @@ class Model:
         self._vocabulary = Vocabulary(signature) if signature.strings else None
         self._forms = Forms(signature) if signature.forms else None
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
-        self._with_optional = with_optional and lru_cache(maxsize=8)(with_optional)
+        self._variants = variants or Variants(None, {})
         self._recipe, self._seeds = recipe, seeds
         self._recyclers = [memory.Recycler() for _ in signature.outputs]
-        self._layouts = [state.layout for state in signature.states if state.layout]
+        self._layouts = {state.input: state.layout for state in signature.states if state.layout}
 
     def run(
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
@@ -111,9 +114,8 @@ class Model:
                 out, {x.name: x.dtype for x in self.outputs if x.name not in formed}
             )
         outputs = self._step(inputs, out)
-        for _, number in self._signature.placed:
-            name, dtype, _ = self._signature.outputs[number]
-            if isinstance(held := outputs[name], Held):
+        for name, dtype, _ in self._signature.outputs if self._signature.states else ():
+            if isinstance(held := outputs.get(name), Held):
                 outputs[name] = held.array(dtype)
         for name, array in out.items() if out else ():
             if outputs[name] is not array:
@@ -131,17 +133,54 @@ class Model:
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
         """A run that gives each state in place as a `Held`, and also takes it so."""
+        if not self._variants.known:
+            try:
+                return self._attempt(inputs, out)
+            except Miss:
+                pass
+        variant, outputs = self._variants.run(self, lambda x: x._attempt(x._laid_out(inputs), out))
+        if self._engine is None:
+            self.report = variant.report
+        return outputs
+
+    def _case_of(self, inputs: Mapping[str, Any]) -> tuple[Case, Model]:
+        """The variant that runs these inputs."""
+        variant = self._variants.run(self, lambda x: x._attempt(inputs, None))[0]
+        return next((c for c, x in self._variants.known.items() if x is variant), Case()), variant
+
+    def _laid_out(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Another variant may have kept a state in another layout."""
+        others = {
+            port.name: held.array(port.dtype)
+            for _, port, _ in self._signature.state_ports
+            if type(held := inputs.get(port.name)) is Held
+            if held.layout != self._layouts.get(port.name)
+        }
+        return {**inputs, **others} if others else inputs
+
+    def _attempt(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None
+    ) -> dict[str, Any]:
+        """A run of this very code, which raises a `Miss` if another variant is needed."""
         arrays = self._forms.taken_apart(inputs) if self._forms else inputs
         if arrays.keys() != self._names:
-            return self._variant(arrays)._step(inputs, out)
-        if self._vocabulary is None:
-            made = self._run(arrays, out)
-        else:
-            encoded, unknown = self._vocabulary.encode(arrays)
-            made = self._vocabulary.decode(self._run(encoded, out), unknown)
+            checks.require_names(arrays, self._signature)
+            raise FedMiss(arrays.keys() - self._names)
+        if self._engine is None:
+            raise shape_miss(self._signature, inputs)
+        try:
+            if self._vocabulary is None:
+                made = self._run(self._engine, arrays, out)
+            else:
+                encoded, unknown = self._vocabulary.encode(arrays)
+                made = self._vocabulary.decode(self._run(self._engine, encoded, out), unknown)
+        except checks.SizesError as error:
+            raise shape_miss(self._signature, inputs, error) from None
         return self._forms.put_together(made) if self._forms else made
 
-    def _run(self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None) -> dict[str, Any]:
+    def _run(
+        self, engine: Engine, inputs: Mapping[str, Any], out: Mapping[str, Array] | None
+    ) -> dict[str, Any]:
         signature, arrays = self._signature, list[Any]()
         for port in signature.inputs:
             array = inputs[port.name]
@@ -155,9 +194,9 @@ class Model:
             raise RunError(f"{self._no_room(plan)}{self._sizes_note(plan)}") from None
         sizes = (*plan.sizes, self._seeds()) if signature.draws else plan.sizes
         try:
-            found = self._engine.run(arrays + made, sizes)
+            found = engine.run(arrays + made, sizes)
         except (RunError, MemoryError, ValueError) as error:
-            raise RunError(f"{error}{self._sizes_note(plan)}") from None
+            raise cases.failure(str(error), self._sizes_note(plan)) from None
         if found:
             made = [(found if shape is None else made).pop(0) for shape, _ in plan.outputs]
         return {port.name: held.get(n, made[n]) for n, port in enumerate(signature.outputs)}
@@ -166,10 +205,9 @@ class Model:
         """The caller's arrays that the run can fill, by number. `run` copies into the others."""
         given = {}
         for number, (port, (shape, dtype)) in enumerate(zip(self._signature.outputs, plan.outputs)):
-            if port.name in out and shape is not None:
-                memory.require_shape(port.name, out[port.name], shape)
-                if memory.can_fill(out[port.name], dtype, arrays):
-                    given[number] = out[port.name]
+            array = out.get(port.name)
+            if array is not None and array.shape == shape and memory.can_fill(array, dtype, arrays):
+                given[number] = array
         return given
 
     def _memory(
@@ -177,7 +215,7 @@ class Model:
     ) -> tuple[list[Array], dict[int, Held]]:
         """The outputs to fill, and the states in place, whose memory it puts in `arrays` too."""
         held = {}
-        for (before, after, shape), layout in zip(plan.placed, self._layouts):
+        for (before, after, shape), layout in zip(plan.placed, self._layouts.values()):
             old = (
                 arrays[before] if type(arrays[before]) is Held else Held.of(arrays[before], layout)
             )
@@ -196,23 +234,18 @@ class Model:
         if not isinstance(path, str | os.PathLike):
             raise OptionError(f"save takes a path, not {type(path).__name__}")
         with files.replacing(Path(path)) as file:
-            self._recipe.image().write(file)
+            self._image().write(file)
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert self._recipe, "the model is from neither compile nor load"
-        image, threads, restore = self._recipe
-        with_optional = self._with_optional and self._with_optional.__wrapped__
-        return restore, (image(), threads, with_optional)
+        return self._recipe.restore, (self._image(), self._recipe.threads, self._variants.build)
 
-    def _variant(self, inputs: Mapping[str, Any]) -> Model:
-        checks.require_names(inputs, self._signature)
-        fed = frozenset(inputs) - self._names
-        if self._with_optional is None:
-            raise InputError(
-                f"the optional input {min(fed)!r} was compiled in as a constant; to feed it, "
-                "compile the ONNX model itself"
-            )
-        return self._with_optional(fed)
+    def _image(self) -> Image:
+        """With the variants that have been compiled so far."""
+        assert self._recipe
+        variants = tuple((case, x._image()) for case, x in self._variants.known.items())
+        image = self._recipe.image()
+        return replace(image, variants=variants) if variants else image
 
     def _no_room(self, plan: _Plan) -> str:
         _, name, shape = max(

@@ -42,18 +42,6 @@ def test_a_known_condition_is_inlined_even_if_the_ranks_differ(width):
     check(SQUEEZE, {"x": floats(2, width)}, backends=["interpreter"], shapes={"x": ("n", width)})
 
 
-def test_a_rank_that_sizes_decide_is_the_first_branch_s():
-    model = check(SQUEEZE, {"x": floats(2, 1)}, backends=["interpreter"])
-    with pytest.raises(fusewright.Error, match=r"If node .* differ in rank.*`shapes`"):
-        model.run({"x": floats(2, 3)})
-
-
-def test_a_rank_that_data_decides_is_refused():
-    from_data = SQUEEZE.replace("m = Shape<start = 1>(x)", "m = ArgMax(x)")
-    with pytest.raises(fusewright.Error, match=r"If node .* differ in rank"):
-        interpret(from_data)
-
-
 def test_a_branch_that_does_not_fit_fails_only_when_taken():
     model = interpret("""g (bool c, float[6] x) => (float[] y) <int64[1] five = {5}> {
         y = If(c) <

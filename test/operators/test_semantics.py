@@ -229,17 +229,6 @@ def test_a_bad_fed_value_names_the_node(op_type, good, bad, cause):
         compiled.run(net.feeds | {"x1": np.array(bad)})
 
 
-def test_a_rank_that_only_the_run_knows_is_refused():
-    net = Net()
-    x, shape = net.input((2, 1, 3), ["n", 1, 3]), net.input(np.array([6]), ["rank"])
-    with pytest.raises(fusewright.Error, match=r"Reshape.*decides a rank"):
-        fusewright.compile(net.model(net.Reshape(x, shape)), backend="interpreter")
-    net.nodes.clear()
-    compiled = net.check(net.Squeeze(x), backends=INTERPRETER)
-    with pytest.raises(fusewright.Error, match=r"Squeeze.*when n is 1"):
-        compiled.run(net.feeds | {"x0": net.random(1, 1, 3)})
-
-
 def test_only_a_true_log_softmax_is_recognised_in_a_log():
     net = Net(13)
     x, other = net.input((3, 3)), net.input((3, 3))

@@ -132,6 +132,13 @@ def test_files_of_every_format_version_still_run(version, backend):
     np.testing.assert_array_equal(only(model.run({"x": x})), np.maximum(x @ w, 0))
 
 
+def test_the_variants_of_a_stored_file_still_run():
+    """Its weight is an optional input, which was fed before it was saved."""
+    model = fusewright.load(Path(__file__).with_name("data") / "version_3.fwm")
+    feeds = {"x": np.ones((1, 8), "f"), "w": np.ones((8, 5), "f")}
+    assert only(model.run(feeds)).tolist() == [[8] * 5]
+
+
 def test_a_library_for_another_system_is_built_again(saved):
     rewrite(saved, library=b"\xcf\xfa\xed\xfe" + bytes(100))
     assert_agree(fusewright.load(saved).run(FEEDS), run_onnxruntime(MODEL, FEEDS))

@@ -145,7 +145,7 @@ def test_run_async_gives_outputs_or_an_error_on_another_thread(session):
     assert bad[1] == [] and "Gather" in bad[2]
 
 
-@pytest.mark.parametrize("backend", ["c"])
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
 def test_terminate_ends_a_run_that_is_under_way(backend):
     text = """g (float[2] x, int64 n) => (float[2] y) {
         y = Loop(n, "", x) <body = b (int64 i, bool c, float[2] s) => (bool c, float[2] t) {

@@ -14,10 +14,11 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType, with_indices
 from fusewright.dialects.graph.values import CheckOp
+from fusewright.transforms import checks
 from fusewright.transforms.passes import FunctionPass
 
 
-def _settled(check: CheckOp) -> Iterator[tuple[sym.Atom, Index]]:
+def _settled(check: checks.Check) -> Iterator[tuple[sym.Atom, Index]]:
     """A broadcast of sizes that must equal one of them."""
     for atom in sym.atoms(*check.guard.data):
         if isinstance(atom, sym.Call) and atom.function == "broadcast":
@@ -54,7 +55,8 @@ class SettleSizes(FunctionPass):
 
         %y = graph.add %scores, %mask : f32[keys]
 
-    Checks on the inputs' sizes move to the start, since kernels do not fuse across a check.
+    Checks on the inputs' sizes move to the start, since kernels do not fuse across a check. None
+    moves past a check that the run is in the case that was compiled, unless that moves too.
     """
 
     name = "settle-sizes"
@@ -62,7 +64,7 @@ class SettleSizes(FunctionPass):
 
     def run(self, function: FuncOp) -> None:
         body = function.body.block
-        known = dict(pair for op in body.ops if isinstance(op, CheckOp) for pair in _settled(op))
+        known = dict(pair for op in checks.of_every_case(function) for pair in _settled(op))
 
         def settled(atom: sym.Atom) -> Index | None:
             if atom in known:
@@ -76,9 +78,7 @@ class SettleSizes(FunctionPass):
 
         if known:
             _change_sizes(function, change)
-        given = set(program.given_symbols(function))
-        checks = [op for op in body.ops if isinstance(op, CheckOp)]
-        early = [op for op in checks if given.issuperset(program.symbols_used(op))]
+        early = checks.that_can_lead(function)
         for op in early:
             op.detach()
         Rewriter.insert_op(early, InsertPoint.at_start(body))

@@ -19,6 +19,7 @@ from fusewright.dialects import loop, program
 from fusewright.dialects.base import set_origin
 from fusewright.dialects.buffers import maker, users
 from fusewright.dialects.scalar import dtype_of
+from fusewright.transforms import checks
 from fusewright.transforms.passes import FunctionPass, apply_in_order
 
 
@@ -87,9 +88,8 @@ class PlanMemory(FunctionPass):
         # A run that cannot have the arena blames the node with the largest share.
         set_origin(arena, maker(max(buffers, key=lambda buffer: sym.estimate(buffer.size)).op))
         # Sizes that the model refuses should fail with its message, and not for want of memory.
-        given, block = set(program.given_symbols(function)), function.body.block
-        checks = [op for op in block.ops if isinstance(op, loop.CheckOp)]
-        first = [block.detach_op(op) for op in checks if program.symbols_used(op) <= given]
+        block = function.body.block
+        first = [block.detach_op(op) for op in checks.that_can_lead(function)]
         Rewriter.insert_op([*first, *lets, arena], InsertPoint.at_start(block))
         apply_in_order(offsets, PlaceInArena(arena.result, offsets))
 

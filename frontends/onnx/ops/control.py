@@ -11,9 +11,10 @@ from fusewright.core.dtypes import BOOL
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
+from fusewright.dialects.graph.assuming import assume, guesses_of
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE
-from fusewright.dialects.graph.regions import Step, branch, is_steady, repeat
+from fusewright.dialects.graph.regions import RanksError, Step, branch, is_steady, repeat
 from fusewright.frontends.compositions.selection import flat
 from fusewright.frontends.onnx import joining, ragged, values
 from fusewright.frontends.onnx.node import MisfitError, OnnxNode, converts
@@ -86,22 +87,25 @@ def _if(node: OnnxNode, models: list[Value]) -> list[Value]:
         first = sides.setdefault("first", _in_forms(node, made, models or made))
         _require_forms(first, common := _common(node, first, made, "the branches' results"))
         sides[name] = first if len(sides) == 1 else _in_forms(node, made, common)
-        ranks = [[x.rank for x in flatten(results)] for results in (first, sides[name])]
-        if ranks[0] != ranks[1] and node[0].known is not None:
-            # PyTorch's squeeze(dim) exports like this, and means its first branch.
-            raise MisfitError(
-                "its results differ in rank from those of the branch that was compiled. Fix the "
-                "inputs' sizes with `shapes`"
-            )
         return flatten(sides[name])
 
+    def assumed(usually: bool) -> list[Value]:
+        name = "then_branch" if assume(b, guards["then_branch"], usually) else "else_branch"
+        return node.subgraph(name, [], len(node.proto.output))
+
+    guesses = guesses_of(b)
     try:
         results = branch(
             b, guards["then_branch"], lambda: side("then_branch"), lambda: side("else_branch")
         )
+    except RanksError:
+        # PyTorch's squeeze(dim) exports like this, and mostly means its first branch.
+        return assumed(True)
     except MisfitError as error:
         if isinstance(truth, int):
             raise
+        if guesses_of(b) > guesses:  # The branch may fit in another case.
+            return assumed(bool(sides))
         # Exporters guard code with an If just because it does not fit every shape.
         fitting = "then_branch" if sides else "else_branch"
         b.check(guards[fitting], f"it took a branch that cannot run: {error}")

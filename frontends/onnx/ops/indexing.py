@@ -5,6 +5,7 @@ from __future__ import annotations
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.dialects.base import require
+from fusewright.dialects.graph.assuming import length_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE, sliced
 from fusewright.dialects.graph.movement import SliceOp
@@ -15,7 +16,7 @@ from fusewright.frontends.onnx.node import OnnxNode, converts
 
 def _fed_slice(node: OnnxNode) -> Tensor:
     """A Slice whose axes or steps only the run knows, so that any axis may change."""
-    x, b, count = node[0], node.b, fed.length(node[1])
+    x, b, count = node[0], node.b, length_of(node[1])
     sizes = b.sizes(x.shape)
     axes, steps = node.optional(3) or b.iota(count), node.optional(4) or b.full((count,), 1, I64)
     start, end, step = fed.spread(axes, x.rank, (node[1], 0), (node[2], sizes), (steps, 1))
@@ -57,7 +58,7 @@ def gather_nd(node: OnnxNode) -> Tensor:
     """The batch axes and the indexed ones become one axis, for a plain gather."""
     x, tuples, b, batch = node[0], node[1].to(I64), node.b, node.attr("batch_dims", 0)
     require(0 <= batch < min(x.rank, tuples.rank), f"batch_dims is {batch} for {x} and {tuples}")
-    depth = fed.length(b.iota(tuples.shape[-1]))
+    depth = length_of(b.iota(tuples.shape[-1]))
     require(batch + depth <= x.rank, f"expected at most {x.rank - batch} indices, found {depth}")
     tuples = tuples.conform((*x.shape[:batch], *tuples.shape[batch:]))
     leading, rows = x.shape[: batch + depth], sym.product(x.shape[: batch + depth])

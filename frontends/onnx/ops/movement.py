@@ -6,6 +6,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph import lists
+from fusewright.dialects.graph.assuming import length_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.movement import PadOp
 from fusewright.frontends.compositions.movement import padded_with_itself, parts_of, tiled
@@ -67,7 +68,7 @@ def _pads(node: OnnxNode) -> tuple[Shape, Shape]:
     """The amounts before and after each axis of the input."""
     x = node[0]
     if fed.is_fed(node.optional(3)):
-        rows = node[1].reshape((2, fed.length(node[3])))
+        rows = node[1].reshape((2, length_of(node[3])))
         first, last = fed.spread(node[3], x.rank, *((rows.narrow(0, n, 1), 0) for n in (0, 1)))
         return node.b.indices(first), node.b.indices(last)
     axes = distinct(x, node.numbers("axes", 3, list(range(x.rank))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph import folding, lists
+from fusewright.dialects.graph.assuming import assume, length_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.movement import BroadcastOp, ReshapeOp
 from fusewright.frontends.onnx import axes as fed
@@ -29,7 +30,7 @@ def size(node: OnnxNode) -> Tensor:
 
 def _fed_sizes(x: Tensor, given: Tensor, copies_zeros: bool) -> tuple[Index, ...]:
     """Reshape's sizes, with each 0 and -1 worked out in the run."""
-    b, count = x.builder, fed.length(given)
+    b, count = x.builder, length_of(given)
     width = max(count, x.rank)
     given = given.reshape((count,)).pad((0,), (width - count,), 1)
     old = b.sizes((*x.shape, *(1,) * (width - x.rank)))
@@ -57,7 +58,7 @@ def reshape(node: OnnxNode) -> Tensor:
     x, copies_zeros = node[0], not node.attr("allowzero", 0)
     if node.opset < 5:
         return x.reshape(lists.reshaped(x.shape, node.attr("shape")))
-    fed.length(node[1])
+    length_of(node[1])
     known = folding.partly_known_elements(node[1].value)
     found = _fed_sizes(x, node[1], copies_zeros) if None in known else node.b.indices(node[1])
     sizes = [new if old is None else old for old, new in zip(known, found)]
@@ -81,14 +82,8 @@ def squeeze(node: OnnxNode) -> Tensor:
     if axes := node.numbers("axes", 1, []):
         x = x.with_ones(axes)
         return _reshape(node, x, lists.squeezed(x.shape, axes), "dropped_axes")
-    for size in x.shape:
-        if not isinstance(size, int):
-            node.b.check(
-                [sym.maximum(size - 2, -size)],
-                f"it has no axes, so its result's rank changes when {size} is 1. Compile the "
-                "model for that size with the shapes option.",
-            )
-    return x.reshape(size for size in x.shape if size != 1)
+    ones = [n for n, size in enumerate(x.shape) if assume(node.b, [size - 1, 1 - size], False)]
+    return x.squeeze(*ones)
 
 
 @converts("Unsqueeze")

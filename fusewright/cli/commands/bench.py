@@ -111,9 +111,10 @@ def _profile(
     from fusewright.measure import peaks, profile
     from fusewright.options import thread_count
 
+    case, model = model._case_of(feeds)
     with Progress() as progress:
         options = replace(flags.options_of(args), debug=Debug())  # The compile was watched.
-        module = compiler.lower(args.model, options, "loop", progress)
+        module = compiler.lower(args.model, options, "loop", progress, case)
     kernels = profile.profile(model, feeds, module, args.seconds)
     most = peaks.measure(target.resolve(args.target), thread_count(args.threads))
     record = {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fusewright.cli import flags
 from fusewright.core import files
+from fusewright.core.cases import Case
 from fusewright.core.errors import Error
 from fusewright.options import LEVELS, Options
 
@@ -79,7 +80,8 @@ def _write_onnx(source: str, options: Options, path: Path | None) -> None:
         raise Error("--emit onnx keeps the model's own types; leave out --precision")
     with Progress() as progress:
         defaults = reading.optional_inputs(source)
-        model = export(compiler.lower(source, options, "graph", progress, defaults), defaults)
+        module = compiler.lower(source, options, "graph", progress, Case(tuple(defaults)))
+        model = export(module, defaults)
     try:
         data = model.SerializeToString()
     except EncodeError as error:

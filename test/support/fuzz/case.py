@@ -103,7 +103,7 @@ class Case:
 
     def lowered(self):
         """The loop IR. Where this CPU cannot run its target, it keeps only that one's vectors."""
-        module, context = reading.read(self.model(), {}, ()), program.new_context()
+        module, context = reading.read(self.model(), {}), program.new_context()
         program.set_target(module, self.target)
         passes = _passes(self.disable, self.schedules)
         for number, step in enumerate(passes):

@@ -36,3 +36,17 @@ func.func @size_from_data(%x: !graph.tensor<i64[1]>) -> (!graph.tensor<i64[1]>) 
   graph.check [n <= 4] "too many"
   func.return %x : !graph.tensor<i64[1]>
 }
+
+// -----
+
+// A run in another case must reach the check of its case, so later checks stay behind that.
+// CHECK-LABEL: @after_a_check_of_the_case(
+// CHECK-NEXT: graph.bind
+// CHECK-NEXT: graph.check {{.*}} "a rank depends
+// CHECK-NEXT: graph.check {{.*}} "too long"
+func.func @after_a_check_of_the_case(%x: !graph.tensor<i64[1]>, %y: !graph.tensor<f32[k]>) -> (!graph.tensor<f32[k]>) {
+  graph.bind %x to [n]
+  graph.check [1 <= n] "a rank depends on whether 1 <= n, and this code is for runs in which that is true"
+  graph.check [k <= 4] "too long"
+  func.return %y : !graph.tensor<f32[k]>
+}

@@ -1,0 +1,34 @@
+"""Which of a function's checks hold for every run, at the graph level and at the loop level."""
+
+from __future__ import annotations
+
+from xdsl.dialects.func import FuncOp
+
+from fusewright.core import cases
+from fusewright.dialects import loop, program
+from fusewright.dialects.base import outline
+from fusewright.dialects.graph import values
+
+Check = values.CheckOp | loop.CheckOp
+
+
+def _of_body(function: FuncOp, passes_given: bool) -> list[Check]:
+    """Up to the first check of a case: a run in another case must get as far as that one."""
+    found: list[Check] = []
+    body, given = function.body.block, set(program.given_symbols(function))
+    for op in (op for op in outline(function) if isinstance(op, Check)):
+        is_movable = op.parent is body and program.symbols_used(op) <= given
+        if cases.is_check(op.message.data) and not (passes_given and is_movable):
+            break
+        found += [op] * (op.parent is body)
+    return found
+
+
+def of_every_case(function: FuncOp) -> list[Check]:
+    return _of_body(function, passes_given=False)
+
+
+def that_can_lead(function: FuncOp) -> list[Check]:
+    """Those that need only the inputs' sizes, and so can move to its start, in their order."""
+    given = set(program.given_symbols(function))
+    return [op for op in _of_body(function, passes_given=True) if program.symbols_used(op) <= given]
