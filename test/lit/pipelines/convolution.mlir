@@ -7,7 +7,7 @@
 // TILE:      %[[PANELS:.*]] = graph.constant weight "{{.*}}.packed"
 // TILE:      %rows = tile.tensor
 // TILE:      tile.stage [] cut [
-// TILE:      tile.phase [m0 < 400] sizes [6] {
+// TILE:      tile.phase [m0 < 400] sizes [48] {
 // TILE-NEXT:   %sums = tile.local : f32[16]
 // TILE-NEXT:   tile.product [n0 < 16] over [{{.*}}] columns 16 rows 6 tails [4] ahead
 // TILE-NEXT:     tile.read %rows[

@@ -49,7 +49,8 @@ func.func @conv(%x: !graph.tensor<f32[1, 2, 8]>, %w: !graph.tensor<f32[5, 2, 3]>
 }
 
 // CHECK-LABEL: @gather
-// CHECK:         %[[I:.*]] = scalar.checked {{.*}}Gather node 'embed': an index is outside an axis of size 10
+// CHECK:         %[[NARROW:.*]] = scalar.checked {{.*}}Gather node 'embed': an index is outside an axis of size 10
+// CHECK-NEXT:    %[[I:.*]] = scalar.cast %[[NARROW]] i32 to i64
 // CHECK-NEXT:    fusion.read %table[%[[I]], i1]
 func.func @gather(%table: !graph.tensor<f32[10, 4]>, %ids: !graph.tensor<i64[3]>) -> !graph.tensor<f32[3, 4]> {
   %r = graph.gather %table, %ids axis 0 : f32[3, 4] from [0 Gather "embed"]

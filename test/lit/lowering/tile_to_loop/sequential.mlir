@@ -45,8 +45,8 @@ func.func @scatter(%x: !graph.tensor<f32[8, 1024]>, %rows: !graph.tensor<i64[n]>
 
 // A mask with more true elements than the count stores nothing past the result.
 // CHECK-LABEL: @compact
-// CHECK:         loop.for serial [i0 < n]
-// CHECK:           loop.store %{{.*}}, %{{.*}}[%[[SLOT:.*]]] if [1 <= %{{.*}}, %[[SLOT]] <= 2]
+// CHECK:         loop.for serial [i0 < div(n, 16)]
+// CHECK:           loop.store %{{.*}}, %{{.*}}[%[[SLOT:.*]]] if [%[[SLOT]] <= 2]
 func.func @compact(%x: !graph.tensor<bool[n]>) -> !graph.tensor<i64[3]> {
   %0 = graph.compact %x count 3 : i64[3]
   func.return %0 : !graph.tensor<i64[3]>
