@@ -16,7 +16,7 @@
 // TILE:      tile.yield
 
 // LOOP:      loop.for threads
-// LOOP:      loop.for threads [t0 < 67] {
+// LOOP:      loop.for threads [t0 < 9] {
 // LOOP:        loop.contract {{.*}} rows 6 columns 16
 // LOOP:        loop.contract {{.*}} rows 4 columns 16
 // LOOP:        arith.maximumf {{.*}} : vector<8xf32>
