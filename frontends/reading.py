@@ -35,14 +35,15 @@ from fusewright.frontends.usage import keep_state, own_lengths, use_as_decoder
 from fusewright.options import Usage
 
 if TYPE_CHECKING:
+    from fusewright.frontends.linalg.model import LinalgModel
     from fusewright.frontends.torch.exported import ExportedProgram
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | ExportedProgram"
 Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 
-_Opened: TypeAlias = onnx.ModelProto | TbeModel | GeModel | Program | bytes
+_Opened: TypeAlias = "onnx.ModelProto | TbeModel | GeModel | LinalgModel | Program | bytes"
 
-_FORMATS = "Give binary ONNX, a .pt2 file, TBE JSON, a GE text graph or IR text."
+_FORMATS = "Give binary ONNX, a .pt2 file, linalg, TBE JSON, a GE text graph or IR text."
 
 
 def locate(source: ModelSource) -> Path | bytes | onnx.ModelProto:
@@ -93,7 +94,14 @@ def _skeleton(source: Path | bytes) -> Iterator[tuple[onnx.ModelProto, Storage]]
 def _by_content(data: bytes, path: Path | None) -> _Opened:
     name = str(path or "the model")
     if ir_text.looks_like_ir(data):
-        return data
+        if not ir_text.is_upstream(data):
+            return data
+        # Other formats do not need the dialects that this imports.
+        from fusewright.frontends.linalg.model import LinalgModel
+
+        return LinalgModel(data, name)
+    if data.startswith(b"ML\xefR"):
+        raise ModelError(f"{name} is MLIR bytecode. Give the text that mlir-opt prints of it.")
     match texts.format_of(data):
         case None if data.startswith(b"version https://git-lfs"):
             raise ModelError(f"{name} is a Git LFS pointer, not a model. Run `git lfs pull`.")

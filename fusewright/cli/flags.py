@@ -120,7 +120,7 @@ def add_compile_flags(
 def level_to_emit(args: argparse.Namespace) -> str:
     """The level of IR that a command's result is made from."""
     form = getattr(args, "emit", "")
-    return form if form in LEVELS else "graph" if form == "onnx" else "loop"
+    return form if form in LEVELS else {"onnx": "graph", "linalg": "fusion"}.get(form, "loop")
 
 
 def _print_pipeline(args: argparse.Namespace) -> int:
@@ -151,6 +151,10 @@ def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool 
         debug=debug_flags.of(args),
         usage=Usage("auto" if args.state == [("auto", "")] else dict(args.state)),
     )
+    if getattr(args, "emit", "") == "linalg":
+        from fusewright.lowering.fusion_to_linalg.convert import LEFT_OUT
+
+        options = replace(options, disable=[*options.disable, *LEFT_OUT])
     if args.switch or args.groups:
         from fusewright.explaining import plans
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xdsl.dialects import arith, math, vector
+from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -11,7 +11,7 @@ from fusewright.dialects import bodies, loop, scalar
 from fusewright.dialects.lanes import lane_combiner, lane_reduction
 from fusewright.dialects.scalar import dtype_of, lanes_in, value_type
 from fusewright.lowering.loop_to_mlir import indices
-from fusewright.lowering.loop_to_mlir.arithmetic import cast, upstream_name
+from fusewright.lowering.loop_to_mlir.arithmetic import apply, cast, upstream_name
 from fusewright.lowering.loop_to_mlir.conversion import ConversionPattern
 from fusewright.terms import primitives
 
@@ -24,61 +24,13 @@ class ConvertConstant(ConversionPattern):
         rewriter.replace(op, [], [self.build.constant(bodies.constant_value(op), op.result.type)])
 
 
-class ConvertShift(ConversionPattern):
-    """A logical shift -> the same, but zero where it shifts by the width or more."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: arith.ShLIOp | arith.ShRUIOp, rewriter: PatternRewriter
-    ) -> None:
-        build, width = self.build, 8 * dtype_of(op.result.type).itemsize
-        too_far = build.compare("ule", build.constant(width, op.lhs.type), op.rhs)
-        rewriter.replace(op, [], [build.select(too_far, 0, build.apply(op.name, op.lhs, op.rhs))])
-
-
-class ConvertSignedShift(ConversionPattern):
-    """arith.shrsi -> the same, by less than the width."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: arith.ShRSIOp, rewriter: PatternRewriter) -> None:
-        build, width = self.build, 8 * dtype_of(op.result.type).itemsize
-        amount = build.apply("arith.minui", op.rhs, build.constant(width - 1, op.lhs.type))
-        rewriter.replace(op, [], [build.apply(op.name, op.lhs, amount)])
-
-
-class ConvertSignedDivision(ConversionPattern):
-    """a / b -> (b == -1 ? -a : a) / (b == -1 ? 1 : b), so that the lowest number wraps."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: arith.DivSIOp | arith.RemSIOp, rewriter: PatternRewriter
-    ) -> None:
-        build = self.build
-        flips = build.compare("eq", op.rhs, -1)
-        top = build.select(flips, build.apply("arith.muli", op.lhs, op.rhs), op.lhs)
-        rewriter.replace(op, [], [build.apply(op.name, top, build.select(flips, 1, op.rhs))])
-
-
-class ConvertIntegerPower(ConversionPattern):
-    """math.ipowi -> the same. Zero to a negative power is zero, as two to that power is."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: math.IPowIOp, rewriter: PatternRewriter) -> None:
-        build, (base, power) = self.build, op.operands
-        traps = build.apply(
-            "arith.andi", build.compare("eq", base, 0), build.compare("slt", power, 0)
-        )
-        rewriter.replace(op, [], [build.apply(op.name, build.select(traps, 2, base), power)])
-
-
 class ConvertUniform(ConversionPattern):
-    """Any other op whose operands and result have one type -> itself, under its upstream name."""
+    """An op whose operands and result have one type -> the same, with all its cases defined."""
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         if op.name not in primitives.UNIFORM:
             return
-        name = upstream_name(op.name, dtype_of(op.results[0].type))
-        rewriter.replace(op, [], [self.build.apply(name, *op.operands)])
+        rewriter.replace(op, [], [apply(self.build, op.name, *op.operands)])
 
 
 class ConvertSelect(ConversionPattern):
@@ -186,13 +138,8 @@ class ConvertChecked(ConversionPattern):
         rewriter.replace(op, [], [build.select(ok, value, stand_in)])
 
 
-# `ConvertUniform` comes after the patterns for its special cases.
 PATTERNS: list[type[ConversionPattern]] = [
     ConvertConstant,
-    ConvertShift,
-    ConvertSignedShift,
-    ConvertSignedDivision,
-    ConvertIntegerPower,
     ConvertUniform,
     ConvertSelect,
     ConvertCompare,

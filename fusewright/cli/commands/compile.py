@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_compile_flags(parser)
     parser.add_argument(
         "--emit",
-        choices=(*LEVELS, "c", "onnx", "mlir"),
+        choices=(*LEVELS, "c", "onnx", "mlir", "linalg"),
         help="default: a saved model",
     )
     parser.add_argument(
@@ -50,13 +50,14 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.backends.c.folder import writer
     from fusewright.core.progress import Progress
     from fusewright.dialects import program
+    from fusewright.lowering.fusion_to_linalg.convert import ConvertFusionToLinalg
     from fusewright.lowering.loop_to_mlir.convert import ConvertLoopsToMlir
 
     is_c = args.emit == "c"
     with Progress() as progress:
         module = compiler.lower(args.model, options, flags.level_to_emit(args), progress)
-    if args.emit == "mlir":
-        ConvertLoopsToMlir().apply(program.new_context(), module)
+    if export := {"mlir": ConvertLoopsToMlir, "linalg": ConvertFusionToLinalg}.get(args.emit):
+        export().apply(program.new_context(), module)
     if args.output is None:
         sys.stdout.write(printer.print_module(module).text() if is_c else program.to_text(module))
     elif is_c:
