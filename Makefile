@@ -7,6 +7,7 @@ DEMO := $(VENV)/.demo
 DEV := $(VENV)/.dev
 SLOW := $(VENV)/.slow
 PEERS := $(VENV)/.peers
+LIBRARIES := $(abspath $(VENV))/libraries
 # PyTorch lies apart, so that every other target runs without it.
 TORCH := $(abspath $(VENV))/torch
 TORCH_VERSION := 2.13.0
@@ -19,7 +20,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test packaging test-all test-torch test-torch-all lint lit conformance accuracy
-.PHONY: fuzz fuzz-readers bench docs clean
+.PHONY: libraries fuzz fuzz-readers bench docs clean
 
 demo: $(DEMO)
 	@$(BIN)/python -m fusewright.cli.demo $(if $(MODEL),"$$MODEL")
@@ -32,7 +33,7 @@ test: $(DEV)
 packaging: $(DEV)
 	$(BIN)/pytest -m slow test/shipping/test_packaging.py
 
-test-all: test $(SLOW)
+test-all: test libraries $(SLOW)
 	$(BIN)/pytest -n auto -m slow
 
 test-torch: $(TORCH)/.quick
@@ -41,6 +42,9 @@ test-torch: $(TORCH)/.quick
 test-torch-all: $(TORCH)/.slow
 	PYTHONPATH=$(TORCH) $(BIN)/pytest -n auto -p no:logging test/pytorch
 	PYTHONPATH=$(TORCH) $(BIN)/pytest -m slow test/manual/test_pages.py -k "README or pytorch"
+
+libraries: $(LIBRARIES)/.ready
+	$(LIBRARIES)/bin/pytest test/shipping/test_libraries.py
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -93,6 +97,12 @@ $(TORCH)/.quick: | $(DEV)
 
 $(TORCH)/.slow: $(TORCH)/.quick
 	PYTHONPATH=$(TORCH) $(PIP) expecttest transformers
+	@touch $@
+
+$(LIBRARIES)/.ready: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv $(LIBRARIES)
+	$(LIBRARIES)/bin/pip install --quiet --no-compile torch==$(TORCH_VERSION) hypothesis pytest \
+		--editable ".[libraries]"
 	@touch $@
 
 $(PEERS): $(DEMO)
