@@ -17,10 +17,10 @@ _INTRODUCTION = """\
 The lists on this page are those of onnx {version}.
 
 Opsets {oldest} to {newest} are read, each with its own semantics. Tensors hold bool, integers of 8
-to 64 bits, f16, bf16, f32 or f64. Halves are [computed in f32](../using/numerics.md#float16-models). Strings and sequences go as far as
-[dynamic models](../using/dynamic-models.md) says. Integers of 4 and 2 bits may be constants that
-DequantizeLinear or GatherBlockQuantized reads. Anything else, such as an input or a computed
-tensor of those types, or any 8-bit or 4-bit float, is refused at compile time, by name.
+to 64 bits, f16, bf16, f32 or f64. Halves are [computed in f32](../using/numerics.md#float16-models). Strings, sequences, maps and optionals go as far as
+[dynamic models](../using/dynamic-models.md) says, and narrower numbers as far as
+[quantisation](../using/quantisation.md#narrow-types) does. Complex numbers are refused at compile
+time, by name. [Classical models](../using/classical-models.md) covers `ai.onnx.ml`.
 
 ## Conformance
 
@@ -33,7 +33,7 @@ outputs = prepared.run([x])
 ```
 
 `make conformance` runs all of the onnx package's backend node tests through it, and `make test` a
-seeded sample. The {refused} in `test/conformance/expected_failures.txt` must be refused, and all
+seeded sample. The {refused} in `test/conformance/expected_failures.txt` are listed there by cause and must be refused, and all
 others must pass. Cases that expect one particular random draw are compared by shape and type. Two
 cases of the inverse DFT expect NumPy's own rounding error, 1.9e-7 where the transform is 0; they
 are compared with the transform in f64, and are not counted as passes.

@@ -59,7 +59,7 @@ def model_of(
         *(port._replace(name=name) for port, name in zip(ports, names)),
         *ports[len(names) :],
     )
-    signature = replace(engine.signature, outputs=renamed, forms=())
+    signature = replace(engine.signature, outputs=renamed)
     return Model(signature, engine, Report((), {}), seeds=same_seed)
 
 

@@ -165,7 +165,7 @@ class Verifier:
                 f"verify-each cannot run @{name} to begin with: {_cause(error)}"
             ) from error
         yield _Trial(inputs, outputs, blame.evidence_of(trace))
-        for name, array in outputs.items():
+        for name, array in feeds.as_arrays(outputs).items():
             if dtypes.is_float(array.dtype) and array.size and np.isnan(array).all():
                 _say(f"the output {name!r} is all NaN, which checks little; give inputs that suit")
         with suppress(RunError, InputError):  # The model does not take those sizes.
@@ -235,6 +235,8 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
     def odd(size: int) -> int:
         return 2 if size == 1 else size if size < 16 else size // 7 | 1
 
+    if any(isinstance(value, list | dict) for value in inputs.values()):
+        return {}
     shapes = {
         x.name: tuple(n if isinstance(d, int) else odd(n) for d, n in zip(x.shape, array.shape))
         for x in model.inputs

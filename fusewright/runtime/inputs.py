@@ -46,7 +46,7 @@ def describe_all(ports: tuple[Port, ...], signature: Signature) -> list[TensorIn
 
 
 def require_mapping(given: object) -> None:
-    if not isinstance(given, dict | Mapping):
+    if type(given) is not dict and not isinstance(given, Mapping):
         raise InputError(f"run takes a dict of arrays by name, not {type(given).__name__}")
 
 

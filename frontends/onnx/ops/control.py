@@ -42,6 +42,8 @@ def _truth(x: Value) -> Index:
 
 def _tensors(found: Sequence[Value], what: str) -> list[Tensor]:
     tensors = [x for x in found if isinstance(x, Tensor)]
+    if any(isinstance(x, values.Text) for x in found):
+        raise UnsupportedError(f"{what} cannot be strings whose letters the model reads")
     require(len(tensors) == len(found), f"expected {what} to be a tensor")
     return tensors
 
