@@ -3,6 +3,7 @@
 Names load on first use, so that running a compiled model imports neither xdsl nor onnx.
 """
 
+import sys
 import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -68,6 +69,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"fusewright.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fusewright' has no attribute {name!r}")
+    if name == "compile" and "IPython" in sys.modules:
+        return import_module("fusewright.explaining.notebook").compile
     return getattr(import_module(_HOMES[name]), name)
 
 

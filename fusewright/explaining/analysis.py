@@ -2,164 +2,148 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import permutations, product
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
 
 from fusewright import compiler, pipeline
-from fusewright.core import symbolic as sym
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import Node, Origin, one_line
+from fusewright.core.origin import Node, one_line
 from fusewright.core.progress import Progress
-from fusewright.core.report import Match, Report
-from fusewright.dialects import fusion, program
+from fusewright.core.report import Match, PassRecord, Report
+from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
-from fusewright.dialects.graph.values import ConstantOp
-from fusewright.explaining import traffic
+from fusewright.explaining import code, units
+from fusewright.explaining.crossings import Crossing, Crossings
 from fusewright.explaining.explanation import (
     Explanation,
     KernelEntry,
     MatchEntry,
     NodeEntry,
     PassEntry,
-    UnfusedEdge,
 )
+from fusewright.explaining.fates import Fates
 from fusewright.explaining.sources import Sources
+from fusewright.explaining.traffic import Traffic
 from fusewright.formats import fusion_result
 from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import levels, planning
 from fusewright.pass_manager.reporting import report_of
 from fusewright.transforms.calls.inline import inline_kernels
+from fusewright.transforms.fusion import verdicts
 from fusewright.transforms.fusion.fuse import Fuse
-
-_COPY = "an output needs memory of its own, so this one is copied"
-
-
-@dataclass(eq=False)
-class _Unit:
-    """Something at the fusion level that may become a kernel."""
-
-    origin: Origin
-    bytes: int
-    # The ops whose results it reads, with the bytes of each.
-    reads: dict[Operation, int] = field(default_factory=dict)
-    op: Operation | None = None
-    text: str = ""
-
-    @property
-    def is_fusible(self) -> bool:
-        return isinstance(self.op, fusion.KernelOp)
 
 
 @dataclass(frozen=True)
 class Analysis:
     explanation: Explanation
-    # The loop level, and each kernel's text at the fusion level if it was asked for.
+    options: Options
+    # The source nodes by their ids, those that are views, and the edges as `fuse` knows them.
+    nodes: Sequence[Node]
+    views: Collection[Node]
+    crossings: Sequence[Crossing]
+    # The loop level, its C, and each kernel's text by level if that was asked for.
     module: ModuleOp
-    fusion_texts: list[str]
+    c: code.C | None
+    texts: Mapping[str, Sequence[str]]
 
 
-def _makers(value: SSAValue) -> Iterator[Operation]:
-    """The ops that wrote a tensor's memory, found through views of it."""
-    waiting = [value]
-    while waiting:
-        owner = waiting.pop().owner
-        if isinstance(owner, Operation) and _is_view(owner):
-            waiting += owner.operands
-        elif isinstance(owner, Operation):
-            yield owner
+def _read(source: reading.ModelSource, options: Options) -> ModuleOp:
+    module = reading.read(source, options.shapes, usage=options.usage)
+    inline_kernels(module)
+    if levels.between("fusion", level := levels.level_of(module)):
+        raise OptionError(
+            f"{source!s} is at the {level} level, which is past fusion; explain the model that it "
+            "was made from, or its IR at the graph or fusion level"
+        )
+    return module
 
 
-def _is_view(op: Operation) -> bool:
-    return op.dialect_name() == "fusion" and bool(op.results) and not op.regions
-
-
-def _tensor_ops(module: ModuleOp) -> Iterator[Operation]:
-    """The ops of the fusion level, without those inside kernels."""
-    waiting = [*reversed(program.main_function(module).body.block.ops)]
-    while waiting:
-        yield (op := waiting.pop())
-        if not isinstance(op, fusion.KernelOp):
-            waiting += reversed([i for r in op.regions for block in r.blocks for i in block.ops])
-
-
-def _units(module: ModuleOp, with_text: bool) -> list[_Unit]:
-    units = []
-    for op in _tensor_ops(module):
-        is_kernel = isinstance(op, fusion.KernelOp)
-        if is_kernel or (op.results and not _is_view(op) and not isinstance(op, ConstantOp)):
-            reads = traffic.reads_of(op)
-            unit = _Unit(
-                fusion.nodes_of(op),
-                sum(reads.values()) + sum(map(traffic.size_of, op.results)),
-                op=op,
-                text=program.to_text(op) if with_text and (is_kernel or not op.regions) else "",
-            )
-            for value, amount in reads.items():
-                for maker in _makers(value):
-                    unit.reads[maker] = unit.reads.get(maker, 0) + amount
-            units.append(unit)
-    # Only those outputs that lowering has to copy find a kernel with their origin left over.
-    for value in program.returned(program.main_function(module)):
-        origin = origin_of(value.owner) if isinstance(value.owner, Operation) else ()
-        size = traffic.size_of(value)
-        units.append(_Unit(origin, 2 * size, dict.fromkeys(_makers(value), size)))
-    return units
-
-
-def _paired(units: Sequence[_Unit], report: Report) -> list[_Unit]:
-    """The unit that each kernel of the loop level came from."""
-    queues: dict[Origin, deque[_Unit]] = defaultdict(deque)
-    for unit in units:
-        queues[unit.origin].append(unit)
-    return [
-        queues[group.nodes].popleft() if queues[group.nodes] else _Unit(group.nodes, 0)
-        for group in report.groups
-    ]
+def _advance(module: ModuleOp, options: Options, level: str, progress: Progress) -> Options:
+    """Lower a module to the end of a level, and give the options that take it further."""
+    resumed = planning.resumed(module, options, level)
+    compiler.lower(module, options, level, progress)
+    return resumed
 
 
 def analyse(
-    source: Path, options: Options, progress: Progress, with_text: bool = False
+    source: reading.ModelSource,
+    options: Options,
+    progress: Progress,
+    with_text: bool = False,
+    fed: Mapping[str, Sequence[int]] | None = None,
 ) -> Analysis:
+    """`fed` are the shapes of the inputs for which bytes are counted."""
     progress.show("reading", 0)
-    module = reading.read(source, options.shapes, usage=options.usage)
-    inline_kernels(module)
-    level = levels.level_of(module)
-    if levels.between("fusion", level):
-        raise OptionError(
-            f"{source} is at the {level} level, which is past fusion; explain the model that it "
-            "was made from, or its IR at the graph or fusion level"
-        )
-    sources = Sources(reading.outline_of(source), module)
-    before = traffic.node_by_node(module) if level == "graph" else None
+    module = _read(source, options)
+    sources, traffic = Sources(reading.outline_of(source), module), Traffic.of(module, fed or {})
+    before = traffic.node_by_node(module) if levels.level_of(module) == "graph" else None
     signature = program.signature_of(program.main_function(module))
+    is_open = bool(signature.found or {*signature.given} - {*traffic.sizes})
 
     options = replace(options, tune=False)  # Schedules do not change what is fused.
-    if options.debug:  # The passes below run in two parts, which would give two reports.
+    if options.debug:  # The passes below run in parts, which would give a report each.
         compiler.lower(source, options, "loop", progress)
         options = replace(options, debug=Debug())
-    resumed = planning.resumed(module, options)
-    compiler.lower(module, options, "fusion", progress)
-    units = _units(module, with_text)
-    views = {node for op in _tensor_ops(module) if _is_view(op) for node in origin_of(op)}
-    controls = {n for op in _tensor_ops(module) if op.regions for n in origin_of(op)}
-    compiler.lower(module, resumed, "loop", progress)
+    rest = _advance(module, options, "fusion", progress)
+    found = units.units_of(module, traffic, with_text)
+    ops = [*units.tensor_ops(module)]
+    views = {node for op in ops if units.is_view(op) for node in origin_of(op)}
+    controls = {node for op in ops if op.regions for node in origin_of(op)}
+    if with_text:
+        rest = _advance(module, rest, "tile", progress)
+        tiled = code.tile_texts(module)
+    compiler.lower(module, rest, "loop", progress)
 
     report = report_of(module)
-    paired = _paired(units, report)
+    paired = units.paired(found, module, traffic)
+    texts: dict[str, Sequence[str]] = {}
+    if with_text:
+        texts["fusion"] = [unit.text for unit in paired]
+        texts["tile"] = [tiled[x.origin].popleft() if tiled[x.origin] else "" for x in paired]
+        texts["loop"] = code.loop_texts(module)
+    c = code.c_of(module) if options.backend == "c" else None
     ids = {node: number for number, node in enumerate(sources.nodes)}
     kernels = [
-        KernelEntry(number, [ids[node] for node in unit.origin], unit.bytes)
+        KernelEntry(
+            number,
+            [ids[node] for node in unit.origin],
+            unit.bytes,
+            functions=c.kernels[number].called if c else None,
+            operations=None if is_open else unit.operations,
+        )
         for number, unit in enumerate(paired)
     ]
-    fates = _Fates(sources, views, controls | sources.outline.containers)
+    fused = report.passes.get(Fuse.name, PassRecord()).matches
+    fates = Fates(sources, views, controls | sources.outline.containers)
+    nodes = _nodes(sources, ids, fates, kernels, fused)
+    is_off = Fuse in pipeline.disabled_passes(options.disable)
+    crossings = [*Crossings(sources, paired, None if is_off else [m for m in fused if m.reason])]
+    explanation = Explanation(
+        model=one_line(str(source)) if isinstance(source, str | Path) else "the model",
+        target=program.target_of(module).name,
+        assumed_size=traffic.open_size if is_open else None,
+        bytes_before=before,
+        bytes_after=sum(kernel.bytes for kernel in kernels),
+        nodes=nodes,
+        kernels=kernels,
+        passes=_passes(report, ids, kernels, nodes),
+        unfused=[crossing.edge for crossing in crossings],
+    )
+    return Analysis(explanation, options, sources.nodes, views, crossings, module, c, texts)
+
+
+def _nodes(
+    sources: Sources,
+    ids: Mapping[Node, int],
+    fates: Fates,
+    kernels: Sequence[KernelEntry],
+    fused: Sequence[Match],
+) -> list[NodeEntry]:
     nodes = [
         NodeEntry(
             number,
@@ -174,46 +158,10 @@ def analyse(
         for node in map(nodes.__getitem__, kernel.nodes):
             node.fate, node.detail = "kernel", ""
             node.kernels.append(kernel.id)
-    passes = _passes(report, ids, kernels, nodes)
-    explanation = Explanation(
-        model=one_line(str(source)),
-        target=program.target_of(module).name,
-        assumed_size=sym.Guess.SIZE.value if signature.given or signature.found else None,
-        bytes_before=before,
-        bytes_after=sum(kernel.bytes for kernel in kernels),
-        nodes=nodes,
-        kernels=kernels,
-        passes=passes,
-        unfused=[*_unfused(paired, kernels, nodes, passes, options)],
-    )
-    return Analysis(explanation, module, [unit.text for unit in paired])
-
-
-class _Fates:
-    """Why a node that is in no kernel needs none."""
-
-    def __init__(self, sources: Sources, views: set[Node], controls: set[Node]) -> None:
-        self.sources, self.views, self.controls = sources, views, controls
-        self.dead = sources.dead()
-        self.of_elements = sources.dependent(on_elements=True)
-        self.of_shapes = sources.dependent(on_elements=False)
-
-    def of(self, node: Node) -> tuple[str, str]:
-        if node in self.dead:
-            return "dead", "no output depends on it"
-        if node in self.views:
-            return "view", "its result is the memory of its operands, with no copy"
-        if node in self.controls:
-            return "control", "it runs other nodes, which have the kernels"
-        if node not in self.sources.outer:
-            return "folded", "it leaves nothing to run"
-        if node not in self.of_shapes:
-            return "folded", "it is a constant, computed at compile time"
-        if node not in self.of_elements:
-            return "folded", "it is arithmetic on shapes"
-        if node not in self.sources.computing:
-            return "view", "its result is its operand"
-        return "folded", "a rewrite removed it, or only its shape is used"
+    again = {ids[x] for m in fused if m.choice == verdicts.RECOMPUTED.reason for x in m.nodes[:-1]}
+    for node in nodes:
+        node.recomputed = node.id in again and len(node.kernels) > 1
+    return nodes
 
 
 def _passes(
@@ -246,55 +194,3 @@ def _kernel_with(nodes: set[int], kernels: Sequence[KernelEntry]) -> int | None:
     holding = [kernel for kernel in kernels if nodes.issubset(kernel.nodes)]
     found = [kernel for kernel in holding if nodes.issuperset(kernel.nodes)] or holding
     return found[0].id if len(found) == 1 else None
-
-
-def _unfused(
-    units: Sequence[_Unit],
-    kernels: Sequence[KernelEntry],
-    nodes: Sequence[NodeEntry],
-    passes: Sequence[PassEntry],
-    options: Options,
-) -> Iterator[UnfusedEdge]:
-    """One edge for each pair of kernels of which one reads what the other stored."""
-    reasons: dict[tuple[int, int], dict[str, None]] = defaultdict(dict)
-    for match in (m for entry in passes if entry.name == Fuse.name for m in entry.matches):
-        if match.reason and match.nodes:
-            for a, b in permutations((match.nodes[0], match.nodes[-1])):
-                for pair in product(nodes[a].kernels, nodes[b].kernels):
-                    reasons[pair].update(dict.fromkeys(match.reason.split("; ")))
-    numbers = {unit.op: number for number, unit in enumerate(units) if unit.op}
-    for reader, unit in enumerate(units):
-        for maker, amount in unit.reads.items():
-            if (producer := numbers.get(maker)) is None:
-                continue
-            ends = _crossing(kernels[producer], kernels[reader], nodes)
-            apart = [n for n, k in zip(ends, (producer, reader)) if not units[k].is_fusible]
-            if unit.op is None:
-                reason = _COPY
-            elif apart:
-                kind = "it" if apart[0] is None else nodes[apart[0]].op_type
-                reason = f"{kind} works on whole tensors, in a kernel of its own"
-            elif Fuse in pipeline.disabled_passes(options.disable):
-                reason = "fuse is disabled"
-            else:
-                reason = "; ".join(reasons[producer, reader])
-            through = "the tensor is stored for other readers, and this one takes a view of it"
-            yield UnfusedEdge(producer, reader, *ends, amount, reason or through)
-
-
-def _crossing(
-    producer: KernelEntry, reader: KernelEntry, nodes: Sequence[NodeEntry]
-) -> tuple[int | None, int | None]:
-    """The nodes at the two ends of an edge between kernels. Nodes in no kernel may lie between."""
-    made = set(producer.nodes) - set(reader.nodes)
-    waiting, seen = deque((n, n) for n in reader.nodes), set(reader.nodes)
-    while waiting:
-        node, end = waiting.popleft()
-        for feeder in nodes[node].inputs:
-            if feeder in made:
-                return feeder, end
-            if feeder not in seen and not nodes[feeder].kernels:
-                seen.add(feeder)
-                waiting.append((feeder, end))
-    shared = [node for node in reader.nodes if node in producer.nodes]
-    return max(shared or producer.nodes, default=None), min(reader.nodes, default=None)

@@ -26,6 +26,7 @@ class NodeEntry:
     fate: str
     detail: str = ""
     kernels: list[int] = field(default_factory=list)
+    recomputed: bool | None = None
 
 
 @dataclass
@@ -34,6 +35,10 @@ class KernelEntry:
     nodes: list[int]
     bytes: int
     seconds: float | None = None
+    functions: list[str] | None = None
+    operations: int | None = None
+    bound: str | None = None
+    roofline: float | None = None
 
 
 @dataclass
@@ -62,6 +67,35 @@ class UnfusedEdge:
     to_node: int | None
     bytes: int
     reason: str
+    verdict: str | None = None
+    tensor: str | None = None
+    type: str | None = None
+    via: list[int] | None = None
+
+
+@dataclass
+class Profile:
+    seconds: float
+    inputs: list[str]
+    peak_operations: float
+    peak_bytes: float
+
+
+@dataclass
+class Variant:
+    """One side of a what-if. `changed` are the kernels that the other side lacks."""
+
+    kernels: int
+    bytes: int
+    seconds: float | None
+    changed: list[KernelEntry]
+
+
+@dataclass
+class WhatIf:
+    requests: list[str]
+    before: Variant
+    after: Variant
 
 
 @dataclass
@@ -77,6 +111,8 @@ class Explanation:
     kernels: list[KernelEntry]
     passes: list[PassEntry]
     unfused: list[UnfusedEdge]
+    profile: Profile | None = None
+    what_if: WhatIf | None = None
 
     def to_json(self) -> str:
         return json.dumps({"fusewright_report": SCHEMA_VERSION, **asdict(self)}, indent=2) + "\n"
@@ -110,6 +146,8 @@ _hints = cache(get_type_hints)
 
 def _typed(value: Any, kind: Any, where: str) -> Any:
     """A JSON value as the annotation `kind` has it."""
+    if isinstance(kind, UnionType) and isinstance(value, dict | list):
+        kind = get_args(kind)[0]
     if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
         hints = _hints(kind)
         # Fields that a later version adds are skipped, and one that may be null may be left out.
@@ -125,7 +163,10 @@ def _typed(value: Any, kind: Any, where: str) -> Any:
 
 
 def _require_ids(found: Explanation) -> None:
+    sides = (found.what_if.before, found.what_if.after) if found.what_if else ()
     nodes = [
+        *(number for side in sides for kernel in side.changed for number in kernel.nodes),
+        *(number for edge in found.unfused for number in edge.via or ()),
         *(number for node in found.nodes for number in node.inputs),
         *(number for kernel in found.kernels for number in kernel.nodes),
         *(number for entry in found.passes for match in entry.matches for number in match.nodes),

@@ -3,52 +3,58 @@
 from __future__ import annotations
 
 import json
-import re
+from collections.abc import Collection, Iterable
 from dataclasses import asdict
-from functools import cache
 from importlib.resources import files
 from string import Template
 
-from fusewright.backends.c import printer
-from fusewright.backends.c.source import Source
-from fusewright.dialects import loop, program
-from fusewright.explaining import prose
+from fusewright.explaining import code, fates, prose
 from fusewright.explaining.analysis import Analysis
+from fusewright.explaining.explanation import Explanation
 
 _PAGE = files(__package__) / "page"
-_KERNEL = re.compile(r"^ *(/\* Kernel (\d+):.*?^ *fw_mark\(run, \2\);\n *\})", re.M | re.S)
-_FUNCTION = re.compile(r"\bfw_\w+")
+_SCRIPTS = ("parts", "layout", "graph", "table", "code", "panels", "main")
 
 
-def _c_of_kernels(source: Source, count: int) -> tuple[list[str], list[list[int]]]:
-    """Pieces of C, and for each kernel the numbers of its own. Kernels share equal functions."""
-    *functions, main = source.functions
-    pieces = [function.definition for function in functions]
-    numbers = {f.name: n for n, f in enumerate(functions)}
-    calls = [
-        [numbers[name] for name in _FUNCTION.findall(text) if name in numbers] for text in pieces
-    ]
-    kernels: list[list[int]] = [[] for _ in range(count)]
-    for text, kernel in _KERNEL.findall(main.definition):
-        used = [numbers[name] for name in _FUNCTION.findall(text) if name in numbers]
-        for number in used:
-            used += [callee for callee in calls[number] if callee not in used]
-        kernels[int(kernel)] = [len(pieces), *dict.fromkeys(used)]
-        pieces.append(text.replace("\n  ", "\n") + "\n")
-    return pieces, kernels
+def _loose(found: Explanation) -> list[int]:
+    """The nodes that get a box of their own. A view on an edge between kernels needs none."""
+    passed = {node for edge in found.unfused for node in edge.via or ()}
+    outside = (node for node in found.nodes if node.fate in ("view", "control"))
+    return [n.id for n in outside if n.id not in passed and n.detail != fates.SAME]
+
+
+def _feeders(found: Explanation, drawn: Collection[int]) -> list[list[int]]:
+    """For each node that is drawn, those that feed it, through any that are not."""
+
+    def of(number: int) -> list[int]:
+        reached = [*found.nodes[number].inputs]
+        for node in map(found.nodes.__getitem__, reached):
+            if node.id not in drawn and node.detail not in (fates.CONSTANT, fates.OF_SHAPES):
+                reached += [feeder for feeder in node.inputs if feeder not in reached]
+        return [feeder for feeder in reached if feeder in drawn and feeder != number]
+
+    return [of(node.id) if node.id in drawn else [] for node in found.nodes]
 
 
 def page(analysis: Analysis) -> str:
-    found, module = analysis.explanation, analysis.module
-    pieces, c = _c_of_kernels(printer.print_module(module), len(found.kernels))
-    homes, text_of = found.homes(), cache(program.to_text)
+    found, c = analysis.explanation, analysis.c or code.c_of(analysis.module)
+    homes, loose = found.homes(), _loose(found)
+    # Equal kernels share their texts.
+    pieces: dict[str, int] = {}
+
+    def numbered(texts: Iterable[str]) -> list[int]:
+        return [pieces.setdefault(text, len(pieces)) for text in texts]
+
+    tabs = {level.title(): [numbered([x]) for x in xs] for level, xs in analysis.texts.items()}
+    tabs["C"] = [numbered([k.call, *map(c.definitions.__getitem__, k.reached)]) for k in c.kernels]
     data = asdict(found) | {
         "headline": prose.headline(found),
+        "trial": found.what_if and "\n".join(prose.what_if(found, found.what_if)),
         "homes": [homes.get(node.id) for node in found.nodes],
-        "fusion": analysis.fusion_texts,
-        "loop": [text_of(op) for _, op in loop.kernels_in(program.main_function(module))],
-        "c": c,
-        "pieces": pieces,
+        "loose": loose,
+        "feeders": _feeders(found, {*homes, *loose}),
+        "code": tabs,
+        "pieces": [*pieces],
     }
 
     def text(name: str) -> str:
@@ -59,6 +65,5 @@ def page(analysis: Analysis) -> str:
         # With no "<" in it, nothing in the data can end its element.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         dagre=f"/* dagre\n{text('dagre.LICENSE.txt')}*/\n{text('dagre.min.js')}",
-        layout=text("layout.js"),
-        view=text("view.js"),
+        scripts="\n".join(text(f"{name}.js") for name in _SCRIPTS),
     )

@@ -16,6 +16,7 @@ from fusewright.explaining.explanation import (
     NodeEntry,
     PassEntry,
     UnfusedEdge,
+    WhatIf,
 )
 from fusewright.formats.fusion_result import UB
 from fusewright.measure.tables import duration
@@ -61,11 +62,19 @@ def headline(found: Explanation) -> list[str]:
         traffic = f"{size(found.bytes_before)} node by node, {traffic}"
     if found.assumed_size is not None:
         traffic += f" (with {found.assumed_size} for each open size; --shape sets them)"
-    return [
+    lines = [
         f"{counted(len(found.nodes), 'node')} in, {counted(len(found.kernels), 'kernel')} out",
         f"Nodes: {parts or 'none'}",
         f"Memory traffic: {traffic}",
     ]
+    if profile := found.profile:
+        lines += [
+            f"Time: {duration(profile.seconds)} in these kernels, on "
+            f"{', '.join(profile.inputs) or 'no inputs'}",
+            f"Peaks: {profile.peak_operations / 1e9:.1f} GFLOP/s in f32, "
+            f"{profile.peak_bytes / 1e9:.1f} GB/s from memory",
+        ]
+    return lines
 
 
 def _names(found: Explanation, nodes: Iterable[int]) -> str:
@@ -104,12 +113,25 @@ def _other_matches(found: Explanation, entry: PassEntry) -> Iterator[str]:
         yield from ("", title, *(f"  {name}" for name in names))
 
 
+def _cost(found: Explanation, kernel: KernelEntry) -> str:
+    parts = [size(kernel.bytes)]
+    if kernel.seconds is not None:
+        total = found.profile.seconds if found.profile else 0
+        share = f" ({kernel.seconds / total:.1%})" if total else ""
+        parts.append(duration(kernel.seconds) + share)
+    if kernel.roofline is not None:
+        peak = "FMA peak" if kernel.bound == "arithmetic" else "memory bandwidth"
+        parts.append(f"at {kernel.roofline:.0%} of the {peak}")
+    return ", ".join(parts)
+
+
 def _kernel(found: Explanation, kernel: KernelEntry, decisions: Sequence[str]) -> Iterator[str]:
-    time = "" if kernel.seconds is None else f", {duration(kernel.seconds)}"
-    yield f"Kernel {kernel.id}: {size(kernel.bytes)}{time}"
+    code = f", in {', '.join(kernel.functions)}" if kernel.functions else ""
+    yield f"Kernel {kernel.id}: {_cost(found, kernel)}{code}"
     for node in map(found.nodes.__getitem__, kernel.nodes):
         others = ", ".join(str(other) for other in node.kernels if other != kernel.id)
-        yield f"  {node.name} ({node.op_type})" + (f", also in {others}" if others else "")
+        word = "recomputed" if node.recomputed else "also"
+        yield f"  {node.name} ({node.op_type})" + (f", {word} in {others}" if others else "")
     if not kernel.nodes:
         yield "  a copy of an input or a constant"
     yield from decisions
@@ -117,13 +139,27 @@ def _kernel(found: Explanation, kernel: KernelEntry, decisions: Sequence[str]) -
 
 def _edge(found: Explanation, edge: UnfusedEdge) -> Iterator[str]:
     start, end = (_names(found, [] if n is None else [n]) for n in (edge.from_node, edge.to_node))
-    yield f"  {start} -> {end} (kernels {edge.from_kernel} -> {edge.to_kernel}, {size(edge.bytes)})"
+    facts = [f"kernels {edge.from_kernel} -> {edge.to_kernel}", edge.type, size(edge.bytes)]
+    via = f", through {_names(found, edge.via)}" if edge.via else ""
+    yield f"  {start} -> {end} ({', '.join(filter(None, facts))}){via}"
     yield f"    {edge.reason}"
+
+
+def what_if(found: Explanation, trial: WhatIf) -> Iterator[str]:
+    yield f"What if: {'; '.join(trial.requests)}"
+    for title, side in (("Before", trial.before), ("After", trial.after)):
+        time = "" if side.seconds is None else f", {duration(side.seconds)} a run"
+        yield f"  {title}: {counted(side.kernels, 'kernel')}, {size(side.bytes)}{time}"
+        for kernel in side.changed:
+            time = "" if kernel.seconds is None else f", {duration(kernel.seconds)}"
+            names = _names(found, kernel.nodes)
+            yield f"    kernel {kernel.id} ({size(kernel.bytes)}{time}): {names}"
 
 
 def report(found: Explanation) -> Iterator[str]:
     first, *rest = headline(found)
     yield from (f"{found.model}: {first}, for {found.target}", *rest, "")
+    yield from (*what_if(found, found.what_if), "") if found.what_if else ()
     decisions = _decisions(found)
     for kernel in found.kernels:
         yield from _kernel(found, kernel, decisions.get(kernel.id, ()))
@@ -148,8 +184,8 @@ def report(found: Explanation) -> Iterator[str]:
         yield from (f"  {node.name} ({node.op_type})" for node in nodes)
 
 
-def story(found: Explanation, name: str) -> Iterator[str]:
-    """What happened to one node, or to each of those that share a name."""
+def named(found: Explanation, name: str) -> list[NodeEntry]:
+    """One node, or each of those that share a name."""
     shown = one_line(name)
     numbered = re.compile(rf"{re.escape(shown)}(#\d+)+")
     nodes = [node for node in found.nodes if node.name == shown]
@@ -158,7 +194,13 @@ def story(found: Explanation, name: str) -> Iterator[str]:
         near = nearest(shown, (node.name for node in found.nodes))
         hint = f"the nearest are {near}" if near else "it has none"
         raise OptionError(f"{found.model} has no node {name!r}; {hint}")
-    for number, node in enumerate(nodes):
+    return nodes
+
+
+def story(found: Explanation, name: str) -> Iterator[str]:
+    """What happened to the nodes of a name."""
+    yield from (*what_if(found, found.what_if), "") if found.what_if else ()
+    for number, node in enumerate(named(found, name)):
         yield from [""] if number else []
         yield from _story(found, node)
 
@@ -166,6 +208,7 @@ def story(found: Explanation, name: str) -> Iterator[str]:
 def _story(found: Explanation, node: NodeEntry) -> Iterator[str]:
     homes = ", ".join(map(str, node.kernels))
     fate = f"in kernel{'s' * (len(node.kernels) > 1)} {homes}" if homes else node.fate
+    fate = f"recomputed {fate}" if node.recomputed else fate
     yield f"{node.name} ({node.op_type}): {fate}" + (
         f", since {node.detail}" if node.detail else ""
     )

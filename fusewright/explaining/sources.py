@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
 
 from fusewright.core.origin import Node, one_line
+from fusewright.dialects import fusion
 from fusewright.dialects.base import origin_of
+from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
+from fusewright.explaining import units
 from fusewright.frontends.outline import Outline
 
 # Their results depend on the shape of their operand, and not on its elements.
@@ -18,6 +22,25 @@ _SHAPE_OPS = ("Shape", "Size", "aten.sym_size.int", "aten.sym_numel", "tensor.di
 def computing_nodes(module: ModuleOp) -> set[Node]:
     """Those with an op that makes a tensor from others."""
     return {node for op in module.walk() if op.operands and op.results for node in origin_of(op)}
+
+
+def _givers(values: Iterable[SSAValue]) -> Iterator[Node]:
+    """The nodes that give some values. For a loop's state, that is the one that starts it."""
+    for value in values:
+        if isinstance(value.owner, Operation):
+            yield from fusion.nodes_of(value.owner)[-1:]
+        elif found := units.handed_on(value):
+            yield from _givers(found[1])
+
+
+def _traced_feeders(module: ModuleOp) -> dict[Node, list[Node]]:
+    """The edges between nodes as the ops have them. An op of several nodes tells none."""
+    found: dict[Node, dict[Node, None]] = defaultdict(dict)
+    for op in module.walk():
+        stage = op.parent_op() if isinstance(op, fusion.ReadOp) else op
+        if stage and len(own := origin_of(stage)) == 1:
+            found[own[0]] |= dict.fromkeys(x for x in _givers(op.operands) if x not in own)
+    return {node: [*feeders] for node, feeders in found.items()}
 
 
 def _reached(start: Iterable[Node], steps: Mapping[Node, Collection[Node]]) -> set[Node]:
@@ -54,7 +77,26 @@ class Sources:
                 label += f"#{node.place}"
             self.names[node] = label
         self._makers = {name: wired.node for wired in outline.nodes for name in wired.outputs}
-        self.feeders = {wired.node: self._makers_of(wired.inputs) for wired in outline.nodes}
+        self._inputs = {wired.node: wired.inputs for wired in outline.nodes}
+        # An outline lacks the nodes of subgraphs, and those of IR text.
+        self.feeders = _traced_feeders(module) if with_ops - self.outer else {}
+        self.feeders |= {wired.node: self._makers_of(wired.inputs) for wired in outline.nodes}
+        # For each branch or loop, the nodes whose results it gives.
+        self.yielders = {
+            node: [*_givers(x for region in op.regions for x in yield_of(region.block).values)]
+            for op in module.walk()
+            if isinstance(op, IfOp | LoopOp)
+            for node in origin_of(op)
+        }
+
+    def before(self, node: Node) -> list[Node]:
+        return [*self.feeders.get(node, ()), *self.yielders.get(node, ())]
+
+    def tensor_between(self, maker: Node | None, reader: Node | None) -> str | None:
+        """The name of what one node reads of another, if that is one tensor."""
+        read = self._inputs.get(reader, ()) if maker and reader else ()
+        names = {name for name in read if self._makers.get(name) == maker}
+        return names.pop() if len(names) == 1 else None
 
     def _makers_of(self, tensors: Iterable[str]) -> list[Node]:
         return list(dict.fromkeys(self._makers[name] for name in tensors if name in self._makers))

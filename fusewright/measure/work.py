@@ -17,6 +17,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
+from fusewright.dialects.base import Op
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of
 from fusewright.terms.term import Axis
 
@@ -127,6 +128,14 @@ class _Count:
 
 
 _ARITHMETIC = ("arith", "math")
+
+
+def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> int:
+    """That of a kernel whose loops no data steers, with `open_size` for what `sizes` lacks."""
+    inside = [op for op in kernel.walk() if isinstance(op, Op)]
+    own = {name for op in inside for name in (*op.symbols_inside(), *op.symbols_after())}
+    given = frozenset().union(*map(program.symbols_used, inside)) - own - {LANE}
+    return _Count(kernel, {name: sizes.get(name, open_size) for name in given}).work().traffic
 
 
 def work_of(module: ModuleOp, sizes: Mapping[str, int]) -> list[Work | None]:

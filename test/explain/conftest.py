@@ -1,3 +1,5 @@
+import json
+
 import onnx
 import pytest
 
@@ -29,3 +31,8 @@ def explain(capsys):
         return err if fails else out
 
     return run
+
+
+@pytest.fixture
+def as_json(explain):
+    return lambda *arguments: json.loads(explain(*arguments, "--format", "json"))

@@ -49,11 +49,6 @@ def kernels(found):
     return [" ".join(found["nodes"][n]["name"] for n in k["nodes"]) for k in found["kernels"]]
 
 
-@pytest.fixture
-def as_json(explain):
-    return lambda *arguments: json.loads(explain(*arguments, "--format", "json"))
-
-
 def test_every_node_and_edge_is_accounted_for_without_a_c_compiler(as_json, save, monkeypatch):
     monkeypatch.setenv("CC", "/no/such/compiler")
     found = as_json(save(varied()))

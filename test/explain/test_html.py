@@ -1,11 +1,15 @@
 import html
 import json
 import re
-import shutil
-import subprocess
+import sys
+from types import ModuleType
 
+import numpy as np
 import pytest
+from onnx import helper
 
+import fusewright
+from support import browsers
 from support.graphs import Net
 
 MARKUP, COMMENT = "</script><img src=x>", "*/ int x; /*"
@@ -30,60 +34,163 @@ def test_the_page_holds_each_kernels_code_and_time_and_names_stay_text(explain, 
     assert len(data["kernels"]) == 2
     for number, kernel in enumerate(data["kernels"]):
         assert kernel["seconds"] > 0
-        assert "fusion.kernel" in data["fusion"][number]
-        assert data["loop"][number].startswith("loop.kernel")
-        c = "".join(data["pieces"][piece] for piece in data["c"][number])
+        fusion, tile, loop, c = (
+            "".join(data["pieces"][piece] for piece in data["code"][tab][number])
+            for tab in ("Fusion", "Tile", "Loop", "C")
+        )
+        assert "fusion.kernel" in fusion and "tile.kernel" in tile and "loop.kernel" in loop
         assert re.findall(r"/\* Kernel (\d+)", c) == [str(number)]
         assert "void fw_tile_" in c
         assert "int x;" not in re.sub(r"/\*.*?\*/", "", c, flags=re.S)
 
 
-def in_browser(page, script, folder):
-    """What `script` returns once the page has loaded."""
-    browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    probe = f"""<script>document.body.textContent = JSON.stringify((() => {{
-        const all = (query) => [...document.querySelectorAll(query)];
-        const click = (item) => item.dispatchEvent(new MouseEvent("click", {{bubbles: true}}));
-        {script} }})())</script></body>"""
-    (path := folder / "page.html").write_text(page.replace("</body>", probe), encoding="utf-8")
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}"]
-    command = [browser, *flags, "--dump-dom", path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
-    return json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.S)[1]))
+@pytest.fixture
+def in_notebook(monkeypatch):
+    monkeypatch.setitem(sys.modules, "IPython", ModuleType("IPython"))
+
+
+def test_in_a_notebook_a_report_is_the_page_while_its_source_lasts(in_notebook, save):
+    model = fusewright.compile(path := save(hostile()), backend="interpreter")
+    frame = model.report._repr_html_()
+    page = html.unescape(re.fullmatch(r'<iframe srcdoc="([^"<]*)"[^<]*</iframe>', frame)[1])
+    assert len(data_of(page)["kernels"]) == model.report.kernel_count == 2
+    path.write_bytes(varied().SerializeToString())
+    assert model.report._repr_html_() is None
+
+
+def varied():
+    """Repeated layers, and nodes that are dead, folded, recomputed and branching."""
+    net = Net()
+    x = cast = net.Cast(net.input(np.ones((1, 4, 8, 8), np.int8)), to=1, name=MARKUP)
+    net.Exp(x, name="unused")
+    for number in range(9):
+        x = net.Conv(x, (4, 4, 3, 3), pads=[1] * 4, name=f"conv{number}")
+        x = net.Relu(net.Identity(x), name="relu" + ".later" * (8 - number))
+    x = net.Add(x, cast)
+
+    def branch(op_type):
+        nodes = [helper.make_node(op_type, [x], [op_type], op_type)]
+        result = helper.make_value_info(op_type, helper.TypeProto())
+        return helper.make_graph(nodes, op_type, [], [result])
+
+    condition = net.input(np.array(True))
+    return net.model(net.If(condition, then_branch=branch("Sin"), else_branch=branch("Cos")))
+
+
+@pytest.fixture(params=browsers.BROWSERS)
+def in_browser(request, tmp_path):
+    def run(page, script, **window):
+        return browsers.told(request.param, browsers.probed(page, script), tmp_path, **window)
+
+    return run
+
+
+_TOUR = """
+    const seen = {images: all("img").length, title: texts("h2")[0]};
+    seen.fits = layout.boxes.every((box) => isInView(box, svg.getBoundingClientRect(), -1));
+    seen.colours = new Set(all(".kernel > rect").map((x) => getComputedStyle(x).fill)).size;
+    seen.recomputed = texts(".recomputed > title");
+    seen.inside = all('[data-go="kernel-1"] .edge').length;
+    seen.summed = texts("tbody a");
+    click(all("label input")[0]);
+    seen.sorted = {};
+    for (const name of ["Traffic", "Time", "Roofline", "Kernel", "Kernel"]) {
+        click(named(name));
+        seen.sorted[name] = texts("tbody a").map(Number);
+    }
+    click(all(".kernel > rect")[1]);
+    seen.kernel = panel.textContent;
+    seen.code = ["Fusion", "Tile", "Loop", "C"].map((x) => (click(named(x)), texts("pre")[0]));
+    click(named("Wrap"));
+    seen.style = [getComputedStyle(all("pre")[0]).whiteSpace, all("pre .keyword").length > 0];
+    document.execCommand = (name) => (seen.copied = [name, `${getSelection()}`]);
+    click(named("Copy"));
+    const before = {...camera};
+    press("ArrowDown");
+    seen.moved = before.y - camera.y;
+    press("n");
+    click(all(".reach")[0]);
+    seen.edge = panel.textContent;
+    await travel(-2);
+    seen.back = [texts("h2")[0], before.y - camera.y];
+    await travel(1);
+    seen.forward = texts("h2")[0];
+    seen.first = ["relu", "kernel 3", "pack-pan", "reaches across", "<IMG"].map((text) => {
+        type(search, text);
+        return [texts("h3")[0], texts("li a")[0]];
+    });
+    type(search, "unused");
+    press("Enter", search);
+    seen.dead = panel.textContent;
+    press("Escape");
+    click(named("form-products"));
+    seen.matches = [texts("li a").includes("conv8"), all(".kernel.found").length];
+    return seen;"""
 
 
 @pytest.mark.slow
-def test_clicks_and_search_work_in_a_browser(explain, save, tmp_path):
-    script = """
-        const seen = {kernels: all(".kernel").map((k) => k.querySelectorAll(".node").length)};
-        click(all(".kernel > rect")[0]);
-        seen.panel = panel.textContent;
-        seen.code = all("nav button").map((tab) => (click(tab), all("pre")[0].textContent));
-        search.value = "<IMG";
-        search.dispatchEvent(new Event("input"));
-        seen.found = all(".found title").map((title) => title.textContent);
-        return {...seen, images: all("img").length};"""
-    page = explain(save(hostile()), "--format", "html")
-    seen = in_browser(page, script, tmp_path)
-    assert (seen["kernels"], seen["found"], seen["images"]) == ([2, 1], [MARKUP], 0)
-    assert MARKUP in seen["panel"]
-    assert data_of(page)["unfused"][0]["reason"] in seen["panel"]
-    for code, sign in zip(
-        seen["code"], ("fusion.kernel", "loop.kernel", "/* Kernel 0"), strict=True
-    ):
-        assert sign in code
-
-
-@pytest.mark.slow
-def test_three_thousand_nodes_are_placed_without_overlap(explain, save, tmp_path):
-    page = explain(save(hostile()), "--format", "html")
-    data, count = data_of(page), 1000
-    node, edge = data["nodes"][0], data["unfused"][0]
-    data["nodes"] = [
-        node | {"id": n, "inputs": [n - 1][: n % 3], "kernels": [n // 3]} for n in range(3 * count)
+def test_a_tour_of_the_page(in_browser, explain, save):
+    page = explain(save(varied()), "--format", "html", "--profile")
+    seen, data = in_browser(page, _TOUR), data_of(page)
+    kernels = data["kernels"]
+    assert re.fullmatch(rf"[\d.]+ [µm]s in {len(kernels)} kernels", seen["title"])
+    assert (seen["images"], seen["fits"], seen["recomputed"]) == (0, True, [MARKUP] * 2)
+    assert seen["colours"] > 2 and seen["inside"] == 1
+    assert any("\N{MULTIPLICATION SIGN}" in name for name in seen["summed"])
+    for title, key in (("Traffic", "bytes"), ("Time", "seconds")):
+        values = [kernels[number][key] for number in seen["sorted"][title]]
+        assert values == sorted((kernel[key] for kernel in kernels), reverse=True)
+    shares = [kernels[number]["roofline"] or np.inf for number in seen["sorted"]["Roofline"]]
+    assert shares == sorted(shares)
+    assert seen["sorted"]["Kernel"] == [*reversed(range(len(kernels)))]
+    for words in ("From kernel 0 to kernel 1", "How it runs", "which binds it", "In C: fw_"):
+        assert words in seen["kernel"]
+    signs = ("fusion.kernel", "tile.kernel", "loop.kernel", "/* Kernel 1")
+    assert all(sign in code for sign, code in zip(signs, seen["code"], strict=True))
+    assert seen["style"] == ["pre-wrap", True]
+    assert (seen["copied"][0], seen["copied"][1].split()) == ("copy", seen["code"][3].split())
+    assert data["unfused"][0]["reason"] in seen["edge"] and "--fuse='relu" in seen["edge"]
+    assert seen["moved"] > 0 and seen["back"] == ["Kernel 1", seen["moved"]]
+    assert seen["forward"] == "Kernel 2"
+    assert seen["first"][:3] == [
+        ["Nodes", "relu"],
+        ["Kernels", "kernel 3"],
+        ["Passes", "pack-panels"],
     ]
-    data["homes"] = [n // 3 for n in range(3 * count)]
+    assert seen["first"][3][0] in ("Passes", "Edges") and seen["first"][4] == ["Nodes", MARKUP]
+    assert "dead: no output depends on it" in seen["dead"]
+    assert seen["matches"] == [True, 9]
+
+
+@pytest.mark.slow
+def test_the_page_fits_a_narrow_window(in_browser, explain, save):
+    script = """
+        const inside = (item) => item.getBoundingClientRect().right <= innerWidth;
+        const fits = all("header *, footer *, aside, table").every(inside);
+        return [innerWidth, fits, svg.getBoundingClientRect().height];"""
+    width, fits, height = in_browser(explain(save(varied()), "--format=html"), script, width=500)
+    assert width <= 500 and fits and height > 100
+
+
+@pytest.mark.slow
+def test_the_page_works_in_a_notebooks_frame(in_browser, in_notebook):
+    frame = fusewright.compile(hostile(), backend="interpreter").report._repr_html_()
+    script = """
+        const inner = all("iframe")[0].contentDocument;
+        inner.defaultView.onerror = onerror;
+        click(all("tbody a", inner)[0]);
+        return [all("h2", inner)[0].textContent.split(" ")[0], location.hash];"""
+    assert in_browser(f"<head></head><body>{frame}</body>", script) == ["Kernel", ""]
+
+
+@pytest.mark.slow
+def test_five_thousand_nodes_are_placed_and_only_those_in_view_are_shown(in_browser, explain, save):
+    page = explain(save(hostile()), "--format", "html")
+    data, count = data_of(page), 1700
+    node, edge, nodes = data["nodes"][0], data["unfused"][0], range(3 * count)
+    data["feeders"] = [[n - 1][: n % 3] for n in nodes]
+    data["nodes"] = [node | {"id": n, "kernels": [n // 3]} for n in nodes]
+    data["homes"] = [n // 3 for n in nodes]
     data["kernels"] = [
         data["kernels"][0] | {"id": k, "nodes": [3 * k, 3 * k + 1, 3 * k + 2]} for k in range(count)
     ]
@@ -93,7 +200,18 @@ def test_three_thousand_nodes_are_placed_without_overlap(explain, save, tmp_path
     text = json.dumps(data).replace("<", "\\u003c")
     page = re.sub(r'(?<=type="application/json">).*?(?=</script>)', lambda _: text, page)
     script = """
-        const boxes = all(".kernel > rect").map((item) => item.getBoundingClientRect());
-        const descend = boxes.every((box, n) => !n || box.top >= boxes[n - 1].bottom);
-        return [all(".node").length, all(".unfused").length, descend];"""
-    assert in_browser(page, script, tmp_path) == [3 * count, len(pairs), True]
+        const {boxes} = layout;
+        const follows = ({x, y, width, height}, n) =>
+            2 * (y - boxes[n].y) >= height + boxes[n].height
+            || 2 * (x - boxes[n].x) >= width + boxes[n].width;
+        const seen = [all(".node").length, all(".unfused").length, boxes.slice(1).every(follows)];
+        click(all(".kernel > rect")[1]);
+        seen.push(all(".kernel > g:not(.hidden)").length);
+        type(search, "conv");
+        seen.push(panel.textContent.includes("50 of 5100 are shown"));
+        const list = named("Show all").closest("ul");
+        click(named("Show all"));
+        return [...seen, list.children.length];"""
+    *placed, shown, is_cut, listed = in_browser(page, script)
+    assert placed == [3 * count, len(pairs), True]
+    assert 0 < shown < 50 and is_cut and listed == 3 * count

@@ -23,8 +23,7 @@ from fusewright.formats import fusion_result, group_listing
 
 if TYPE_CHECKING:
     from fusewright.explaining.analysis import Analysis
-
-_PROFILE_SECONDS = 0.5
+    from fusewright.options import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--profile", action="store_true", help="also build the C, run it, and time each kernel"
     )
+    for flag, what in (("--fuse", "in one kernel"), ("--split", "kept apart")):
+        parser.add_argument(
+            flag,
+            action="append",
+            default=[],
+            metavar="A,B",
+            help=f"show the model with node A and its reader B {what}, beside how it was",
+        )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -99,6 +106,8 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
         raise OptionError(f"{name} is a saved model; explain the model that it was made from")
     if (kind := texts.format_of(data)) in reports.FORMATS:
         assert kind is not None
+        if (args.fuse or args.split) and name == args.model:
+            raise OptionError(f"--fuse and --split need a model, and {name} is a report")
         return reports.read(kind, texts.decode(data), name), None
     del data
     analysis = _analyse(path, args)
@@ -106,17 +115,30 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
 
 
 def _analyse(path: Path, args: argparse.Namespace) -> Analysis:
-    from fusewright import compiler
     from fusewright.core.progress import Progress
+    from fusewright.explaining import measuring, trials
     from fusewright.explaining.analysis import analyse
-    from fusewright.measure import feeds, profile
+    from fusewright.measure import timing
 
-    options = flags.options_of(args, path)
-    with Progress() as progress:
-        analysis = analyse(path, options, progress, with_text=args.format == "html")
-    if args.profile:
-        model = compiler.compile_with(path, options)
-        timed = profile.profile(model, feeds.complete(model, {}), None, _PROFILE_SECONDS)
-        for kernel, measured in zip(analysis.explanation.kernels, timed, strict=True):
-            kernel.seconds = measured.seconds
-    return analysis
+    runs: list[measuring.Run] = []
+
+    def analysed(options: Options, is_shown: bool) -> Analysis:
+        if args.profile:
+            runs.append(measuring.Run.of(path, options))
+        with_text, fed = is_shown and args.format == "html", runs[-1].shapes if runs else None
+        with Progress() as progress:
+            analysis = analyse(path, options, progress, with_text, fed)
+        if args.profile:
+            measuring.add_profile(analysis, runs[-1])
+        return analysis
+
+    requests = [*(f"--fuse {x}" for x in args.fuse), *(f"--split {x}" for x in args.split)]
+    before = analysed(flags.options_of(args, path), not requests)
+    if not requests:
+        return before
+    after = analysed(trials.forced(before, args.fuse, args.split), True)
+    trials.require_splits(after.explanation, args.split)
+    times = [x.median for x in timing.interleave(runs, measuring.SECONDS)] if runs else [None] * 2
+    sides = before.explanation, after.explanation
+    after.explanation.what_if = trials.compared(requests, sides, times)
+    return after

@@ -6,6 +6,10 @@ const FRAME = { side: 10, top: 24 };
 // dagre's time grows faster than its graph, so a long model is placed in bands of this many boxes.
 const BAND = 60;
 const GAP = 36;
+// A model taller than this is cut into columns, each taken to be about so wide.
+const COLUMN = { height: 1200, width: 450, gutter: 60 };
+// Between the arrows of several tensors that join the same two boxes.
+const FAN = 22;
 
 // Gives each item an x and a y for its centre, and each link its points.
 function place(items, links, ranksep) {
@@ -18,7 +22,9 @@ function place(items, links, ranksep) {
     const { x, y } = graph.node(keys.get(item));
     Object.assign(item, { x, y });
   }
-  for (const link of links) link.points = graph.edge(keys.get(link.from), keys.get(link.to)).points;
+  for (const link of links) {
+    link.points = graph.edge(keys.get(link.from), keys.get(link.to)).points.map((point) => ({ ...point }));
+  }
   return graph.graph();
 }
 
@@ -26,7 +32,7 @@ function place(items, links, ranksep) {
 function placeInside(box, known) {
   const numbers = new Map(box.nodes.map((node, number) => [node.id, number]));
   const pairs = box.nodes.flatMap((node, to) =>
-    node.inputs.filter((id) => numbers.has(id)).map((id) => [numbers.get(id), to]));
+    data.feeders[node.id].filter((id) => numbers.has(id)).map((id) => [numbers.get(id), to]));
   const key = `${box.nodes.length}:${pairs.join(";")}`;
   if (!known.has(key)) {
     const items = box.nodes.map(() => ({ ...NODE }));
@@ -67,8 +73,40 @@ function placeInBands(items, links, ranksep) {
   return { width, height: top - ranksep };
 }
 
-// A box is a kernel, or a node in no kernel. Constants, shapes and dead nodes are not drawn.
-function layOut(data) {
+// Columns give a long model about the shape of a window. Links between them follow the gutters.
+function placeInColumns(boxes, links) {
+  const length = sum(boxes, (box) => box.height + GAP);
+  const count = length > COLUMN.height ? Math.round(Math.sqrt(length / COLUMN.width)) : 1;
+  let before = 0;
+  for (const box of boxes) {
+    box.column = Math.floor(count * before / length);
+    before += box.height + GAP;
+  }
+  const inside = grouped(links, ({ from, to }) => (from.column === to.column ? from.column : null));
+  const gutters = new Map();
+  let [left, height] = [0, 0];
+  for (const [column, items] of grouped(boxes, (box) => box.column)) {
+    const own = inside.get(column) ?? [];
+    const placed = placeInBands(items, own, GAP);
+    for (const point of [...items, ...own.flatMap((link) => link.points)]) point.x += left;
+    gutters.set(column, { left: left - COLUMN.gutter / 2, right: left + placed.width + COLUMN.gutter / 2 });
+    left += placed.width + COLUMN.gutter;
+    height = Math.max(height, placed.height);
+  }
+  for (const link of inside.get(null) ?? []) {
+    const { from, to } = link;
+    const [out, into] = [gutters.get(from.column).right, gutters.get(to.column).left];
+    const [start, end] = [from.y + from.height / 2, to.y - to.height / 2];
+    const [below, above] = [start + GAP / 2, end - GAP / 2];
+    const across = into - out < 1 ? [] : [[out, -GAP], [into, -GAP]];
+    const corners = [[from.x, start], [from.x, below], [out, below], ...across, [into, above], [to.x, above], [to.x, end]];
+    Object.assign(link, { points: corners.map(([x, y]) => ({ x, y })), isAngular: true });
+  }
+  return { width: Math.max(0, left - COLUMN.gutter), height };
+}
+
+// A box is a kernel, or a node in no kernel that no edge between kernels stands for.
+function layOut() {
   const boxes = data.kernels.map((kernel) =>
     ({ kernel, nodes: kernel.nodes.map((id) => data.nodes[id]), order: kernel.id }));
   const links = data.unfused.map((edge) =>
@@ -77,19 +115,23 @@ function layOut(data) {
   for (const node of data.nodes) {
     if (data.homes[node.id] !== null) boxOf.set(node.id, boxes[data.homes[node.id]]);
   }
-  const loose = data.nodes.filter((node) => ["view", "control"].includes(node.fate));
-  for (const node of loose) {
-    const after = Math.max(-1, ...node.inputs.map((id) => boxOf.get(id)?.order ?? -1));
+  for (const node of data.loose.map((id) => data.nodes[id])) {
+    const after = Math.max(-1, ...data.feeders[node.id].map((id) => boxOf.get(id)?.order ?? -1));
     boxOf.set(node.id, boxes[boxes.push({ nodes: [node], order: after + 1e-6 }) - 1]);
   }
-  for (const node of data.nodes) {
-    for (const id of node.inputs) {
-      const [from, to] = [boxOf.get(id), boxOf.get(node.id)];
-      if (from && to && !(from.kernel && to.kernel)) links.push({ from, to });
+  for (const [id, to] of boxOf) {
+    for (const from of data.feeders[id].map((feeder) => boxOf.get(feeder))) {
+      if (from !== to && !(from.kernel && to.kernel)) links.push({ from, to });
     }
   }
   const known = new Map();
   for (const box of boxes) placeInside(box, known);
-  const size = placeInBands([...boxes].sort((a, b) => a.order - b.order), links, GAP);
-  return { boxes, links, boxOf, ...size };
+  const extent = placeInColumns([...boxes].sort((a, b) => a.order - b.order), links);
+  for (const fan of grouped(links, ({ from, to }) => `${from.order} ${to.order}`).values()) {
+    const step = Math.min(FAN, NODE.width / fan.length);
+    fan.forEach((link, number) => {
+      for (const point of link.points) point.x += step * (number - (fan.length - 1) / 2);
+    });
+  }
+  return { boxes, links, boxOf, ...extent };
 }

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import traceback
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -15,11 +16,14 @@ import onnx
 import fusewright
 from fusewright import pipeline
 from fusewright.core import target as targets
+from fusewright.core.errors import OptionError
 from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import planning
 from fusewright.transforms.calls.outline import OutlineKernels
+from fusewright.transforms.fusion.requests import SetSchedule
+from support.fuzz import explained
 from support.fuzz.graph import ancestors, model_of
 from support.fuzz.growth import grow
 
@@ -44,7 +48,8 @@ def _draw_target(dice):
 
 @lru_cache(64)
 def _passes(disable, schedules):
-    return planning.parse(planning.expand("compile", Options(disable=disable, schedules=schedules)))
+    options = Options(disable=disable, schedule=",".join(schedules))
+    return planning.parse(planning.expand("compile", options))
 
 
 @dataclass(frozen=True)
@@ -102,23 +107,34 @@ class Case:
         return {x.name: x.arrays[run] for x in self.inputs}
 
     def lowered(self):
-        """The loop IR. Where this CPU cannot run its target, it keeps only that one's vectors."""
         module, context = reading.read(self.model(), {}), program.new_context()
         program.set_target(module, self.target)
         passes = _passes(self.disable, self.schedules)
         for number, step in enumerate(passes):
             step = OutlineKernels(self.least) if isinstance(step, OutlineKernels) else step
-            step.apply(context, module)
+            # A graph may have no kernel that can take the schedule that was drawn.
+            with suppress(OptionError) if isinstance(step, SetSchedule) else nullcontext():
+                step.apply(context, module)
             if number == self.verified % len(passes):
                 program.verify(module)
+        return self.runnable(module)
+
+    def runnable(self, module):
+        """Where this CPU cannot run the loop IR's target, it keeps only that one's vectors."""
         if self.has_stand_in:
             stand_in = replace(targets.resolve("native"), vector_bytes=self.target.vector_bytes)
             program.set_target(module, stand_in)
         return module
 
     def check(self):
-        module = self.lowered()
-        for backend in self.backends:
+        self.check_values(self.lowered(), self.backends)
+        if forced := explained.check(self):
+            self.check_values(
+                self.runnable(forced), [self.backends[self.threads % len(self.backends)]]
+            )
+
+    def check_values(self, module, backends):
+        for backend in backends:
             with patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}):
                 compiled = fusewright.compile(module, backend=backend, threads=self.threads)
             for run in range(len(self.outputs[0].arrays)):

@@ -1,0 +1,120 @@
+"""The tensors that cross from one kernel to another: between which nodes, and why."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from fusewright.core.origin import Node, Origin, one_line
+from fusewright.core.report import Match
+from fusewright.explaining.explanation import UnfusedEdge
+from fusewright.explaining.sources import Sources
+from fusewright.explaining.units import Input, Unit
+from fusewright.transforms.fusion import verdicts
+
+
+class Crossing(NamedTuple):
+    edge: UnfusedEdge
+    # Those of the nodes under which `fuse` declined it, if it did.
+    places: tuple[int, ...]
+
+
+class Crossings:
+    """`declined` are the matches of `fuse` with a reason; None if it is disabled."""
+
+    def __init__(
+        self, sources: Sources, kernels: Sequence[Unit], declined: Sequence[Match] | None
+    ) -> None:
+        self.sources, self.kernels, self.is_fused = sources, kernels, declined is not None
+        self.ids = {node: number for number, node in enumerate(sources.nodes)}
+        self.computed = {node for unit in kernels for node in unit.origin}
+        self.reasons: dict[Origin, deque[str]] = defaultdict(deque)
+        for match in declined or ():
+            self.reasons[match.nodes].append(match.reason or "")
+
+    def __iter__(self) -> Iterator[Crossing]:
+        """One for each stored tensor and each kernel that reads it."""
+        numbers = {unit.op: number for number, unit in enumerate(self.kernels) if unit.op}
+        for reader, unit in enumerate(self.kernels):
+            for read in (read for read in unit.inputs if read.maker in numbers):
+                producer = numbers[read.maker]
+                start, *via, end = self._path(read, unit)
+                remarked, reason = self._reason(read, self.kernels[producer], unit)
+                tensor = self.sources.tensor_between(start, [*via, end][0])
+                edge = UnfusedEdge(
+                    producer,
+                    reader,
+                    start and self.ids[start],
+                    end and self.ids[end],
+                    read.bytes,
+                    reason,
+                    verdicts.verdict_of(reason),
+                    tensor and one_line(tensor),
+                    one_line(read.type),
+                    [self.ids[node] for node in via if node],
+                )
+                yield Crossing(edge, tuple(node.place for node in remarked))
+
+    def _path(self, read: Input, reader: Unit) -> Sequence[Node | None]:
+        """The nodes from the one whose result is stored to one that reads it, in the source.
+
+        Nodes that a rewrite took out lie between them. Where the tensor is no node's result, but
+        a step on the way to one, that node is at both ends.
+        """
+        ends = [*dict.fromkeys(node for origin in read.read_by for node in origin)]
+        # A node that both kernels compute is fused with its readers, so others come first.
+        for starts in (set(read.made_by) - set(reader.origin), set(read.made_by)):
+            if path := self._nearest(starts, ends, self.computed - set(read.views)):
+                return path
+        if shared := [node for node in ends if node in read.made_by]:
+            return shared[-1], shared[-1]
+        path = self._nearest(set(read.made_by), ends, set())
+        return path or (max(read.made_by, default=None), min(ends, default=None))
+
+    def _nearest(self, starts: set[Node], ends: Sequence[Node], walls: set[Node]) -> list[Node]:
+        """The shortest way to one of `ends` that passes none of `walls`, from the latest start."""
+        onward: dict[Node, Node] = {}
+        level = [*ends]
+        while starts and level:
+            steps = [(f, node) for node in level for f in self.sources.before(node)]
+            if found := [step for step in steps if step[0] in starts]:
+                return _followed(max(found, key=lambda step: step[0]), onward)
+            fresh = {f: n for f, n in steps if f not in walls and f not in onward and f not in ends}
+            onward |= fresh
+            level = [*fresh]
+        return []
+
+    def _reason(self, read: Input, producer: Unit, reader: Unit) -> tuple[Origin, str]:
+        if reader.op is None:
+            why = "an output needs memory of its own, so this one is copied"
+        elif whole := [unit for unit in (producer, reader) if not unit.is_fusible]:
+            kind = one_line(whole[0].origin[-1].op_type) if whole[0].origin else "it"
+            why = f"{kind} works on whole tensors, in a kernel of its own"
+        elif read.is_nested or not self.sources.yielders.keys().isdisjoint(read.views):
+            why = "the tensor enters or leaves a branch or a loop"
+        elif not self.is_fused:
+            return (), "fuse is disabled"
+        elif found := self._remark(read):
+            return found
+        else:
+            why = "a pass after fuse put this copy or view between them"
+        return (), verdicts.impossible(why).reason
+
+    def _remark(self, read: Input) -> tuple[Origin, str] | None:
+        """Remarks with the same nodes are in the order of their kernels, as the edges are."""
+        ends: list[Node | None] = [node for origin in read.read_by for node in origin]
+        starts: list[Node | None] = [*reversed(read.views), *reversed(read.made_by)]
+        for start in starts or [None]:
+            for end in ends or [None]:
+                nodes = tuple(sorted({node for node in (start, end) if node}))
+                if queue := self.reasons.get(nodes):
+                    return nodes, queue.popleft() if len(queue) > 1 else queue[0]
+        return None
+
+
+def _followed(step: tuple[Node, Node], onward: Mapping[Node, Node]) -> list[Node]:
+    path = [*step]
+    while path[-1] in onward:
+        path.append(onward[path[-1]])
+    return path
