@@ -1,4 +1,4 @@
-"""Fourier transforms, as matrix products, and the mel filter bank."""
+"""Fourier transforms and the mel filter bank."""
 
 from __future__ import annotations
 
@@ -43,7 +43,9 @@ def dft(node: OnnxNode) -> Tensor:
         b.indices(sizes.where(side, 1).reduce("mul", [0]), signed=False)[0]
         for side in (places < place, chosen, places > place)
     )
-    result = along_last(x.reshape((outer, samples, inner, x.shape[-1])).move_axis(1, 2))
+    # The signal may turn out to be short, and short ones are transformed in f64.
+    signal = x.to(F64).reshape((outer, samples, inner, x.shape[-1]))
+    result = along_last(signal.move_axis(1, 2)).to(x.dtype)
     shape = b.indices(b.scalar(result.shape[2]).where(chosen, sizes), signed=False)
     return result.move_axis(2, 1).reshape((*shape, result.shape[-1]))
 
