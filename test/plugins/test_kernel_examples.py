@@ -92,6 +92,6 @@ def test_what_an_algorithm_is_told_about_a_merge():
             graph.merge(first, third)
 
     module = ir.build(lambda x: (y := x @ x) + x @ y, x=("float32", [8, 8]))
-    with pytest.raises(fusewright.Error, match="illegal: other work has to run between"):
+    with pytest.raises(fusewright.Error, match="cannot fuse: other work has to run between"):
         ir.apply(module, "convert-graph-to-fusion,fuse", plugins=plugin)
     assert answers[0] and answers[1] is None and "second operand" in answers[2].reason
