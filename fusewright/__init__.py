@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fusewright.core.errors import Error
 
 if TYPE_CHECKING:
-    from fusewright import onnx_backend, plugin
+    from fusewright import ir, onnx_backend, plugin
     from fusewright.compiler import compile, load
     from fusewright.language.model import LanguageModel
     from fusewright.runtime.model import Model
@@ -45,6 +45,7 @@ __all__ = [
     "compile",
     "get_available_providers",
     "get_device",
+    "ir",
     "load",
     "onnx_backend",
     "plugin",
@@ -65,7 +66,7 @@ _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("onnx_backend", "plugin"):
+    if name in ("ir", "onnx_backend", "plugin"):
         return import_module(f"fusewright.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fusewright' has no attribute {name!r}")

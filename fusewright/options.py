@@ -63,7 +63,6 @@ class Options:
     tune: bool | float = False
     # Passes, as text: `set-schedule` runs last at the fusion level, and the rest first on loops.
     schedule: str = ""
-    schedules: tuple[str, ...] = ()
     pipeline: str | None = None
     insertions: tuple[Insertion, ...] = ()
     # Full paths of files, and `Plugin` objects.

@@ -207,10 +207,9 @@ class _Planner:
             raise place.error(
                 f"{found[0]} runs later and would overwrite this; move it behind that"
             )
-        known = [
-            x.name for x in pipeline.LEVELS["tile"] if x.optional and issubclass(x, PatternPass)
-        ]
         for name in request.without:
+            passes = pipeline.LEVELS["tile"]
+            known = [x.name for x in passes if x.optional and issubclass(x, PatternPass)]
             if name not in known:
                 hint = f"the nearest are {nearest(name, known)}"
                 raise place.error(f"no kernel can do without {name!r}; {hint}")
