@@ -35,7 +35,7 @@ static inline __attribute__((always_inline)) void my_tile(
 
 plugin.add_pipeline(
     "six-by-sixteen",
-    'set-schedule{block=16 rows=6 without="pair-products"}',
+    'set-schedule{block=16 rows=6 without="pair-products" if-any=true}',
     after="choose-blocks",
 )
 
@@ -44,6 +44,8 @@ class UseMyTile(fw.Pattern):
     @fw.op_type_rewrite_pattern
     def match_and_rewrite(self, op: ir.loop.ContractOp, rewriter):
         origin = fw.origin_of(op)
+        if self.target.vector_bytes < 32:
+            return self.remark(origin, fw.Refusal("the target has no AVX2"))
         if not op.is_plain or str(op.a.type) != "memref<?xf32>":
             return self.remark(origin, fw.Refusal("it is no plain product of f32"))
         if op.columns.data != 16 or op.rows.data > 6:

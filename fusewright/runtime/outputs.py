@@ -59,6 +59,8 @@ def require_targets(out: object, kinds: Mapping[str, DType]) -> None:
             raise InputError(f"out[{name!r}] must be a NumPy array that can be written")
         if array.dtype != kinds[name]:
             raise InputError(f"out[{name!r}] holds {array.dtype}, and the output {kinds[name]}")
+        if any(n > 1 and not step for n, step in zip(array.shape, array.strides)) and array.size:
+            raise InputError(f"out[{name!r}] is broadcast, so its elements share their memory")
         if any(np.shares_memory(array, x) for x in [*out.values()][:number]):
             raise InputError(f"out[{name!r}] shares its memory with another output")
 

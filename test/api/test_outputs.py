@@ -70,3 +70,11 @@ def test_mistakes_in_out_are_named(model):
         with pytest.raises(fusewright.Error, match=message):
             model.run({"x": numbers(4)}, out=out)
     assert not good.any()
+
+
+def test_a_broadcast_array_is_no_place_for_an_output():
+    net = Net()
+    model = fusewright.compile(net.model(y := net.Relu(net.input((3, 4)))), backend="interpreter")
+    rows = np.lib.stride_tricks.as_strided(np.zeros(4, np.float32), (3, 4), (0, 4))
+    with pytest.raises(fusewright.Error, match="is broadcast"):
+        model.run(net.feeds, out={y: rows})

@@ -62,6 +62,7 @@ def test_a_pass_is_kept_off_one_kernel_alone():
         ({"schedule": "set-schedule{winograd=2}"}, "no kernel can take winograd"),
         ({"schedule": 'set-schedule{kernel="first" sizes=1,2,3}'}, "a size for each of"),
         ({"schedule": 'set-schedule{kernel="first" sizes=5,6}'}, "a multiple of the register"),
+        ({"schedule": 'set-schedule{kernel="first"}'}, "asks for nothing"),
         ({"schedule": "set-schedule{rows=0}"}, "must be positive"),
         ({"schedule": 'set-schedule{without="fuse"}'}, "no kernel can do without 'fuse'"),
         ({"schedule": "set-schedule{rows=2}", "disable": "follow-schedule"}, "which is left out"),

@@ -66,6 +66,33 @@ def test_every_product_takes_the_tile_of_intrinsics():
     assert record.matched == record.applied >= 2
 
 
+def test_the_tile_of_intrinsics_leaves_other_models_and_targets_alone():
+    net, options = Net(), {"plugins": [EXAMPLES / "intrinsics.py"], "backends": ["c"]}
+    net.check(net.Relu(net.input((9,))), **options)
+    net = Net()
+    model = net.check(net.MatMul(net.input((9, 20)), (20, 33)), target="generic", **options)
+    assert not model.report.passes["my-tiles"].applied
+
+
+def test_a_merge_is_illegal_if_a_path_returns_through_another_group():
+    plugin, answers = fw.Plugin(), []
+
+    @plugin.add_policy
+    class Asks(fw.FusionPolicy):
+        name = "asks"
+
+        def group(self, graph):
+            stage = {x.origin[0].op_type: x for x in graph.stages}
+            graph.merge(stage["Exp"], stage["Mul"])
+            answers.append(graph.obstacle(stage["Sin"], stage["Add"]))
+
+    net = Net()
+    early, a = net.Exp(x := net.input((9,))), net.Sin(x)
+    b, detour = net.Add(a, early), net.Tanh(net.Cos(a))
+    net.check(b, net.Mul(early, detour), plugins=[plugin], backends=["interpreter"])
+    assert answers and all(answers)
+
+
 def test_grouping_by_post_dominators():
     net = Net()
     x = net.Relu(net.Conv(net.input((1, 8, 9, 9)), net.weight(8, 8, 3, 3), pads=[1] * 4))

@@ -45,7 +45,7 @@ _IN_PART = {
     plugin.Loops: "parallel serial store when scratch variable extent index product",
     plugin.MultipleResultsOp: "infer",
     plugin.Op: "make set",
-    plugin.Pattern: "remark",
+    plugin.Pattern: "remark target",
     plugin.PatternPass: "patterns",
     ir.tile.AnyStage: "of writes writes_at",
     ir.tile.Axis: "name extent at",

@@ -79,7 +79,7 @@ class Partition:
 
     def _is_crossed(self, group: list[Stage]) -> bool:
         """Whether a path leaves the group and comes back. Another group is one step of it."""
-        inside, last = set[_Item](group), self._places[group[-1]]
+        inside = set[_Item](group)
         waiting = [user for stage in group for user in self._users[stage] if user not in inside]
         seen = set(waiting)
         while waiting:
@@ -87,7 +87,7 @@ class Partition:
             for user in (user for other in others for user in self._users[other]):
                 if user in inside:
                     return True
-                if user not in seen and self._places[self._groups.get(user, [user])[0]] < last:
+                if user not in seen:
                     seen.add(user)
                     waiting.append(user)
         return False

@@ -56,11 +56,13 @@ class SetSchedule(FunctionPass):
     copy_rows: bool = False
     # Passes of the tile level that leave the kernel alone.
     without: tuple[str, ...] = ()
+    # Whether it may fit no kernel, as a plug-in's request for every model may.
+    if_any: bool = False
 
     @property
     def given(self) -> list[str]:
         """The options that ask for something."""
-        options = (x for x in fields(self) if x.name not in ("nodes", "kernel"))
+        options = (x for x in fields(self) if x.name not in ("nodes", "kernel", "if_any"))
         return [x.name for x in options if getattr(self, x.name) != x.default]
 
     def run(self, function: FuncOp) -> None:
@@ -73,13 +75,15 @@ class SetSchedule(FunctionPass):
                 option, why = next(iter(obstacles.items()))
                 raise self._error(f"the kernel of {op.origin[-1]} cannot take {option}: {why}")
             taken.update({*self.given} - obstacles.keys())
-        if left := [option for option in self.given if option not in taken]:
+        if not self.if_any and (left := [x for x in self.given if x not in taken]):
             raise self._error(f"no kernel can take {left[0]}; name one to see why")
 
     def _error(self, cause: str) -> OptionError:
         return OptionError(f"{self.name}: {cause}")
 
     def _check_values(self) -> None:
+        if self.kernel and not self.given:
+            raise self._error("it names a kernel, and asks for nothing")
         if (
             self.winograd not in (None, 0, *range(2, LONGEST_SPAN))
             or (self.block or 1) < 1

@@ -227,10 +227,12 @@ class _BlockPrinter:
                 total, splat(start, dtype) if lanes_of(total.type) > 1 else start, ""
             )
         extents = op.axes.indices()
+        # Copies of loads that go lane by lane gain nothing, and can cost gcc a minute.
+        most = 0 if any(map(self.values.is_strided, op.body.ops)) else _UNROLLED_STEPS
         with ExitStack() as loops:
             for number, (name, extent) in enumerate(op.axes.data):
                 steps = sym.product(extents[number:])
-                unroll = steps if isinstance(steps, int) and steps <= _UNROLLED_STEPS else 0
+                unroll = steps if isinstance(steps, int) and steps <= most else 0
                 loops.enter_context(
                     self.out.loop(syntax.symbol(name), self.out.index(extent), unroll)
                 )

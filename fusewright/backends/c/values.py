@@ -211,6 +211,11 @@ class ValuePrinter:
         varying = {key for key, value in op.lookups.items() if lanes_of(value.type) > 1}
         return None if varying & sym.symbols(index) else sym.coefficient(index, LANE)
 
+    def is_strided(self, op: object) -> bool:
+        """Whether it loads a vector whose lanes lie a fixed number of elements apart."""
+        step = self._step(op, op.at[0]) if isinstance(op, loop.LoadOp) else None
+        return isinstance(step, int) and step not in (0, 1)
+
     def _first(self, op: GuardedOp, index: sym.Index) -> str:
         return self.out.address(sym.substitute(index, {LANE: 0}), self.operands(op))
 
