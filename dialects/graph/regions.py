@@ -107,7 +107,8 @@ def branch(
         for first, second in zip(*sides):
             _require_alike(first, second, "the branches' results")
     except BaseException:
-        blocks[0].drop_all_references()
+        for block in blocks:
+            block.drop_all_references()
         raise
     finds: list[str] = []
     types = []

@@ -125,7 +125,7 @@ def test_each_unfused_edge_has_a_reason():
     report = net.check(net.Conv(x, (8, 8, 5, 5), name="second")).report
     (unfused,) = (match for match in report.passes["fuse"].matches if match.reason)
     assert [node.name for node in unfused.nodes] == ["relu", "second"]
-    assert "epilogue" in unfused.reason
+    assert "window of 5x5 reaches across tiles" in unfused.reason
 
 
 def requantised(net):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from fusewright.cli import flags
 from fusewright.core import files
-from fusewright.core.cases import Case
 from fusewright.core.errors import Error
 from fusewright.options import LEVELS, Options
 
@@ -72,6 +71,7 @@ def _write_onnx(source: str, options: Options, path: Path | None) -> None:
 
     from fusewright import compiler
     from fusewright.backends.onnx_export import export
+    from fusewright.core.cases import Case
     from fusewright.core.progress import Progress
     from fusewright.frontends import reading
 
