@@ -123,8 +123,10 @@ FW_INLINE vf32 fw_gather_all(const void *buffer, int64_t start, vi32 offsets) {
     int32_t at[8];
     FW_STORE(vi32, at, offsets);
     __asm__("" : "+m"(at)); /* Reading them back is quicker than extracting them. */
-    return (vf32){from[at[0]], from[at[1]], from[at[2]], from[at[3]],
+    vf32 value = {from[at[0]], from[at[1]], from[at[2]], from[at[3]],
                   from[at[4]], from[at[5]], from[at[6]], from[at[7]]};
+    __asm__("" : "+x"(value)); /* gcc 12 crashes where it follows these lanes into a cast. */
+    return value;
 #else
     return fw_gather(buffer, start, offsets, ~(vi32){0});
 #endif
