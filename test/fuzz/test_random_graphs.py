@@ -20,7 +20,8 @@ def test_a_random_graph_agrees_with_onnx_runtime(case):
 
 
 # Hypothesis favours extremes and near copies, and these follow the steps' weights.
-@pytest.mark.parametrize("seed", range(15))
+# 157 has a fold whose result is empty.
+@pytest.mark.parametrize("seed", [*range(15), 157])
 def test_a_seeded_graph_agrees_with_onnx_runtime(seed):
     case = Case.of_seed(seed)
     assert not case.fault(), case.shrunk().report()

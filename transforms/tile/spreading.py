@@ -44,7 +44,7 @@ def _long_folds(stage: tile.StageOp) -> list[T.Reduce]:
 
 def _column_folds(stage: tile.StageOp) -> list[T.Reduce]:
     """Those down the columns of a large matrix, of which a tile would use little of each page."""
-    phase, (_, fold) = stage.phase, stage.writes()[0]
+    phase, fold = stage.phase, next((value for _, value in stage.writes()), None)
     if stage.axes.data or not phase.inner_axis or not isinstance(fold, T.Reduce):
         return []
     height, width = count(fold.axes), count([phase.inner_axis])
