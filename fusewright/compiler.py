@@ -129,13 +129,11 @@ def load(
     Args:
         path: The file, whose weights are mapped into memory.
         threads: The threads of a run. By default, the cores that this process may use.
-        verify: Whether to read all the weights now, and compare them with their checksum.
+        verify: It has no effect: every load compares the weights with their checksum.
     """
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"expected the path of a saved model, found {type(path).__name__}")
-    return _restore(
-        image_files.from_file(Path(path), mapped=True, verify=verify), threads, None, path
-    )
+    return _restore(image_files.from_file(Path(path), mapped=True), threads, None, path)
 
 
 def compile_with(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Model:
@@ -380,7 +378,7 @@ def _saved(source: Any, options: Options) -> Image | None:
             "change it. Leave the others out, or compile the model that it was made from."
         )
     if isinstance(source, Path):
-        return image_files.from_file(source, mapped=True, verify=False)
+        return image_files.from_file(source, mapped=True)
     return image_files.from_bytes(source)
 
 
@@ -393,8 +391,6 @@ def _rebuilt(image: Image, target: str) -> Image:
         from fusewright.dialects import program
         from fusewright.frontends.saved import module_of
 
-        if image_files.checksum(image.weights) != image.checksum:
-            raise ModelError("its weights do not match their checksum. Copy the file again.")
         module = module_of(image, target)
         with Progress() as progress, images.NativeImage(program.target_of(module)) as native:
             for function in program.functions(module):

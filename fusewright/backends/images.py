@@ -15,13 +15,14 @@ from xdsl.dialects.func import FuncOp
 from fusewright.backends.c.library import Build
 from fusewright.backends.c.printer import ModulePrinter
 from fusewright.core import symbolic, weights
+from fusewright.core.checksums import checksum
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.metadata import ModelMetadata
 from fusewright.core.report import Report
 from fusewright.core.target import Target
 from fusewright.dialects import loop, program
 from fusewright.dialects.base import outline
-from fusewright.runtime.image import Image, checksum
+from fusewright.runtime.image import Image
 
 # A block of weights, and the type, shape and offset of each that has a name.
 Gathered: TypeAlias = tuple[Array, dict[str, tuple[DType, tuple[int, ...], int]]]

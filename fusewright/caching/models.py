@@ -27,7 +27,7 @@ def cached(
     name = before + cache.MODEL_SUFFIX
     if path := cache.find(name):
         with suppress(ModelError, OSError):
-            return images.from_file(path, mapped=path.stat().st_size > _MAPPED, verify=True)
+            return images.from_file(path, mapped=path.stat().st_size > _MAPPED)
     image = build()
     if not targets.missing_features(image.target):
         # Code that does not load must not be kept.

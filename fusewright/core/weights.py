@@ -1,12 +1,14 @@
 """Named arrays, kept outside the IR, and the file that holds them.
 
-The file is `MAGIC`, the length of a JSON table as 8 little-endian bytes, the table, and the
-arrays. The table maps each name to its type, shape and offset from the first array.
+The file is `MAGIC`, the length of a JSON table as 8 little-endian bytes, the table, the arrays
+and a digest. The table maps each name to its type, shape and offset from the first array. The
+digest is the SHA-256 of the table and of each array's checksum.
 """
 
 from __future__ import annotations
 
 import ctypes
+import hashlib
 import json
 import math
 import mmap
@@ -19,10 +21,13 @@ from typing import BinaryIO
 import numpy as np
 
 from fusewright.core import dtypes
+from fusewright.core.checksums import checksum
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import ModelError
 
-MAGIC = b"fwweight"
+MAGIC = b"\x89FWW\r\n\x1a\n"
+# Files of the first version start so, and have no digest.
+_FIRST_MAGIC = b"fwweight"
 # Bytes. A cache line, and the widest vector.
 ALIGNMENT = 64
 # Bytes that `gather` holds twice.
@@ -59,7 +64,7 @@ def gather(arrays: list[Array]) -> Array:
     block, freed = aligned_empty((offsets[-1],), dtypes.U8), _PIECE
     while arrays:
         if freed >= _PIECE:
-            _trim_heap()
+            trim_heap()
             freed = 0
         size = arrays[-1].nbytes
         start, end = offsets[len(arrays) - 1 : len(arrays) + 1]
@@ -87,7 +92,7 @@ def _move_last(arrays: list[Array], target: Array) -> None:
             memory.resize(first + end)
 
 
-def _trim_heap() -> None:
+def trim_heap() -> None:
     """glibc keeps freed memory for later, though a larger array cannot reuse it."""
     with suppress(AttributeError, OSError):
         ctypes.CDLL(None).malloc_trim(0)
@@ -109,20 +114,28 @@ def write(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     table = table.ljust(align(len(MAGIC) + 8 + len(table)) - len(MAGIC) - 8)
     file.write(MAGIC + len(table).to_bytes(8, "little") + table)
     write_arrays(file, arrays.values())
+    file.write(_digest(table, arrays.values()))
+
+
+def _digest(table: bytes, arrays: Iterable[Array]) -> bytes:
+    return hashlib.sha256(table + "".join(map(checksum, arrays)).encode()).digest()
 
 
 def read(path: Path) -> dict[str, Array]:
-    """Map a weights file into memory."""
+    """Map a weights file into memory, and check it."""
     try:
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        if data.read(len(MAGIC)) != MAGIC:
+        if (magic := data.read(len(MAGIC))) not in (MAGIC, _FIRST_MAGIC):
             raise ValueError("it is not a weights file")
-        entries = json.loads(data.read(int.from_bytes(data.read(8), "little")))
-        return {
+        table = data.read(int.from_bytes(data.read(8), "little"))
+        arrays = {
             name: np.ndarray(shape, dtypes.BY_NAME[dtype], data, data.tell() + offset)
-            for name, (dtype, shape, offset) in entries.items()
+            for name, (dtype, shape, offset) in json.loads(table).items()
         }
+        if magic == MAGIC and data[-len(digest := _digest(table, arrays.values())) :] != digest:
+            raise ValueError("it is damaged, and does not match its checksum")
+        return arrays
     except (OSError, ValueError, TypeError, KeyError, OverflowError, AttributeError) as error:
         raise ModelError(
             f"cannot read the weights file {path}: {error}. "
@@ -167,4 +180,4 @@ class Weights:
             self.arrays = {name: self.arrays[name] for name in names if name in self.arrays}
         if self._replaced > _LEFT_TO_THE_HEAP:
             self._replaced = 0
-            _trim_heap()
+            trim_heap()

@@ -18,6 +18,7 @@ import numpy as np
 
 from fusewright.core import weights as blocks
 from fusewright.core.cases import Case
+from fusewright.core.checksums import checksum, plain_checksum
 from fusewright.core.dtypes import U8, Array, DType
 from fusewright.core.errors import ModelError
 from fusewright.core.metadata import ModelMetadata
@@ -28,9 +29,10 @@ from fusewright.runtime import records
 
 MAGIC = b"\x89FWM\r\n\x1a\n"
 # Version 2 only adds `Match.choice` and shared origins, so a version 1 header is read as it is.
-# Version 3 only adds variants, and so a file without any is written as version 2.
-FORMAT_VERSION = 3
-# Bytes. The weights start at a multiple of this, and are summed in pieces of this size.
+# Version 3 only adds variants, and version 4 only changes the checksum of the weights.
+FORMAT_VERSION = 4
+_FIRST_WITH_KEYS = 4
+# Bytes. The weights start at a multiple of this.
 PAGE = 4096
 # The magic, the version, and the sizes of the header, the library, the IR and the weights.
 _PREAMBLE = struct.Struct("<8s5Q")
@@ -85,7 +87,7 @@ class Image:
         rest = len(self.library) + len(self.ir) + _PREAMBLE.size + _DIGEST_SIZE
         header += b" " * (-(len(header) + rest) % PAGE)
         parts = (header, self.library, self.ir)
-        front = _PREAMBLE.pack(MAGIC, 3 if cases else 2, *map(len, parts), len(self.weights))
+        front = _PREAMBLE.pack(MAGIC, FORMAT_VERSION, *map(len, parts), len(self.weights))
         front += b"".join(parts)
         return front + hashlib.sha256(front).digest()
 
@@ -102,22 +104,15 @@ class Image:
         return from_bytes, (stream.getvalue(),)
 
 
-def checksum(weights: Array) -> str:
-    """A digest of each page's sum, which takes no longer than reading the memory does."""
-    whole = len(weights) // PAGE * PAGE
-    sums = weights[:whole].view("<u8").reshape(-1, PAGE // 8).sum(axis=1, dtype=np.uint64)
-    return hashlib.sha256(sums.astype("<u8").tobytes() + weights[whole:].tobytes()).hexdigest()
-
-
 def from_bytes(data: bytes) -> Image:
-    return _read_all(BytesIO(data), len(data), "the model", mapped=False, verify=True)
+    return _read_all(BytesIO(data), len(data), "the model", mapped=False)
 
 
-def from_file(path: Path, *, mapped: bool, verify: bool) -> Image:
-    """The weights are `mapped` or else read, and `verify` compares them with their checksum."""
+def from_file(path: Path, *, mapped: bool) -> Image:
+    """The weights are `mapped` or else read. Either way, they are compared with their checksum."""
     try:
         with path.open("rb") as file:
-            return _read_all(file, os.fstat(file.fileno()).st_size, str(path), mapped, verify)
+            return _read_all(file, os.fstat(file.fileno()).st_size, str(path), mapped)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise ModelError(f"cannot read {path}: {cause}. Give the path of a saved model.") from error
@@ -127,21 +122,19 @@ def _refusal(name: str, cause: str) -> ModelError:
     return ModelError(f"{name} {cause}. Copy it again, or compile and save the model again.")
 
 
-def _read_all(file: Any, size: int, name: str, mapped: bool, verify: bool) -> Image:
-    image, cases, end = _read(file, size, name, mapped, verify)
+def _read_all(file: Any, size: int, name: str, mapped: bool) -> Image:
+    image, cases, end = _read(file, size, name, mapped)
     variants = []
     for case in cases:
         file.seek(end + -end % PAGE)
-        variant, _, end = _read(file, size, name, mapped, verify)
+        variant, _, end = _read(file, size, name, mapped)
         variants.append((case, variant))
     if size != end:
         raise _refusal(name, f"is truncated or damaged: it has {size} bytes, not {end}")
     return replace(image, variants=tuple(variants))
 
 
-def _read(
-    file: Any, size: int, name: str, mapped: bool, verify: bool
-) -> tuple[Image, list[Case], int]:
+def _read(file: Any, size: int, name: str, mapped: bool) -> tuple[Image, list[Case], int]:
     """The image where the file stands, the cases of those that follow it, and its end."""
     refusal, first = partial(_refusal, name), file.tell()
     front = file.read(_PREAMBLE.size)
@@ -179,6 +172,9 @@ def _read(
         image = Image(**members, library=library, ir=ir, weights=weights)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise refusal(f"has a header that this fusewright cannot read ({error})") from error
-    if verify and checksum(weights) != image.checksum:
+    is_older = version < _FIRST_WITH_KEYS
+    if (plain_checksum if is_older else checksum)(weights) != image.checksum:
         raise refusal("is damaged: its weights do not match their checksum")
+    if is_older:  # It may be saved again.
+        image = replace(image, checksum=checksum(weights))
     return image, cases, start + weight_bytes

@@ -1,12 +1,13 @@
 """IR text that a release wrote still runs. Never write these files again: add a folder."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fusewright
-from fusewright.core import target
+from fusewright.core import target, weights
 from fusewright.dialects.program import FORMAT_VERSION
 from fusewright.options import LEVELS
 from support.graphs import assert_agree
@@ -42,3 +43,24 @@ def test_a_stored_graph_with_expectations_runs(pipeline):
     (sums,) = model.run({"x": np.arange(6, dtype=np.float32).reshape(2, 3)}).values()
     assert sums.tolist() == [[0], [1], [5], [9]]
     assert model.report.passes["ConstToAttrPass"].matched == 0
+
+
+def test_weights_with_a_checksum_give_their_results_or_an_error(tmp_path):
+    """They are those of `graph.weights`, which is of the first version."""
+    text, path = (
+        shutil.copy(DATA / "version_2" / "graph.mlir", tmp_path),
+        tmp_path / "graph.weights",
+    )
+    path.write_bytes(data := (DATA / "version_2" / "checked.weights").read_bytes())
+    folder = DATA / "version_1"
+    with np.load(folder / "inputs.npz") as inputs, np.load(folder / "outputs.npz") as outputs:
+        model = fusewright.compile(text, backend="interpreter")
+        assert_agree(model.run(dict(inputs)), dict(outputs))
+    start = 16 + int.from_bytes(data[8:16], "little")
+    flipped = (data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in range(start + 64))
+    for damaged in (data[:-1], data[:-32], data + b"\0", *flipped):
+        path.write_bytes(damaged)
+        with pytest.raises(fusewright.Error, match=r"cannot read the weights file .*graph"):
+            weights.read(path)
+    with pytest.raises(fusewright.Error, match="does not match its checksum"):
+        fusewright.compile(text, backend="interpreter")

@@ -73,7 +73,7 @@ def test_a_saved_model_reads_nothing_past_its_file(tmp_path):
     source = net.model(net.MatMul(net.input((7, 259)), net.weight(259, 101)))
     fusewright.compile(source).save(path := tmp_path / "model.fwm")
     saved, expected = (
-        image.from_file(path, mapped=True, verify=True),
+        image.from_file(path, mapped=True),
         run_onnxruntime(source, net.feeds),
     )
     assert path.read_bytes().endswith(saved.weights.tobytes())

@@ -85,14 +85,34 @@ def test_truncation_and_damage_outside_the_weights_are_refused(saved):
             fusewright.load(saved)
 
 
-@pytest.mark.parametrize("place", [-1, -10_000])
-def test_weights_are_verified_on_request(saved, place):
-    data = bytearray(saved.read_bytes())
-    data[place] ^= 1
-    saved.write_bytes(data)
-    fusewright.load(saved).save(saved)
+def flip_a_bit(words):
+    words[-1] ^= 1
+
+
+def swap_two_words(words):
+    words[[-1500, -1501]] = words[[-1501, -1500]]
+
+
+@pytest.mark.parametrize("damage", [flip_a_bit, swap_two_words])
+def test_damaged_weights_are_refused_on_every_way_in(saved, damage):
+    words = np.fromfile(saved, np.uint64)
+    damage(words)
+    words.tofile(saved)
+    for read in (fusewright.load, fusewright.compile, fusewright.InferenceSession):
+        with pytest.raises(fusewright.Error, match=r"model\.fwm is damaged: its weights"):
+            read(saved)
+
+
+@pytest.mark.parametrize("version", range(1, images.FORMAT_VERSION + 1))
+def test_a_file_of_any_version_is_checked_and_can_be_saved_again(version, tmp_path):
+    stored, path = Path(__file__).with_name("data") / f"version_{version}.fwm", tmp_path / "m.fwm"
+    fusewright.load(stored).save(path)
+    assert fusewright.load(path).inputs == [("x", np.float32, ("batch", 8))]
+    data = bytearray(stored.read_bytes())
+    data[data.index(images.from_bytes(stored.read_bytes()).weights.tobytes())] ^= 1
+    path.write_bytes(data)
     with pytest.raises(fusewright.Error, match="weights do not match"):
-        fusewright.load(saved, verify=True)
+        fusewright.load(path)
 
 
 def test_other_files_are_named_for_what_they_are(saved, tmp_path):
