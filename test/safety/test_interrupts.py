@@ -12,13 +12,15 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright.backends.c import library, toolchain
+from fusewright.backends.c import library, printer, toolchain
 from fusewright.cli.main import main
 from fusewright.core import cache
+from support import exposed
 from support.children import exit_code
 from support.graphs import Net
+from support.kernel_kinds import long_tiles
 from support.onnx_text import parse
-from support.shipping import only, scaler
+from support.shipping import classifier, only, scaler
 
 
 @pytest.fixture
@@ -108,7 +110,7 @@ def long_kernel():
 
 
 @pytest.mark.parametrize(
-    ("case", "threads"), [(endless_loop, 1), (long_kernel, 1), (long_kernel, 2)]
+    ("case", "threads"), [(endless_loop, 1), (long_kernel, 1), (long_kernel, 2), (long_tiles, 2)]
 )
 def test_signal_handlers_run_during_a_run_and_may_end_it(case, threads):
     source, endless, short, expected = case()
@@ -129,3 +131,34 @@ def test_signal_handlers_run_during_a_run_and_may_end_it(case, threads):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
 
     assert exit_code(interrupt_twice) == 0
+
+
+ONE_LONG_TILE = {
+    "sort": lambda net, x: net.TopK(x, net.Shape(x), outputs=2)[1],
+    "scan": lambda net, x: net.CumSum(x, 0),
+    "fft": lambda net, x: net.DFT(net.Reshape(x, [1, -1, 1])),
+    "compact": lambda net, x: net.NonZero(x),
+}
+
+
+@pytest.mark.parametrize("name", ONE_LONG_TILE)
+def test_a_tile_that_may_be_long_asks_whether_to_end(name):
+    net = Net()
+    assert asks(net.model(ONE_LONG_TILE[name](net, net.input((1,), [1 << 23]))))
+
+
+def test_short_tiles_do_not_ask():
+    assert not asks(classifier(batch=2)[0])
+
+
+def asks(model):
+    return "fw_spend" in printer.print_module(exposed.lowered(model)).text()
+
+
+def test_a_loop_in_several_strips_takes_each_step_once():
+    net = Net()
+    x = net.input(np.arange(3_000_001), ["n"])
+    found = fusewright.compile(net.model(net.CumSum(x, 0), net.ReduceSum(x))).run(net.feeds)
+    sums, total = found.values()
+    np.testing.assert_array_equal(sums, np.arange(3_000_001).cumsum())
+    assert total == sums[-1]

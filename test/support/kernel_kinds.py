@@ -201,3 +201,14 @@ def case(kind, sizes):
     model, feeds = build(kind, sizes[0])
     shapes = {name: x.shape for name, x in feeds.items()} if len(sizes) == 1 else {}
     return model, shapes, [build(kind, n)[1] for n in sizes]
+
+
+def long_tiles():
+    """Two rows, and so two tiles, each of which would take minutes.
+
+    It gives the model, those inputs, short ones, and the output for the short ones.
+    """
+    net = Net()
+    a, b = net.input(np.zeros((2, 1, 1)), [2, "n", 1], "a"), net.input(np.zeros(3), ["m"], "b")
+    model = net.model(net.ReduceProd(net.Cos(net.Mul(a, b)), axes=[1, 2], keepdims=0))
+    return model, {"a": np.ones((2, 1 << 17, 1)), "b": np.ones(1 << 17)}, net.feeds, [1, 1]

@@ -9,7 +9,7 @@
 enum {
     /* A thread takes its share of a loop in about this many pieces, so others can take the rest. */
     PIECES = 32,
-    /* Tiles. A run can be interrupted only between pieces, so none is larger. */
+    /* Tiles. Short ones can be interrupted only between pieces, so no piece is larger. */
     LARGEST_PIECE = 64,
     /* Spins between looks at the clock. */
     SPINS = 256,
@@ -187,8 +187,9 @@ static void share_out(fw_pool *pool, fw_tiles *tiles, const fw_task *task, int64
     announce(pool);
     take_tiles(pool, 0);
     pool->open = 0;
-    for (int spin = 0; pool->active; spin++) {
-        if (spin < 16 * SPINS) relax();
-        else sched_yield();
+    for (int spin = 0; pool->active && spin < 16 * SPINS; spin++) relax();
+    while (pool->active) {
+        goes_on(task->run); /* Only this thread can see an interrupt, and tell the others. */
+        sched_yield();
     }
 }

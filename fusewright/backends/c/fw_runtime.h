@@ -54,4 +54,25 @@ FW_API int fw_status(fw_run *run);
 /* Runs `count` tiles and waits for them. It gives the run's status. */
 FW_API int fw_parallel(fw_tiles *tiles, const fw_task *task, int64_t count, int64_t scratch_bytes);
 
+/* The ops that a tile may run before it asks for the status. */
+enum { FW_CREDIT = 1 << 22 };
+
+#ifdef __GNUC__
+__attribute__((cold, noinline, unused)) static
+#else
+static inline
+#endif
+int fw_ask(fw_run *run) { return fw_status(run); }
+
+/* Pays for some ops. Unless it gives FW_OK, the run has failed, and the tile should return. */
+static inline int fw_spend(fw_run *run, int64_t *credit, int64_t work) {
+    if ((*credit -= work) >= 0) return FW_OK;
+    *credit = FW_CREDIT;
+    return fw_ask(run);
+}
+
+static inline int64_t fw_strip_end(int64_t at, int64_t end, int64_t most) {
+    return end - at > most ? at + most : end;
+}
+
 #endif

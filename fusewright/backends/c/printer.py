@@ -21,6 +21,7 @@ from fusewright.backends.c.lines import Lines
 from fusewright.backends.c.native_tiles import NativeTile
 from fusewright.backends.c.packed_tiles import PackedTile
 from fusewright.backends.c.paired_tiles import PairedTile
+from fusewright.backends.c.polling import Polls
 from fusewright.backends.c.register_tiles import RegisterTile
 from fusewright.backends.c.source import MAIN, Function, Source
 from fusewright.backends.c.values import ValuePrinter, splat
@@ -154,8 +155,10 @@ def _roughly(index: Index) -> str:
 class _BlockPrinter:
     """Prints the ops of one C function."""
 
-    def __init__(self, module: ModulePrinter, out: Lines) -> None:
-        self.module, self.out = module, out
+    def __init__(
+        self, module: ModulePrinter, out: Lines, threads: loop.ForOp | None = None
+    ) -> None:
+        self.module, self.out, self.polls = module, out, Polls(out, threads)
         self.values = ValuePrinter(out, module.status_of)
         self.names = self.values.names
 
@@ -175,7 +178,7 @@ class _BlockPrinter:
             case loop.ForOp():
                 with ExitStack() as loops:
                     for name, extent in op.axes.data:
-                        loops.enter_context(out.loop(syntax.symbol(name), self.out.index(extent)))
+                        loops.enter_context(self.polls.loop(op, name, extent))
                     self.block(op.block)
             case loop.IfOp():
                 with out.braces(f"if ({self.out.guard(op.guard.data)})"):
@@ -190,6 +193,7 @@ class _BlockPrinter:
                 if isinstance(op, loop.ContractOp):
                     kind = NativeTile if op.native else PairedTile if op.paired else RegisterTile
                     sources = syntax.included([op.source.data] if op.source else [])
+                self.polls.before_product(op)
                 call = kind(op, self.values, self.module.source.lanes).call()
                 name = self.module.function("tile", call.parameters, call.body, sources)
                 out.add(f"{name}({', '.join(call.arguments)});")
@@ -233,9 +237,7 @@ class _BlockPrinter:
             for number, (name, extent) in enumerate(op.axes.data):
                 steps = sym.product(extents[number:])
                 unroll = steps if isinstance(steps, int) and steps <= most else 0
-                loops.enter_context(
-                    self.out.loop(syntax.symbol(name), self.out.index(extent), unroll)
-                )
+                loops.enter_context(self.polls.loop(op, name, extent, unroll))
             self.block(op.body.block)
             for total, value in zip(op.results, op.yielded):
                 self.values.accumulate(op.combiner.data, total, value)
@@ -273,7 +275,7 @@ class _MainPrinter(_BlockPrinter):
         self.block(function.body.block)
 
     def block(self, block: Block) -> None:
-        if isinstance(block.parent_op(), loop.ForOp):
+        if isinstance(block.parent_op(), loop.AnyLoop):
             # An interrupt ends a loop here. So does an error, whose stand-in values may never.
             self.out.add("if (fw_status(run)) return fw_end(run);")
         super().block(block)
@@ -387,7 +389,7 @@ def _tiles_function(
 ) -> str:
     """One function unpacks the task for another, since `restrict` counts only on parameters."""
     body, unpack = Lines(1), Lines(1)
-    printer = _BlockPrinter(module, body)
+    printer = _BlockPrinter(module, body, op)
     parameters = {"fw_run *run": "task->run", "int64_t begin": "begin", "int64_t end": "end"}
     for number, name in enumerate(map(syntax.symbol, symbols)):
         unpack.add(f"const int64_t {name} = task->sizes[{number}];")
@@ -404,6 +406,7 @@ def _tiles_function(
     unpack.add(f"@_body({', '.join(parameters.values())});")
 
     with body.braces("for (int64_t n_tile_ = begin; n_tile_ < end; n_tile_++)"):
+        printer.polls.before_tile()
         numbers = sym.unflatten(sym.symbol("tile_"), op.axes.indices())
         for name, number_along in zip(op.axes.names, numbers):
             body.add(f"const int64_t {syntax.symbol(name)} = {body.index(number_along)};")
