@@ -54,11 +54,11 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Sequence[str | tuple[str, Mapping[Any, Any]]] | None = None,
         provider_options: Sequence[Mapping[Any, Any]] | None = None,
-        **options: Any,
+        **ignored: Any,
     ) -> None:
         """The model may be a saved one. Options of ONNX Runtime's own class serve too.
 
-        Of the keyword `options`, those of `compile` count. As in ONNX Runtime, others do not.
+        As in ONNX Runtime, other keywords are ignored, except for the options of `compile`.
         """
         # Libraries read these private members of ONNX Runtime's class.
         is_path = isinstance(path_or_bytes, str | os.PathLike)
@@ -69,7 +69,7 @@ class InferenceSession:
         self._provider_options: dict[str, dict[str, str]] = {CPU: {}}
         InferenceSession.set_providers(self, providers, provider_options)
         try:
-            self._model = compiler.compile(path_or_bytes, **self._options(path_or_bytes, options))
+            self._model = compiler.compile(path_or_bytes, **self._options(path_or_bytes, ignored))
         except Error as error:
             raise exceptions.translated(error) from error
         self._output_names = [port.name for port in self._model.outputs]
