@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -56,10 +56,13 @@ class _Plan(NamedTuple):
 def _plan(signature: Signature, shapes: tuple[tuple[int, ...], ...]) -> _Plan:
     values = checks.sizes_of(shapes, signature)
 
-    @cache
+    known: dict[Shape, tuple[int, ...]] = {}
+
     def evaluated(shape: Shape) -> tuple[int, ...]:
-        # A size below zero means that a check in the run will fail.
-        return tuple([max(int(sym.evaluate(size, values)), 0) for size in shape])
+        if (sizes := known.get(shape)) is None:
+            # A size below zero means that a check in the run will fail.
+            sizes = known[shape] = tuple([max(int(sym.evaluate(n, values)), 0) for n in shape])
+        return sizes
 
     outputs = [
         (None if signature.found and signature.is_sized_by_run(x) else evaluated(x.shape), x.dtype)

@@ -24,7 +24,7 @@ from fusewright.core.dtypes import U8, Array
 from fusewright.core.errors import OptionError, RunError, ToolchainError
 from fusewright.core.signature import Signature
 from fusewright.core.target import Target, missing_features
-from fusewright.runtime import stopping
+from fusewright.runtime import stopping, upkeep
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
@@ -72,9 +72,13 @@ class _Library:
             ) from error
         self.pool_new = self._function("fw_pool_new", "void *(*)(int)")
         self.pool_free = self._function("fw_pool_free", "void (*)(void *)")
-        self.run_new = self._function("fw_run_new", "void *(*)(void *)")
+        self.run_new = self._function("fw_run_new", "int64_t *(*)(void *)")
         self.run_free = self._function("fw_run_free", "void (*)(void *)")
         self.run_profile = self._function("fw_run_profile", "void (*)(void *, double *)")
+        # Older saved models keep their memory. In the others, a run starts with `is_large`.
+        self.run_trim = None
+        with suppress(AttributeError):
+            self.run_trim = self._function("fw_run_trim", "void (*)(void *, double)")
 
     def _function(self, name: str, kind: str) -> Any:
         return self._handle.load_function(_ffi.typeof(kind), name)
@@ -142,7 +146,7 @@ class NativeEngine:
                 library.run_profile(run, _ffi.NULL)
             if may_stop:
                 library.watch(run, threading.main_thread().ident)
-            self._idle.append(run)
+            self._put_back(run)
 
     def run_at(self, addresses: list[int], sizes: tuple[int, ...]) -> None:
         """The shortest way, on dense and aligned memory. The run must size no output."""
@@ -154,7 +158,29 @@ class NativeEngine:
             if status := self._library.main_at(run, self._weights, addresses, sizes):
                 raise self._error(status)
         finally:
+            self._put_back(run)
+
+    def _put_back(self, run: Any) -> None:
+        """A run that is never idle for long is trimmed here."""
+        if run[0] and (trim := self._library.run_trim):
+            trim(run, upkeep.PATIENCE)
             self._idle.append(run)
+            upkeep.watch(self)
+        else:
+            self._idle.append(run)
+
+    def trim(self) -> bool:
+        assert self._library.run_trim
+        is_left = False
+        for run in [run for run in self._idle.copy() if run[0]]:
+            try:
+                self._idle.remove(run)
+            except ValueError:  # A caller has just taken it.
+                continue
+            self._library.run_trim(run, upkeep.PATIENCE)
+            is_left |= bool(run[0])
+            self._idle.append(run)
+        return is_left
 
     def _error(self, status: int) -> BaseException:
         if status == _INTERRUPTED:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import time
+import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,9 +14,12 @@ import numpy as np
 from fusewright.core.dtypes import U8, Array, DType
 from fusewright.core.errors import InputError
 from fusewright.core.weights import aligned_empty
+from fusewright.runtime import upkeep
 
 # Bytes. The heap reuses smaller blocks by itself, and gets larger ones from the system each time.
 SMALLEST = 1 << 17
+# Bytes. Blocks from this size on are kept only for a while.
+_LARGE = 1 << 22
 # A caller often holds one run's output while the next run fills another.
 _KEPT = 2
 
@@ -24,10 +29,11 @@ class _Loan:
 
     def __init__(self, block: Array, spare: deque[Array]) -> None:
         self.__array_interface__ = block.__array_interface__
-        self._block, self._spare = block, spare
+        self._block, self._spare = block, weakref.ref(spare)
 
     def __del__(self) -> None:
-        self._spare.append(self._block)
+        if (spare := self._spare()) is not None:
+            spare.append(self._block)
 
 
 class Recycler:
@@ -35,10 +41,14 @@ class Recycler:
 
     def __init__(self) -> None:
         self._spare: deque[Array] = deque(maxlen=_KEPT)
+        self._needed = 0.0
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         if (size := math.prod(shape) * dtype.itemsize) < SMALLEST:
             return np.empty(shape, dtype)
+        if size >= _LARGE:
+            self._needed = time.monotonic()
+            upkeep.watch(self)
         try:
             while not size <= len(block := self._spare.pop()) <= 2 * size:
                 pass
@@ -46,6 +56,12 @@ class Recycler:
             # An output that grows from run to run, as a cache does, then fits for a while.
             block = aligned_empty((size + size // 8,), U8)
         return np.asarray(_Loan(block, self._spare))[:size].view(dtype).reshape(shape)
+
+    def trim(self) -> bool:
+        if time.monotonic() - self._needed < upkeep.PATIENCE:
+            return True
+        self._spare = deque(maxlen=_KEPT)  # Blocks that are still on loan do not come back either.
+        return False
 
 
 def require_targets(out: object, kinds: Mapping[str, DType]) -> None:

@@ -12,6 +12,9 @@ import numpy as np
 from fusewright.core.dtypes import Array, DType
 from fusewright.core.state import Layout
 
+# ctypes makes a class for each length, which only the garbage collector frees.
+_ANY_BYTES = ctypes.c_char * (1 << 48)
+
 
 class Pages:
     """Memory that grows without a copy, and costs nothing until it is written."""
@@ -28,7 +31,7 @@ class Pages:
                 self._grow(size)
             # An array of the map itself would pin it, for as long as some traceback held that.
             address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
-            memory = memoryview((ctypes.c_char * size).from_address(address))
+            memory = memoryview(_ANY_BYTES.from_address(address))[:size]
             self._array = np.ndarray(shape, dtype, memory)
         return self._array
 

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, LARGE_BLOCK = 16 << 20 };
 
 #if FW_THREADS
 #include "fw_pool.h"
@@ -20,9 +20,13 @@ enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 typedef struct {
     void *memory;
     int64_t bytes;
+    /* When it was last needed, or 0 for since the last `fw_run_trim`. */
+    double needed;
 } block;
 
 struct fw_run {
+    /* Whether it may hold a LARGE_BLOCK. It comes first, where Python reads it without a call. */
+    int64_t is_large;
 #if FW_THREADS
     fw_pool *pool;
     /* Whether this run holds the pool. */
@@ -49,7 +53,7 @@ static void *allocate(fw_run *run, size_t bytes) {
     const block left = run->arena;
     bytes = round_up(bytes, CACHE_LINE);
     if (bytes > (size_t)left.bytes) return NULL;
-    run->arena = (block){(char *)left.memory + bytes, left.bytes - (int64_t)bytes};
+    run->arena = (block){(char *)left.memory + bytes, left.bytes - (int64_t)bytes, 0};
     return left.memory;
 }
 
@@ -79,20 +83,28 @@ static void *allocate(fw_run *run, size_t bytes) {
 static void release(void *memory) { free(memory); }
 #endif
 
+/* A much smaller block would do for a run that asks for so little of it. */
+static void note_need(block *held, int64_t bytes) {
+    if (bytes > held->bytes / 4) held->needed = 0;
+}
+
 /* Makes room, and loses what was held. */
 static void *grow(fw_run *run, block *held, int64_t bytes) {
     if (bytes < 0) return NULL;
     if (!held->memory || held->bytes < bytes) {
         release(held->memory);
-        *held = (block){allocate(run, (size_t)bytes), bytes};
+        *held = (block){allocate(run, (size_t)bytes), bytes, 0};
+        if (bytes >= LARGE_BLOCK) run->is_large = 1;
     }
+    note_need(held, bytes);
     return held->memory;
 }
 
 /* Makes room, and keeps what was held. Doubling keeps the copying linear. */
 static void *enlarge(fw_run *run, block *held, int64_t bytes) {
-    block larger = {NULL, 0};
+    block larger = {NULL, 0, 0};
     if (bytes < 0) return NULL;
+    note_need(held, bytes);
     if (held->memory && bytes <= held->bytes) return held->memory;
     if (!grow(run, &larger, bytes < 2 * held->bytes ? 2 * held->bytes : bytes)) return NULL;
     if (held->memory) memcpy(larger.memory, held->memory, (size_t)held->bytes);

@@ -26,6 +26,25 @@ void fw_run_free(fw_run *run) {
     free(run);
 }
 
+/* It gives whether the block is still large. */
+static int trim(block *held, double time, double patience) {
+    if (held->bytes < LARGE_BLOCK) return 0;
+    if (!held->needed) held->needed = time;
+    if (time - held->needed < patience) return 1;
+    release(held->memory);
+    *held = (block){NULL, 0, 0};
+    return 0;
+}
+
+/* Between runs: frees each large block that no run has needed for `patience` seconds. */
+void fw_run_trim(fw_run *run, double patience) {
+    const double time = now();
+    block *slots = run->slots.memory;
+    run->is_large = trim(&run->scratch, time, patience);
+    for (size_t n = 0; n < (size_t)run->slots.bytes / sizeof(block); n++)
+        run->is_large |= trim(&slots[n], time, patience);
+}
+
 /* Long runs on the thread `watcher` call `poll` now and then, and end if it gives other than 0. */
 void fw_run_watch(fw_run *run, int (*poll)(void), uintptr_t watcher) {
     run->poll = poll;

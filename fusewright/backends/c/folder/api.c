@@ -32,7 +32,7 @@ ${name}_context *${name}_init(void *arena, const void *weights, int threads) {
     run->pool = pool_in(next, threads);
     next += pool_bytes(threads);
 #endif
-    run->arena = (block){next, end - next};
+    run->arena = (block){next, end - next, 0};
 #if FW_ARENA
     /* An arena takes nothing back, so what could grow gets its full size at once. */
     slot_at(run, ${slots});

@@ -27,7 +27,7 @@ static int make_room(block *own, int64_t bytes) {
     char *const larger = realloc(own->memory, (size_t)bytes + 1);
     if (!larger) return 0;
     memset(larger + own->bytes, 0, (size_t)(bytes - own->bytes));
-    *own = (block){larger, bytes};
+    *own = (block){larger, bytes, 0};
     return 1;
 }
 

@@ -21,7 +21,7 @@ from fusewright.core.errors import Error
 from fusewright.dialects import program
 
 # Bytes of the arena for the runtime's own structures. The C asserts the first two.
-_CONTEXT_BYTES, _POOL_BYTES, _SLOT_BYTES = 256, 512, 16
+_CONTEXT_BYTES, _POOL_BYTES, _SLOT_BYTES = 256, 512, 24
 # In the folder: the checksums of the text files that were written there.
 _CHECKSUMS = ".fusewright"
 
