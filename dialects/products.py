@@ -15,7 +15,6 @@ from fusewright.terms import axes as spaces
 from fusewright.terms import patches
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction, as_contraction
-from fusewright.terms.packing import panel_of
 from fusewright.terms.term import Axis, Term
 
 
@@ -44,14 +43,11 @@ def contraction(
 def for_registers(product: Contraction, nearby: Container[Hashable]) -> Contraction | str:
     """The product with just the columns that a register tile can share `a` over, or why not."""
     columns = tuple(axis for axis in product.columns if axis.name not in product.a.symbols)
-    is_in_panels = panel_of(product.b, columns) and any(
-        map(sym.depth, spaces.expressions(product.b))
-    )
     if product.a.dtype.itemsize < 4:
         return "it sums in a type of under 32 bits, which register tiles do not hold"
     if not columns:
         return "no axis belongs to its second operand alone"
-    if not (product.rows or is_weight(product.b) or is_in_panels):
+    if not (product.rows or is_weight(product.b) or product.is_in_panels):
         return "with one row, packing its second operand in each run costs as much as the product"
     if reads_any(product.b, nearby):
         return "its second operand is made in the same tile, so it cannot be packed beforehand"

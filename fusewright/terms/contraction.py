@@ -11,6 +11,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.terms import term as T
 from fusewright.terms.axes import count, divisors, expressions
+from fusewright.terms.packing import panel_of
 from fusewright.terms.term import Axis, Term
 
 # Steps of a depth. With no more, transposing the sums of many channels costs more than making them.
@@ -27,6 +28,12 @@ class Contraction:
     rows: tuple[Axis, ...]
     columns: tuple[Axis, ...]
     depth: tuple[Axis, ...]
+
+    @cached_property
+    def is_in_panels(self) -> bool:
+        """Whether `b` is stored as register tiles read it, so that even one row pays."""
+        own = (axis for axis in self.columns if axis.name not in self.a.symbols)
+        return bool(panel_of(self.b, own)) and any(map(sym.depth, expressions(self.b)))
 
     @cached_property
     def is_windowed(self) -> bool:
@@ -64,7 +71,7 @@ def as_contraction(
         return None
 
     def has_columns(product: Contraction) -> bool:
-        if not product.columns or product.rows or is_weight(product.b):
+        if not product.columns or product.rows or is_weight(product.b) or product.is_in_panels:
             return bool(product.columns)
         # A lone row counts, as in [1, k] x [k, n]. A matrix times a vector is a plain reduction.
         is_row = axes[-1] in product.columns and any(axis.extent == 1 for axis in axes)

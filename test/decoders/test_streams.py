@@ -10,6 +10,10 @@ import pytest
 
 import fusewright
 from fusewright.cli.main import main
+from fusewright.compiler import lower
+from fusewright.core.progress import Progress
+from fusewright.dialects import program
+from fusewright.options import Options, Usage
 from support.decoders import OWN_MASK, VOCABULARY, ByHand, decoder, step_feeds
 from support.graphs import Net, assert_agree, run_onnxruntime
 
@@ -55,6 +59,22 @@ def test_a_cache_grows_in_place_and_attention_reads_it_there(style, backend):
 def test_a_stream_needs_none_of_the_passes(disabled):
     source, options = decoder(), {"backend": "interpreter", "disable": [disabled]}
     follow(fusewright.compile(source, state="auto", shapes=OWN_MASK, **options).stream(), source)
+
+
+def test_one_fixed_row_takes_register_tiles_to_a_cache():
+    net = Net()
+    past = net.input((1, 2, 40, 24), [1, 2, "past", 24], name="past")
+    present = net.Concat(past, net.input((1, 2, 1, 24), name="new"), axis=2)
+    mixed = net.MatMul(net.input((1, 2, 1, 41), [1, 2, 1, "all"], name="shares"), present)
+    source = net.model(mixed, present)
+    mixed, present = (output.name for output in source.graph.output)
+    options = Options(usage=Usage({"past": present}))
+    program.verify(lower(source, options, "fusion", Progress()))
+    model = fusewright.compile(source, state={"past": present}, backend="interpreter")
+    assert model.report.passes["choose-register-tiles"].applied == 1
+    (stream := model.stream()).reset({"past": net.feeds["past"]})
+    found = stream.run({name: net.feeds[name] for name in ("new", "shares")})
+    assert_agree(found, {mixed: run_onnxruntime(source, net.feeds)[mixed]})
 
 
 def test_a_window_that_has_left_whole_chunks_behind():
