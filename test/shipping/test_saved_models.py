@@ -1,6 +1,7 @@
 import copy
 import pickle
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import fusewright
 from fusewright.cli.main import main
 from fusewright.core import target as targets
+from fusewright.core.target import TARGETS, missing_features
 from fusewright.runtime import image as images
 from support.graphs import Net, assert_agree, run_onnxruntime
 from support.shipping import assert_same_bits, classifier, mixture, only, run_python, scaler
@@ -138,6 +140,18 @@ def test_a_cpu_without_the_features_builds_it_again_or_says_why_not(saved, monke
             fusewright.load(saved)
     assert_agree(fusewright.load(saved).run(FEEDS), run_onnxruntime(MODEL, FEEDS))
     assert "built again" in caplog.text
+
+
+@pytest.mark.skipif(bool(missing_features(TARGETS["x86-64-v4"])), reason="needs AVX-512")
+def test_narrow_vectors_are_built_again_with_all_of_a_wider_targets_registers(tmp_path):
+    net = Net()
+    x = net.Cast(net.input((64,)), to=onnx.TensorProto.DOUBLE)
+    steps = [net.Floor(net.Mul(x, np.array([n + 1.5]))) for n in range(16)]
+    total = reduce(net.Add, steps)
+    model = net.model(reduce(net.Max, [net.Mul(step, total) for step in steps]))
+    fusewright.compile(model, target="x86-64-v3").save(path := tmp_path / "narrow.fwm")
+    found = fusewright.compile(path, target="x86-64-v4").run(net.feeds)
+    assert_agree(found, run_onnxruntime(model, net.feeds))
 
 
 @pytest.mark.parametrize("version", range(1, images.FORMAT_VERSION + 1))

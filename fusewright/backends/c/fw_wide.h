@@ -137,7 +137,8 @@ FW_INLINE hf64 fw_select64(hi64 mask, hf64 a, hf64 b) {
         return x;                                     \
     }
 #endif
-#if FW_AVX512
+/* With AVX-512, a narrower vector too may be given a register that vroundpd cannot name. */
+#if FW_AVX512 || defined(__AVX512VL__)
 #define FW_ROUND64 "vrndscalepd"
 #else
 #define FW_ROUND64 "vroundpd"
