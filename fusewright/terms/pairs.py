@@ -9,8 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from fusewright.core.dtypes import Array
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
+
+# Columns. So many give the typical size of a step's weights.
+_SAMPLE = 128
 
 
 def surplus(factor: Term, depth: Sequence[Axis]) -> Term:
@@ -26,3 +32,17 @@ def finite_or_zero(value: Term) -> Term:
 def paired_sum(a: Term, b: Term, depth: Sequence[Axis]) -> Term:
     """The sum of `a` times `b`, and the surplus of both where that is finite."""
     return T.reduce("add", depth, a * b) + finite_or_zero(surplus(a, depth) + surplus(b, depth))
+
+
+def error_growth(weights: Array) -> float:
+    """How much scaling each step by its size adds to the rounding of a typical column.
+
+    `weights` has a row for each step. A few large ones set a step's size, and where they come and
+    go from step to step, the other columns are left with operands of unlike sizes.
+    """
+    sizes = np.sqrt(np.einsum("kn,kn->k", weights, weights, dtype=np.float64))
+    sample = np.sort(np.abs(weights[:, :: max(weights.shape[1] // _SAMPLE, 1)]))
+    zeros = np.count_nonzero(sample == 0, axis=1)
+    medians = sample[np.arange(len(sample)), (zeros + sample.shape[1] - 1) // 2]
+    ratios = np.square(sizes[medians > 0] / medians[medians > 0])
+    return float(np.sqrt(ratios.mean() * (1 / ratios).mean())) if ratios.size else 1

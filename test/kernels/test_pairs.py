@@ -94,6 +94,13 @@ def test_weights_that_are_not_finite_or_mostly_zero_are_left_alone():
     assert np.isinf(multiplier(b, 0, backend="interpreter")(a)[:, 5]).all()
 
 
+@pytest.mark.parametrize("where", [np.s_[::2, 3], np.s_[5, 3]], ids=["column", "weight"])
+def test_a_few_large_weights_cost_other_columns_no_digits(where):
+    a, b = normal(30, DEPTH, seed=1), normal(DEPTH, COLUMNS)
+    b[where] *= 1e6
+    assert_each_close(multiplier(b, 0, backend="interpreter")(a), a, b)
+
+
 def layers(net):
     """Two products with one epilogue, the depth of the second in two axes."""
     x = net.input((1, 8, 50, 29))

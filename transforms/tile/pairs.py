@@ -32,6 +32,8 @@ _STEPS = 6
 _PAIRED_COST, _ROW_COST, _SUM_COST = 0.9, 16, 6
 # Of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
+# Of a column's rounding error. It then stays below 1e-4 of that column's results.
+_MOST_GROWTH = 64
 # The bits of an f32's exponent, and the powers of two whose reciprocals are normal numbers.
 _EXPONENT, _SMALLEST, _LARGEST = 0x7F800000, 2.0**-126, 2.0**126
 
@@ -70,12 +72,17 @@ def _scaled_rows(rows: prologues.Prologue, a: Term, depth: Axis, length: Index) 
     return [scaled, scale]
 
 
-def _weights_obstacle(b: T.Read) -> Refusal | None:
+def _weights_obstacle(b: T.Read, column: Axis) -> Refusal | None:
+    across = [n for n, index in enumerate(b.indices) if column.name in sym.symbols(index)]
     for array in possible_arrays(b.source.key):
         if not np.isfinite([array.min(initial=0), array.max(initial=0)]).all():
             return Refusal("a weight is not finite")
         if 2 * np.count_nonzero(array.view(I32)) < array.size:
             return Refusal("most weights are 0, and so hide values whose rounding would then show")
+        by_steps = np.moveaxis(array, across, range(-len(across), 0))
+        steps = by_steps.reshape(-1, int(np.prod([array.shape[n] for n in across])) or 1)
+        if array.size and pairs.error_growth(steps) > _MOST_GROWTH:
+            return Refusal("a few weights dwarf the rest, whose columns would lose digits")
     return None
 
 
@@ -88,7 +95,7 @@ class _PairProducts(Pattern):
         if refusal := self._obstacle(op, a, b) or self._too_small(op):
             return self.remark(origin, refusal)
         assert isinstance(b, T.Read)
-        if refusal := _weights_obstacle(b):
+        if refusal := _weights_obstacle(b, op.column):
             return self.remark(origin, refusal)
         why = f"it takes an estimated {self._cost(op):.0%} of the plain product's time"
         self._pair(op, a, b, rewriter)
