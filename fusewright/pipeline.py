@@ -43,6 +43,7 @@ from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights
 from fusewright.transforms.graph.pools import SeparatePools
 from fusewright.transforms.graph.quantizing import QuantizeWeights
+from fusewright.transforms.graph.requantizing import MergeScales, SkipBytes
 from fusewright.transforms.graph.siblings import MergeProducts
 from fusewright.transforms.graph.sizes import SettleSizes
 from fusewright.transforms.graph.state import KeepStateInPlace
@@ -111,6 +112,8 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         # The rewrites leave their arithmetic on weights to this.
         FoldConstants,
         Simplify,
+        MergeScales,
+        SkipBytes,
         SeparatePools,
         MultiplyByReciprocals,
         NarrowIndices,

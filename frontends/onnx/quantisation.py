@@ -22,10 +22,14 @@ class Quantised(NamedTuple):
     zero: Tensor | None
 
 
+def _is_zero(zero: Tensor) -> bool:
+    return zero.array is not None and not zero.array.any()
+
+
 def centred(values: Tensor, zero: Tensor | None) -> Tensor:
     """values - zero, in i32."""
     require(dtypes.is_integer(values.dtype), f"expected quantised integers, found {values}")
-    if zero is None or (zero.array is not None and not zero.array.any()):
+    if zero is None or _is_zero(zero):
         return values.to(I32)
     return values.to(I32) - zero.to(I32)
 
@@ -46,7 +50,7 @@ def saturate(
     require(dtypes.is_integer(dtype) and dtype.itemsize <= 2, f"cannot quantise to {dtype}")
     low, high = limits or dtypes.limits(dtype)
     whole = steps.widened().apply("roundeven")
-    shifted = whole if zero is None else whole + zero.to(whole.dtype)
+    shifted = whole if zero is None or _is_zero(zero) else whole + zero.to(whole.dtype)
     return shifted.maximum(low).minimum(high).to(dtype)
 
 

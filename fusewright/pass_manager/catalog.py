@@ -50,6 +50,7 @@ _MODULES = {
     "transforms.graph.packing": "pack-weights",
     "transforms.graph.pools": "separate-pools",
     "transforms.graph.quantizing": "quantize-weights",
+    "transforms.graph.requantizing": "merge-scales skip-bytes",
     "transforms.graph.siblings": "merge-products",
     "transforms.graph.sizes": "settle-sizes",
     "transforms.graph.state": "keep-state-in-place",
