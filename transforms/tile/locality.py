@@ -105,6 +105,14 @@ class ReuseBuffers(PatternPass):
     patterns: ClassVar = (_OverwriteOperand, _WorkInResult)
 
 
+def _goes_in_strips(step: Operation) -> bool:
+    """A window does not: its neighbours share their loads, and a strip has too few of them."""
+    if not isinstance(step, tile.StageOp):
+        return False
+    folds = (x for _, value in step.writes() for x in T.walk(value) if isinstance(x, T.Reduce))
+    return all(len(fold.axes) < 2 for fold in folds)
+
+
 class _StripMine(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
@@ -112,7 +120,7 @@ class _StripMine(Pattern):
             return
         for scope in (op, *(x for x in op.body.ops if isinstance(x, tile.SweepOp))):
             steps = [x for x in scope.body.ops if not isinstance(x, tile.LocalOp)]
-            for are_stages, run in groupby(steps, lambda step: isinstance(step, tile.StageOp)):
+            for are_stages, run in groupby(steps, _goes_in_strips):
                 if are_stages and len(stages := list(run)) > 1:
                     self._wrap(op, stages, rewriter)
 

@@ -162,8 +162,8 @@ class _SweepKeys(Pattern):
         if isinstance(found, Refusal):
             return self.remark(op.origin, found)
         keys, block = found.key.extent, _block(found)
-        if isinstance(keys, int) and keys <= block:
-            return self.remark(op.origin, Refusal(f"its {keys} keys are one block"))
+        if isinstance(keys, int) and keys <= block + found.width:
+            return self.remark(op.origin, Refusal(f"its {keys} keys are about one block"))
         hidden, sweeper = found.hidden(), _Sweeper(found, block, rewriter)
         sweeper.write()
         sweeper.replace(None if hidden is None else sweeper.span(hidden))

@@ -40,7 +40,7 @@ func.func @unmasked(%q: !graph.tensor<f32[9, 8]>, %k: !graph.tensor<f32[8, t]>, 
 
 // CHECK-LABEL: @one_block(
 // CHECK-NOT: tile.sweep
-// CHECK: declined reason "its 200 keys are one block"
+// CHECK: declined reason "its 200 keys are about one block"
 func.func @one_block(%q: !graph.tensor<f32[9, 8]>, %k: !graph.tensor<f32[8, 200]>, %v: !graph.tensor<f32[200, 8]>, %mask: !graph.tensor<f32[9, 200]>) -> (!graph.tensor<f32[9, 8]>) {
   %scores = graph.matmul %q, %k : f32[9, 200]
   %masked = graph.add %scores, %mask : f32[9, 200]
