@@ -97,8 +97,6 @@ def winograd_obstacle(
         return "the filter is not a constant, so each run would have to transform it"
     if not is_alone:
         return "its kernel has more than a pointwise epilogue"
-    if product.a.dtype == dtypes.I32 and not patches.only_add(product, patches.NARROW_SIDE):
-        return "the transforms of so long a window would take integers to fractions"
     if side is not None and side not in (sides := patches.sides(product)):
         return f"its patches give {sides[0]} to {sides[-1]} results along each window"
     return None

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import F32, DType
+from fusewright.core.dtypes import F32, Array, DType
 from fusewright.core.symbolic import Index
 from fusewright.core.target import Target
 from fusewright.dialects.attributes import IndexAttr
 from fusewright.dialects.graph.intervals import Intervals
-from fusewright.terms import patches
+from fusewright.dialects.graph.values import possible_arrays
+from fusewright.dialects.products import is_weight
+from fusewright.terms import patches, toom_cook
 from fusewright.terms import term as T
 from fusewright.terms.axes import count
 from fusewright.terms.contraction import Contraction
+from fusewright.terms.evaluate import evaluate
 from fusewright.terms.packing import panel_of
 from fusewright.terms.term import Axis, Term
 
@@ -67,20 +71,16 @@ def packed_rows(rows: Index, target: Target) -> int:
     return even_block(rows, 4 if target.registers <= 16 else 6)
 
 
-def paired_columns(target: Target) -> int:
-    """The width of register tiles that pair their products. Broadcasts slow narrower ones down."""
-    return target.registers // 8 * target.lanes
-
-
 def paired_rows(rows: Index, columns: int, target: Target) -> int:
-    """Their height. A pair takes two registers for each vector of b, and two for `a`."""
+    """The height of a tile of pairs. They take two registers for each vector of b, and two more."""
     vectors = -(-columns // target.lanes)
-    return even_block(rows, max(min((target.registers - 2) // vectors - 2, _MOST_ROWS), 1))
+    most = min((target.registers - 2) // vectors - 2, _MOST_ROWS)
+    return even_block(rows, max(most, 1))
 
 
-def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int:
+def best_block(rows: Index, product: Contraction, target: Target) -> int:
     """The columns of the tile that spends the fewest cycles on a product, padding included."""
-    total = max(sym.estimate(columns), 1)
+    total, dtype = max(count(product.columns), 1), product.a.dtype
 
     def cost(vectors: int) -> float:
         width = vectors * target.lanes
@@ -92,8 +92,12 @@ def best_block(rows: Index, columns: Index, dtype: DType, target: Target) -> int
 
     # Rows that no tile can share leave the registers to the columns.
     widest = 8 if rows == 1 else 4 if target.registers > 16 or sym.estimate(rows) < 4 else 3
-    # Among equals: few row pointers where registers are many, and else small panels.
-    choices = range(widest, 0, -1) if target.registers > 16 else range(1, widest + 1)
+    # Among equals: few row pointers where registers are many, and else small panels, as pairs need.
+    is_plain = (
+        dtype == F32 and is_weight(product.b) and not bf16_factors(product.a, product.b, target)
+    )
+    may_pair = target.adders and is_plain and sym.estimate(rows) >= MANY_ROWS
+    choices = range(1, widest + 1) if may_pair or target.registers <= 16 else range(widest, 0, -1)
     return min(choices, key=cost) * target.lanes
 
 
@@ -136,12 +140,30 @@ def point_type(product: Contraction, side: int, target: Target) -> DType:
     return dtypes.BF16 if is_plain and bf16_factors(product.a, product.b, target) else F32
 
 
-def point_overflow(product: Contraction) -> str | None:
-    """Along each window, the transforms double an input and a sum, and treble a weight."""
+def _heaviest_column(product: Contraction) -> int:
+    """The largest sum of the sizes of one column's weights, in any call."""
+    total = T.reduce("add", product.depth, T.maximum(product.b, 0 - product.b))
+    choices = {read.source: possible_arrays(read.source.key) for read in T.reads(total)}
+
+    def in_call(n: int) -> Array:
+        return evaluate(total, product.columns, lambda x: choices[x][n % len(choices[x])])
+
+    calls = range(max(map(len, choices.values()), default=1))
+    return max(int(in_call(n).max(initial=0)) for n in calls)
+
+
+def point_overflow(product: Contraction, side: int) -> str | None:
+    """Why Winograd's algorithm might not give the exact sums of a convolution of integers."""
     if not dtypes.is_integer(product.a.dtype):
         return None
     a, b = (max(map(abs, Intervals().of_term(x))) for x in (product.a, product.b))
-    twice, thrice = 2 ** len(product.sliding), 3 ** len(product.sliding)
-    if max(a * twice, b * thrice) >= 2**15 or a * b * twice * count(product.depth) >= 2**31:
-        return "its transformed operands may overflow 16 bits, or their sums 32"
+    cuts = patches.sweeps(product, side)
+    inputs = a * math.prod(toom_cook.input_growth(cut.span) for cut in cuts)
+    filters = (toom_cook.of_filter(cut.span, cut.taps, is_exact=True) for cut in cuts)
+    weights = b * math.prod(abs(matrix).sum(axis=1).max() for matrix in filters)
+    if max(inputs, weights) >= 2**15:
+        return "its transformed operands may overflow 16 bits"
+    room = 2 ** (31 - toom_cook.spare_bits(cut.span for cut in cuts))
+    if a * b * count(product.depth) >= room and a * _heaviest_column(product) >= room:
+        return "its sums may overflow 32 bits before they are divided"
     return None

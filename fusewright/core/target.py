@@ -17,7 +17,7 @@ from fusewright.core.errors import OptionError
 class Target:
     """`features` are spelt as in /proc/cpuinfo. Sizes are in bytes, caches per core.
 
-    With `adders`, the CPU adds vectors in units of their own, beside those that multiply.
+    With `adders`, the CPU can add vectors in units of their own while others multiply.
     """
 
     name: str
@@ -80,8 +80,12 @@ def _listed_flags() -> list[str]:
 
 
 def has_adders() -> bool:
-    """Zen 3 and later do. Only AMD has SSE4a, and VAES came with Zen 3."""
-    return {"sse4a", "vaes"}.issubset(_listed_flags())
+    """Zen 3 and 4 do. Only AMD has SSE4a, VAES came with Zen 3, and VP2INTERSECT with Zen 5.
+
+    Zen 5 does twice the arithmetic for each load, so its loads would leave the adders waiting.
+    """
+    flags = set(_listed_flags())
+    return flags >= {"sse4a", "vaes"} and "avx512_vp2intersect" not in flags
 
 
 @cache

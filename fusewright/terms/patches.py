@@ -14,8 +14,8 @@ from fusewright.terms.term import Axis, Term
 
 # By the number of windows. Rounding errors grow with the span, and multiply over the windows.
 _LONGEST_SPAN = {1: toom_cook.LONGEST_SPAN, 2: 6}
-# The results along each window of a patch whose points may have 16 bits. Its inputs are only added.
-NARROW_SIDE = 2
+# The results along each window of the smallest patch. Its inputs are only added.
+_SMALLEST_SIDE = 2
 # What an open size of the model's input is taken to be, by the number of windows.
 _OPEN_SIZE = {1: Guess.LENGTH, 2: Guess.IMAGE_SIDE}
 
@@ -60,23 +60,27 @@ class Sweep:
         return (part // stride * self.taps + offset) * stride + part % stride
 
 
+def _longest_span(product: Contraction) -> int:
+    is_exact = dtypes.is_integer(product.a.dtype)
+    return toom_cook.LONGEST_EXACT_SPAN if is_exact else _LONGEST_SPAN[len(product.sliding)]
+
+
 def sides(product: Contraction) -> range:
     """How many results a patch of a convolution may give along each window."""
-    is_exact = dtypes.is_integer(product.a.dtype)
-    return range(NARROW_SIDE, NARROW_SIDE + 1 if is_exact else _LONGEST_SPAN[len(product.sliding)])
+    return range(_SMALLEST_SIDE, _longest_span(product))
 
 
 def sweeps(product: Contraction, side: int) -> list[Sweep]:
     """One for each of the convolution's windows. `side` is one of its `sides`."""
     found = product.sliding
     needed = (side - 1 + sym.ceil_div(w.tap.extent, w.stride) for w in found)
-    spans = (min(sym.estimate((n + 1) // 2 * 2), _LONGEST_SPAN[len(found)]) for n in needed)
+    spans = (min(sym.estimate((n + 1) // 2 * 2), _longest_span(product)) for n in needed)
     return [Sweep(window, side, span) for window, span in zip(found, spans)]
 
 
 def only_add(product: Contraction, side: int) -> bool:
     """Whether the transforms of the inputs and of the sums need no factors."""
-    return all(sweep.span == 2 * NARROW_SIDE for sweep in sweeps(product, side))
+    return all(sweep.span == 2 * _SMALLEST_SIDE for sweep in sweeps(product, side))
 
 
 def rows(product: Contraction, cuts: list[Sweep]) -> list[Axis]:

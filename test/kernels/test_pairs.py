@@ -115,7 +115,8 @@ def test_the_tiles_of_each_width_run_from_their_text(name, backend, tmp_path):
     model, target = layers(net := Net()), replace(targets.TARGETS[name], adders=True)
     module = lowered(model, target, "graph-pipeline,fusion-pipeline,tile-pipeline")
     products = [op for op in module.walk() if isinstance(op, tile.ProductOp)]
-    assert [op.rows.number for op in products if op.paired] == [5, 5]
+    steps = 6 if name == "x86-64-v3" else 3
+    assert [op.over.data[-1].extent for op in products if op.paired] == [steps, steps]
     program.set_target(module, replace(target, name="generic", features=()))
     program.save(module, path := tmp_path / "model.mlir")
     found = fusewright.compile(path, backend=backend).run(net.feeds)

@@ -56,13 +56,14 @@ def test_each_form_agrees(side, image, taps, attributes):
 
 
 @pytest.mark.parametrize("backend", ["c", "interpreter"])
-def test_integers_stay_exact_at_the_ends_of_their_range(backend):
+@pytest.mark.parametrize("side", [2, 4])
+def test_integers_stay_exact_at_the_ends_of_their_range(side, backend):
     net = Net()
-    image = net.rng.choice(np.uint8([0, 255]), (1, 70, 9, 12))
-    taps = net.rng.choice(np.int8([-128, 127]), (20, 70, 3, 3))
+    image = net.rng.choice(np.uint8([0, 255]), (1, 114, 9, 12))
+    taps = net.rng.choice(np.int8([-128, 127]), (20, 114, 3, 3))
     image[..., :4, :4], taps[0], taps[1] = 255, -128, 127
     y = net.ConvInteger(net.input(image), taps, np.uint8(3), pads=[1] * 4)
-    forced = {"choose-winograd": "set-schedule{winograd=2}"}
+    forced = {"choose-winograd": f"set-schedule{{winograd={side}}}"}
     compiled = fusewright.compile(net.model(y), backend=backend, insert_after=forced)
     assert compiled.report.passes["expand-winograd"].applied == 1
     padded = np.pad(image.astype(np.int32) - 3, [(0, 0)] * 2 + [(1, 1)] * 2)

@@ -20,10 +20,10 @@ from fusewright.transforms import blocking
 from fusewright.transforms.fusion import access
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
-# Costs in vector multiply-adds, fitted on one Zen 3 core: of transforming one vector at one
-# point of a patch, by the number of windows, and of fetching a byte of weights from memory.
+# Costs in vector multiply-adds, fitted on a Zen 3 and a Zen 4 core: of transforming one vector at
+# one point of a patch, by the number of windows, and of fetching a byte of weights for each lane.
 _TRANSFORM_COST = {1: 8, 2: 11}
-_BYTE_COST = 0.3
+_BYTE_COST = 2.4
 # The same for a point of 16 bits, and for multiplying and adding those without VNNI.
 _NARROW_TRANSFORM_COST, _WORDS_COST = 8, 0.62
 # The share of the shorter of computing and fetching that the longer does not hide.
@@ -50,7 +50,9 @@ class Product:
     def winograd_obstacle(self, side: int | None = None) -> str | None:
         why = fusion.winograd_obstacle(self.stage, self.stages, self.tile, side)
         found = access.contraction_of(self.stage)
-        return blocking.point_overflow(found) if found and not why else why
+        if why or not found:
+            return why
+        return blocking.point_overflow(found, side or patches.sides(found)[0])
 
 
 def products_of(op: KernelOp) -> list[Product]:
@@ -98,7 +100,8 @@ def _cost(product: Contraction, side: int | None, target: Target) -> float:
     points, parts = math.prod(s.span for s in cuts), count(s.part for s in cuts)
     depth = points * parts * count(channels) if cuts else count(product.depth)
     step, weight = _step_cost(product, side, target)
-    compute, fetch = rows * depth * vectors_out * step, depth * outputs * weight * _BYTE_COST
+    compute = rows * depth * vectors_out * step
+    fetch = depth * outputs / max(target.lanes, 8) * weight * _BYTE_COST
     transforms = rows * points * (parts * vectors_in + vectors_out) if cuts else 0
     overlapped = max(compute, fetch) + min(compute, fetch) * _EXPOSED
     each = _TRANSFORM_COST[len(product.sliding)] if weight == 4 else _NARROW_TRANSFORM_COST
@@ -114,7 +117,8 @@ class _CheapestPatch(_Schedule):
             return self.remark(origin, Refusal(why))
         direct = max(_cost(found, None, self.target), 1)
         shares = {side: _cost(found, side, self.target) / direct for side in patches.sides(found)}
-        side = min(shares, key=shares.__getitem__)
+        cheapest = sorted(shares, key=shares.__getitem__)
+        side = next(side for side in cheapest if not product.winograd_obstacle(side))
         if shares[side] > _WORTHWHILE:
             why = "its transforms and larger filter would cost more than they save"
             return self.remark(origin, Refusal(why))
@@ -147,7 +151,7 @@ class _CheapestBlock(_Schedule):
         if stage.winograd and (whole := access.contraction_of(stage)):
             rows = tuple(patches.rows(whole, patches.sweeps(whole, stage.winograd)))
         columns = size(found.columns)
-        block = blocking.best_block(size(rows), columns, found.a.dtype, self.target)
+        block = blocking.best_block(size(rows), found, self.target)
         why = f"blocks of {block} take the fewest cycles for {columns} columns, padding included"
         if blocking.lies_in_panels(found.b, found.columns, self.target):
             block = blocking.packed_columns(self.target)

@@ -1,9 +1,9 @@
-"""The pass that takes a sixth of the multiplications out of large products of floats."""
+"""The pass that takes up to a third of the multiplications out of large products of floats."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -25,11 +25,20 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing, prologues, softmax
 from fusewright.transforms.tile.axes import row_axes
 
-# Of so many steps, two are a pair. More pairs are no faster, since each adds instructions.
-_STEPS = 6
-# Costs in vector multiply-adds, fitted on one Zen 3 core: of a paired product for each of a plain
-# one, of scaling a vector of a row, and of correcting a vector of sums.
-_PAIRED_COST, _ROW_COST, _SUM_COST = 0.9, 16, 6
+
+class _Pairing(NamedTuple):
+    """Of `steps` steps, two are a pair. Tiles of these `vectors` then take `cost` of their time."""
+
+    steps: int
+    vectors: range
+    cost: float
+
+
+# By the lanes of a vector, from one Zen 3 and one Zen 4 core. With 8 lanes, more pairs are no
+# faster, since each adds instructions. With 16, one in three steps fills all units.
+_PAIRINGS = {8: _Pairing(6, range(2, 3), 0.9), 16: _Pairing(3, range(1, 4), 0.7)}
+# Costs in vector multiply-adds: of scaling a vector of a row, and of correcting a vector of sums.
+_ROW_COST, _SUM_COST = 16, 6
 # Of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
 # Of a column's rounding error. It then stays below 1e-4 of that column's results.
@@ -87,6 +96,10 @@ def _weights_obstacle(b: T.Read, column: Axis) -> Refusal | None:
 
 
 class _PairProducts(Pattern):
+    @property
+    def pairing(self) -> _Pairing:
+        return _PAIRINGS.get(self.target.lanes, _PAIRINGS[8])
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
         if op.rows or op.paired or op.dtype != F32 or not self.target.adders:
@@ -113,26 +126,24 @@ class _PairProducts(Pattern):
         return prologues.obstacle(op, a)
 
     def _too_small(self, op: tile.ProductOp) -> Refusal | None:
-        target = self.target
-        if op.width != blocking.paired_columns(target):
-            return Refusal(f"it needs register tiles of {blocking.paired_columns(target)} columns")
+        if op.width // self.target.lanes not in self.pairing.vectors:
+            return Refusal(f"pairs gain nothing in register tiles of {op.width} columns")
         if count(row_axes(op.phase)) < blocking.MANY_ROWS:
             return Refusal("so few rows only wait for their weights")
         if self._cost(op) > _WORTHWHILE:
             return Refusal("scaling its rows and correcting its sums would cost what it saves")
         return None
 
-    @staticmethod
-    def _cost(op: tile.ProductOp) -> float:
+    def _cost(self, op: tile.ProductOp) -> float:
         columns, depth = (max(count(x), 1) for x in ([op.column], op.over.data))
-        return _PAIRED_COST + _ROW_COST / columns + _SUM_COST / depth
+        return self.pairing.cost + _ROW_COST / columns + _SUM_COST / depth
 
     def _pair(self, op: tile.ProductOp, a: Term, b: Term, rewriter: PatternRewriter) -> None:
         phase, column, given = op.phase, op.column, by_step(op.over.data, a)
-        names = phase.names
+        names, steps = phase.names, self.pairing.steps
         flat, at = as_one(given, sym.fresh_name("k", names))
-        groups = Axis(flat.name, sym.ceil_div(flat.extent, _STEPS))
-        depth = groups, Axis(sym.fresh_name("k", {*names, flat.name}), _STEPS)
+        groups = Axis(flat.name, sym.ceil_div(flat.extent, steps))
+        depth = groups, Axis(sym.fresh_name("k", {*names, flat.name}), steps)
 
         def constant(name: str, value: Term, axis: Axis) -> Term:
             return T.read(editing.precomputed(value, [axis], phase, name, rewriter), [axis.at])
@@ -145,8 +156,8 @@ class _PairProducts(Pattern):
         surplus = constant("column_surplus", pairs.surplus(b, depth), column)
         factor = constant("column_scales", _factor(size), column)
         lanes = self.target.lanes
-        vectors = Axis(flat.name, sym.ceil_div(groups.extent * _STEPS, lanes) * lanes)
-        starts = constant("pairs", T.holds([-(flat.at % _STEPS)]).to(F32), vectors)
+        vectors = Axis(flat.name, sym.ceil_div(groups.extent * steps, lanes) * lanes)
+        starts = constant("pairs", T.holds([-(flat.at % steps)]).to(F32), vectors)
 
         rows = prologues.Prologue(op, a, (), rewriter)
         a = T.substitute(a, at, op.extents | dict([flat])) * weight
@@ -164,7 +175,7 @@ class _PairProducts(Pattern):
 
 
 class PairProducts(PatternPass):
-    """Has register tiles take two steps in six by one multiplication and two additions.
+    """Has register tiles take two steps in three or six by one multiplication and two additions.
 
         tile.product [] over [k0 < 384] columns 16 { ... }
         -> tile.phase [m0 < 128] { ... }                // scaled rows, and each one's surplus

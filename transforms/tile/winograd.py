@@ -67,8 +67,7 @@ class _Patches:
         self.kind, self.dtype = kind, product.a.dtype
         self.product, self.side, self.sweeps = product, side, patches.sweeps(product, side)
         self.spans = [sweep.span for sweep in self.sweeps]
-        # The filter's transform has halves along each window, which integers must make up for.
-        self.shift = len(self.sweeps) if dtypes.is_integer(kind) else 0
+        self.is_exact = dtypes.is_integer(kind)
         taken = phase.names
 
         def fresh(prefix: str) -> str:
@@ -117,9 +116,10 @@ class _Patches:
         guard = [s.window.tap.extent - 1 - at[s.window.tap.name] for s in self.sweeps]
         weight = T.padded(self.product.b, self.at | at, guard, self.extents | dict(taps))
 
-        matrix = reduce(np.kron, (toom_cook.of_filter(s.span, s.taps) for s in self.sweeps))
+        matrices = (toom_cook.of_filter(s.span, s.taps, self.is_exact) for s in self.sweeps)
+        matrix = reduce(np.kron, matrices)
         kind = TensorType.of(F32, matrix.shape)
-        constant = ConstantOp.holding(matrix.astype(F32) * 2**self.shift, kind, phase, "winograd")
+        constant = ConstantOp.holding(matrix.astype(F32), kind, phase, "winograd")
         rewriter.insert(constant, InsertPoint.before(phase.kernel))
         factor = T.read(source(constant.result), (self.point.at, spaces.offset(taps)))
         axes = (*self.depth, self.point, self.column)
@@ -131,8 +131,8 @@ class _Patches:
         """`own` is the column axis, if the phase does not have it."""
         points = [T.read(sums, (n, *T.point(own))) for n in range(math.prod(self.spans))]
         values = _each_way(partial(toom_cook.of_products, side=self.side), points, self.spans)
-        if self.shift:
-            values = [T.apply("arith.shrsi", value, self.shift) for value in values]
+        if self.is_exact:
+            values = [toom_cook.divided(value, self.spans) for value in values]
         offsets = grid(range(self.side), repeat=len(self.sweeps))
         places = (T.read(results, (*at, *T.point(own))) for at in offsets)
         return tile.StageOp.of(own, map(Write, places, values))
@@ -179,9 +179,8 @@ class _Expansion:
     def __init__(self, stage: tile.StageOp, target: Target, rewriter: PatternRewriter) -> None:
         product, self.phase = stage.contraction(), stage.phase
         assert product and stage.winograd
-        if why := blocking.point_overflow(product):
+        if why := blocking.point_overflow(product, side := stage.winograd.number):
             raise ModelError(f"a stage cannot have `winograd`: {why}")
-        side = stage.winograd.number
         self.cut = cut = _Patches(
             self.phase, product, side, blocking.point_type(product, side, target)
         )
@@ -269,7 +268,7 @@ class ExpandWinograd(PatternPass):
     With few patches, one phase transforms them all, and the tiles of the next each take a few
     columns. It sets the sizes of both. Each point's channels are padded by 16 elements, so that a
     patch's points fall in different sets of the cache. It changes the rounding of floats.
-    Patches of 2 results keep bytes in i16, and bf16 in bf16 where the target multiplies those.
+    Bytes stay exact in i16. Patches of 2 results keep bf16, where the target multiplies those.
     To do without it, disable `choose-winograd`.
     """
 

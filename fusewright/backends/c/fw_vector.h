@@ -288,6 +288,25 @@ FW_INLINE vu16 fw_narrow_bf16(vf32 x) {
     return (vu16)fw_narrow_i16((vi32)(FW_BLEND(vu32, vi32, x != x, bits | 0x400000, rounded) >> 16));
 }
 
+/* One step of a product, and three of which the first two are a pair. The elements of `a` are
+   lvalues, which each instruction broadcasts from memory: the compilers would use registers. */
+#if FW_AVX512
+#define FW_STEP(sum, a, b) __asm__("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(b), "m"(a))
+/* One block, since gcc spills a sum that several of them update. */
+#define FW_THREE_STEPS(sum, a0, a1, a2, b0, b1, b2)                                \
+    do {                                                                           \
+        vf32 first_, second_;                                                      \
+        __asm__("vaddps %3%{1to16%}, %7, %1\n\tvaddps %4%{1to16%}, %6, %2\n\t"     \
+                "vfmadd231ps %1, %2, %0\n\tvfmadd231ps %5%{1to16%}, %8, %0"        \
+                : "+v"(sum), "=&v"(first_), "=&v"(second_)                         \
+                : "m"(a0), "m"(a1), "m"(a2), "v"(b0), "v"(b1), "v"(b2));           \
+    } while (0)
+#else
+#define FW_STEP(sum, a, b) (sum += (a) * (b))
+#define FW_THREE_STEPS(sum, a0, a1, a2, b0, b1, b2) \
+    (sum += ((a0) + (b1)) * ((a1) + (b0)), FW_STEP(sum, a2, b2))
+#endif
+
 /* Integer dot products. Each lane holds a group of b: two i16, or four i8. */
 FW_INLINE vi32 fw_load_bits(const void *address) {
     vi32 bits;

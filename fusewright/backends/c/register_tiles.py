@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -25,7 +25,7 @@ from fusewright.terms.term import Axis
 _SHORT = 7
 _UNROLL = 4
 # Vectors.
-_MANY_SUMS = 12
+_MANY_SUMS, _FEW_VECTORS = 12, 3
 
 # A pointer, and an offset from it.
 Row: TypeAlias = tuple[str, Index]
@@ -52,6 +52,15 @@ class RegisterTile:
         self.parameters: list[str] = []
         self.arguments: list[str] = []
         self.origin = dict.fromkeys((COLUMN, *op.over.names), 0)
+
+    @property
+    def broadcasts_operands(self) -> bool:
+        """Whether each instruction reads `a` from memory, as those of AVX-512 can.
+
+        A broadcast of its own would take an arithmetic unit's time, which few vectors cannot hide.
+        """
+        is_f32 = dtype_of(self.a.type) == dtypes.F32
+        return is_f32 and self.lanes == 16 and self.vectors <= _FEW_VECTORS
 
     def parameter(self, declaration: str, name: str, argument: str) -> str:
         self.parameters.append(f"{declaration}{name}")
@@ -108,21 +117,24 @@ class RegisterTile:
                 f"(uintptr_t){self.names[self.b]} + {self.caller.index(start)}",
             )
         self.depth_loops(out, a, b, sums)
-        for name, (pointer, offset) in self.places.items():
+        self.store(out, self.places)
+        return TileCall(self.parameters, out.text(), self.arguments)
+
+    def store(self, out: Lines, places: Mapping[str, Row]) -> None:
+        for name, (pointer, offset) in places.items():
             element = f"{pointer}[{syntax.index(offset)}]"
             one = self.lanes == 1
             out.add(
                 f"{element} = {name};" if one else f"FW_STORE({self.kind}, &{element}, {name});"
             )
-        return TileCall(self.parameters, out.text(), self.arguments)
 
-    def start(self, out: Lines, sums: Collection[str]) -> None:
-        """Give some of the sums their first values."""
-        out.add(f"{' = '.join(sums)} = ({self.kind}){{0}};")
+    def start(self, out: Lines, places: Mapping[str, Row]) -> None:
+        """Give sums their first values."""
+        out.add(f"{' = '.join(places)} = ({self.kind}){{0}};")
         if self.op.onto:
             with out.braces("if (onto)"):
-                for name in sums:
-                    out.add(f"{name} = {self.load(*self.places[name])};")
+                for name, place in places.items():
+                    out.add(f"{name} = {self.load(*place)};")
 
     def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         op = self.op
@@ -164,7 +176,7 @@ class RegisterTile:
             out.add(f"const {self.kind} b_{v} = {self._b(b, in_b + v * self.lanes * group)};")
         for row, (pointer, start) in zip(sums, a):
             element = f"{pointer}[{syntax.index(in_a + start)}]"
-            if group == 1 and self.vectors > 1 and self.lanes > 1:
+            if group == 1 and self.vectors > 1 and self.lanes > 1 and not self.broadcasts_operands:
                 # The compiler takes a while over each splat, so a row has only one.
                 value, element = splat_register(element, dtype_of(self.a.type)), f"a_{row[0]}"
                 out.add(f"const {self.kind} {element} = {value};")
@@ -174,7 +186,9 @@ class RegisterTile:
         """A template for one multiply-add, of a sum, an element of a and the number of a vector."""
         op = self.op
         if op.group == 1:
-            return "{0} += {1} * b_{2};"
+            return (
+                "FW_STEP({0}, {1}, b_{2});" if self.broadcasts_operands else "{0} += {1} * b_{2};"
+            )
         macro = "FW_DOT_BF16" if dtype_of(self.a.type) == dtypes.BF16 else f"FW_DOT{op.group}"
         arrays = [x.view(dtypes.I8) for x in possible_arrays(self.b)] if op.group == 4 else []
         ends = [int(end) for x in arrays for end in (x.min(initial=0), x.max(initial=0))]

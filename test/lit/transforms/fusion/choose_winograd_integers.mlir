@@ -1,5 +1,6 @@
 // RUN: fusewright-opt %s --split-input-file -p 'set-target{target="x86-64-v3"},fold-constants,convert-graph-to-fusion,fuse,choose-winograd' | filecheck %s
 
+// The sizes of one column's weights sum to too much for the bits that larger patches leave.
 // CHECK-LABEL: @bytes
 // CHECK:         winograd 2 {
 func.func @bytes(%x: !graph.tensor<u8[1, 256, 28, 28]>) -> !graph.tensor<i32[1, 256, 28, 28]> {
@@ -10,6 +11,20 @@ func.func @bytes(%x: !graph.tensor<u8[1, 256, 28, 28]>) -> !graph.tensor<i32[1, 
   %b = graph.cast %w to i32 : i32[256, 256, 3, 3]
   %y = graph.conv %a, %b groups 1 strides [1, 1] dilations [1, 1] pads [1, 1, 1, 1] : i32[1, 256, 28, 28]
   func.return %y : !graph.tensor<i32[1, 256, 28, 28]>
+}
+
+// -----
+
+// CHECK-LABEL: @few_channels
+// CHECK:         winograd 4 {
+func.func @few_channels(%x: !graph.tensor<u8[1, 128, 28, 28]>) -> !graph.tensor<i32[1, 128, 28, 28]> {
+  %places = graph.iota 147456 : i64[147456]
+  %bytes = graph.cast %places to i8 : i8[147456]
+  %w = graph.reshape %bytes [128, 128, 3, 3] : i8[128, 128, 3, 3]
+  %a = graph.cast %x to i32 : i32[1, 128, 28, 28]
+  %b = graph.cast %w to i32 : i32[128, 128, 3, 3]
+  %y = graph.conv %a, %b groups 1 strides [1, 1] dilations [1, 1] pads [1, 1, 1, 1] : i32[1, 128, 28, 28]
+  func.return %y : !graph.tensor<i32[1, 128, 28, 28]>
 }
 
 // -----
@@ -31,13 +46,13 @@ func.func @words(%x: !graph.tensor<i16[1, 256, 28, 28]>) -> !graph.tensor<i32[1,
 
 // CHECK-LABEL: @deep
 // CHECK-NOT:     winograd {{[0-9]}}
-// CHECK:         outcome declined reason "its transformed operands may overflow
-func.func @deep(%x: !graph.tensor<u8[1, 2048, 28, 28]>) -> !graph.tensor<i32[1, 16, 28, 28]> {
-  %places = graph.iota 294912 : i64[294912]
-  %bytes = graph.cast %places to i8 : i8[294912]
-  %w = graph.reshape %bytes [16, 2048, 3, 3] : i8[16, 2048, 3, 3]
-  %a = graph.cast %x to i32 : i32[1, 2048, 28, 28]
-  %b = graph.cast %w to i32 : i32[16, 2048, 3, 3]
+// CHECK:         outcome declined reason "its sums may overflow
+func.func @deep(%x: !graph.tensor<u8[1, 4096, 28, 28]>) -> !graph.tensor<i32[1, 16, 28, 28]> {
+  %places = graph.iota 589824 : i64[589824]
+  %bytes = graph.cast %places to i8 : i8[589824]
+  %w = graph.reshape %bytes [16, 4096, 3, 3] : i8[16, 4096, 3, 3]
+  %a = graph.cast %x to i32 : i32[1, 4096, 28, 28]
+  %b = graph.cast %w to i32 : i32[16, 4096, 3, 3]
   %y = graph.conv %a, %b groups 1 strides [1, 1] dilations [1, 1] pads [1, 1, 1, 1] : i32[1, 16, 28, 28]
   func.return %y : !graph.tensor<i32[1, 16, 28, 28]>
 }
@@ -46,7 +61,7 @@ func.func @deep(%x: !graph.tensor<u8[1, 2048, 28, 28]>) -> !graph.tensor<i32[1, 
 
 // CHECK-LABEL: @long_window
 // CHECK-NOT:     winograd {{[0-9]}}
-// CHECK:         outcome declined reason "the transforms of so long a window
+// CHECK:         outcome declined reason "its transformed operands may overflow
 func.func @long_window(%x: !graph.tensor<u8[1, 256, 28, 28]>) -> !graph.tensor<i32[1, 256, 28, 28]> {
   %places = graph.iota 1638400 : i64[1638400]
   %bytes = graph.cast %places to i8 : i8[1638400]
