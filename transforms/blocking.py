@@ -24,6 +24,9 @@ from fusewright.terms.term import Axis, Term
 
 # Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
 _MOST_ROWS = 8
+# Scaled rows share one pointer. So many keep up their speed beside a busy sibling thread, but would
+# often leave a remainder of rows that only the run counts.
+_MOST_PAIRED_ROWS = 12
 # Independent sums that keep two FMA units with a latency of four cycles busy, with some slack.
 _SUMS_IN_FLIGHT = 10
 # Tiles that a large product is cut into at least, so that threads can share it evenly.
@@ -74,8 +77,8 @@ def packed_rows(rows: Index, target: Target) -> int:
 def paired_rows(rows: Index, columns: int, target: Target) -> int:
     """The height of a tile of pairs. They take two registers for each vector of b, and two more."""
     vectors = -(-columns // target.lanes)
-    most = min((target.registers - 2) // vectors - 2, _MOST_ROWS)
-    return even_block(rows, max(most, 1))
+    most = _MOST_PAIRED_ROWS if isinstance(rows, int) else _MOST_ROWS
+    return even_block(rows, max(min((target.registers - 2) // vectors - 2, most), 1))
 
 
 def best_block(rows: Index, product: Contraction, target: Target) -> int:

@@ -297,14 +297,14 @@ FW_INLINE vu16 fw_narrow_bf16(vf32 x) {
     do {                                                                           \
         vf32 first_, second_;                                                      \
         __asm__("vaddps %3%{1to16%}, %7, %1\n\tvaddps %4%{1to16%}, %6, %2\n\t"     \
-                "vfmadd231ps %1, %2, %0\n\tvfmadd231ps %5%{1to16%}, %8, %0"        \
+                "vfmadd231ps %5%{1to16%}, %8, %0\n\tvfmadd231ps %1, %2, %0"        \
                 : "+v"(sum), "=&v"(first_), "=&v"(second_)                         \
                 : "m"(a0), "m"(a1), "m"(a2), "v"(b0), "v"(b1), "v"(b2));           \
     } while (0)
 #else
 #define FW_STEP(sum, a, b) (sum += (a) * (b))
 #define FW_THREE_STEPS(sum, a0, a1, a2, b0, b1, b2) \
-    (sum += ((a0) + (b1)) * ((a1) + (b0)), FW_STEP(sum, a2, b2))
+    (FW_STEP(sum, a2, b2), sum += ((a0) + (b1)) * ((a1) + (b0)))
 #endif
 
 /* Integer dot products. Each lane holds a group of b: two i16, or four i8. */
