@@ -52,7 +52,9 @@ def to_size(x: Tensor, axis: int, new: Index) -> Stretch:
 def turn(stretch: Stretch) -> tuple[bool, int]:
     """Sorts axes so that the last, which needs gathers, is resized while the tensor is small."""
     scale = stretch.scale.array
-    grows = sym.estimate(stretch.new) > sym.estimate(stretch.old) if scale is None else scale > 1
+    # An image of any size that is brought to a fixed one is most often a large one.
+    old, new = (sym.estimate(size, sym.Guess.LENGTH) for size in (stretch.old, stretch.new))
+    grows = new > old if scale is None else scale > 1
     return bool(grows), -stretch.axis if grows else stretch.axis
 
 

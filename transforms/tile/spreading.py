@@ -15,7 +15,7 @@ from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.terms import term as T
-from fusewright.terms.axes import count, size
+from fusewright.terms.axes import count, size, step_along
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, walk_and_apply
 from fusewright.transforms.tile import editing
@@ -50,11 +50,12 @@ def _column_folds(stage: tile.StageOp) -> list[T.Reduce]:
     height, width = count(fold.axes), count([phase.inner_axis])
     if len(fold.axes) > 1 or min(height, width) < _BAND**2 or height * width < _LONG:
         return []
-    both = {fold.axes[0].name, phase.inner_axis.name}
+    (row,), column, extents = fold.axes, phase.inner_axis, stage.extents | dict(fold.axes)
     matrices = {
         read.source.key
         for read in T.reads(fold)
-        if not read.looked_up and both <= {name for i in read.indices for name in sym.symbols(i)}
+        if not read.looked_up and {row.name, column.name} <= read.symbols
+        if step_along(read, row.name, extents) != 1
     }
     others = (op for step in phase.steps if step is not stage for op in step.walk())
     is_read_again = any(isinstance(op, tile.ReadOp) and op.tensor in matrices for op in others)

@@ -25,8 +25,11 @@ def _shared_axis(read: T.Read, stage: tile.StageOp, lanes: int) -> Axis | None:
     if not read.looked_up or read.source.placement or read.source.key in stage.phase.written:
         return None
 
+    # A place that comes from a local changes along all of the phase's axes.
+    explicit = stage.phase.explicit(read)
+
     def is_own(axis: Axis) -> bool:
-        using = [i for i in (*read.indices, *read.guard) if axis.name in sym.symbols(i)]
+        using = [i for i in (*explicit.indices, *explicit.guard) if axis.name in sym.symbols(i)]
         return using == [axis.at] and axis.at in read.indices and count([axis]) >= 2 * lanes
 
     axes = (*stage.axes.data, *(stage.phase.axes.data if stage.phase.inner else ()))

@@ -44,3 +44,12 @@ func.func @cached_columns(%x: !graph.tensor<f32[512, 768]>) -> !graph.tensor<f32
   %y = graph.reduce %x add axes [0] : f32[1, 768]
   func.return %y : !graph.tensor<f32[1, 768]>
 }
+
+// -----
+
+// CHECK-LABEL: @rows(
+// CHECK-NOT:   %parts
+func.func @rows(%x: !graph.tensor<f32[4096, 768]>) -> !graph.tensor<f32[4096, 1]> {
+  %y = graph.reduce %x add axes [1] : f32[4096, 1]
+  func.return %y : !graph.tensor<f32[4096, 1]>
+}
