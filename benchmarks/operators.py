@@ -252,6 +252,11 @@ _add("DFT.short", (4096, 16, 2), inverse=1)
 _add("STFT", (1, 48_000, 1), np.int64(160), _weight(400))
 _add("STFT.power_of_two", (1, 48_000, 1), np.int64(256), _weight(1024))
 
+# Random. Engines draw different numbers, so these leave chance less room than the tolerance does.
+_add("RandomUniformLike", _TOKENS, low=1.0, high=1.00001, opset=21)
+_add("RandomNormalLike", _TOKENS, mean=1.0, scale=1e-6, opset=21)
+_add("Multinomial", Drawn(_LOGITS, (0, 1e9)), opset=21)
+
 # Quantised.
 _BYTES, _SCALED = Drawn(_TOKENS, (0, 256), "u8"), (_STEP, _ZERO)
 _add("QuantizeLinear", _TOKENS, *_SCALED)
