@@ -53,6 +53,7 @@ from fusewright.transforms.loop.memory import PlanMemory
 from fusewright.transforms.loop.ordering import OrderLoops
 from fusewright.transforms.loop.parallelize import Parallelize
 from fusewright.transforms.loop.sizes import HoistDivisions, NameSizes
+from fusewright.transforms.loop.straightening import StraightenLoops
 from fusewright.transforms.loop.sums import BlockSums
 from fusewright.transforms.loop.tile import Tile
 from fusewright.transforms.loop.transposes import TransposeLoads
@@ -185,6 +186,7 @@ LEVELS: dict[str, list[type[FunctionPass]]] = {
         LowerAddedOps,
         NameSizes,
         OrderLoops,
+        StraightenLoops,
         Vectorize,
         TransposeLoads,
         Unroll,

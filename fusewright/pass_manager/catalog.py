@@ -60,6 +60,7 @@ _MODULES = {
     "transforms.loop.ordering": "order-loops",
     "transforms.loop.parallelize": "parallelize",
     "transforms.loop.sizes": "hoist-divisions name-sizes",
+    "transforms.loop.straightening": "straighten-loops",
     "transforms.loop.sums": "block-sums",
     "transforms.loop.tile": "tile",
     "transforms.loop.transposes": "transpose-loads",

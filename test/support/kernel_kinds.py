@@ -47,6 +47,9 @@ def movement(net, n):
     last, before_first = np.array([-1]), np.array([-99])
     return [
         net.Transpose(x),
+        net.Pad(row := net.input((n,), ["n"]), np.array([2, 3]), mode="edge"),
+        net.Slice(row, last, np.array([-999]), np.array([0]), last),
+        net.Slice(row, np.array([0]), np.array([999]), np.array([0]), np.array([2])),
         net.Pad(x, np.array([1, 2, 0, 3])),
         net.Pad(small, np.array([0, 2, 1, 1]), mode="edge"),
         net.Slice(x, last, before_first, np.array([1]), last),

@@ -8,7 +8,7 @@ from xdsl.traits import Pure
 
 from fusewright.core import ranges
 from fusewright.dialects import loop, program
-from fusewright.dialects.scalar import CheckedOp
+from fusewright.dialects.scalar import CheckedOp, HoldsOp, PositionOp
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -18,7 +18,7 @@ def _steady_ops(nest: loop.ForOp) -> set[Operation]:
     stored = {op.buffer for op in ops if isinstance(op, loop.StoreOp)}
     for op in ops:
         is_load = isinstance(op, loop.LoadOp) and op.buffer not in stored
-        if not (is_load or isinstance(op, CheckedOp) or op.has_trait(Pure)):
+        if not (is_load or isinstance(op, CheckedOp | HoldsOp | PositionOp) or op.has_trait(Pure)):
             if not isinstance(op, loop.LoadOp | loop.StoreOp):
                 return set()
         elif program.symbols_used(op).isdisjoint(nest.axes.names):

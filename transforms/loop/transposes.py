@@ -54,10 +54,10 @@ class UnweaveLoad(RewritePattern):
             # The last vector ends with the last lane's element, so nothing beyond it is read.
             starts = [min(n * lanes, (lanes - 1) * (step - 1)) for n in range(step)]
             for start in starts:
+                guard = [_between_lanes(c, step, start) for c in load.conditions] or None
+                index = [first + start]
                 new.add_op(
-                    loop.LoadOp.make(
-                        [load.buffer], load.result_types, index=[first + start], guard=load.guard
-                    )
+                    loop.LoadOp.make([load.buffer], load.result_types, index=index, guard=guard)
                 )
             places = [
                 (at // lanes, at - starts[at // lanes]) for at in range(0, lanes * step, step)
@@ -109,12 +109,22 @@ class TransposeLoads(KernelPass):
 
 def _small_step(op: loop.LoadOp | loop.StoreOp) -> int | None:
     """The distance between its lanes, if shuffles of a few dense vectors can reach them."""
-    if op.lookups or dtype_of(op.buffer.type).itemsize != 4 or LANE in sym.symbols(*op.conditions):
+    if op.lookups or dtype_of(op.buffer.type).itemsize != 4:
+        return None
+    if any(sym.coefficient(condition, LANE) not in (-1, 0, 1) for condition in op.conditions):
         return None
     step = sym.coefficient(op.at[0], LANE)
     return (
         step if isinstance(step, int) and 1 < step <= min(LARGEST_STEP, lanes_in(op) - 1) else None
     )
+
+
+def _between_lanes(condition: sym.Index, step: int, start: int) -> sym.Index:
+    """A condition on lanes that lie `step` apart, for the dense elements from `start` on."""
+    if LANE not in sym.symbols(condition):
+        return condition
+    rest = sym.substitute(condition, {LANE: 0})
+    return rest * (step - 1) + sym.substitute(condition, {LANE: sym.symbol(LANE) + start})
 
 
 def _is_woven_along(op: Operation, name: str, count: sym.Index) -> bool:
@@ -157,7 +167,7 @@ def _woven(
 
 def _is_gather_along(op: Operation, name: str) -> bool:
     """Whether its lanes lie apart, and each moves on by one element as `name` does."""
-    if not isinstance(op, loop.LoadOp) or op.lookups or dtype_of(op.result.type).itemsize != 4:
+    if not isinstance(op, loop.LoadOp) or op.lookups or dtype_of(op.result.type).itemsize > 4:
         return False
     apart = sym.coefficient(op.at[0], LANE) not in (0, 1) and not _small_step(op)
     return (
@@ -190,11 +200,25 @@ def _transposed(
             load := loop.LoadOp.make([op.buffer], op.result_types, index=index, guard=guard or None)
         )
         rows.append(load.results[0])
-    # Each round swaps one bit of the row's number with that bit of the lane's.
+    return (_by_swaps if dtype_of(op.result.type).itemsize == 4 else _by_zips)(rows, block)
+
+
+def _by_zips(rows: list[SSAValue], block: Block) -> list[SSAValue]:
+    """Each round interleaves the two halves of the rows. Narrow types have instructions for it."""
+    lanes, half = len(rows), len(rows) // 2
+    masks = [[first + n // 2 + n % 2 * lanes for n in range(lanes)] for first in (0, half)]
+    for _ in range(lanes.bit_length() - 1):
+        rows = [_shuffled(a, b, mask, block) for a, b in zip(rows, rows[half:]) for mask in masks]
+    return rows
+
+
+def _by_swaps(rows: list[SSAValue], block: Block) -> list[SSAValue]:
+    """Each round swaps one bit of the row's number with that bit of the lane's."""
+    lanes = len(rows)
     for bit in (1 << n for n in range(lanes.bit_length() - 1)):
         low = [lane if not lane & bit else lanes + lane - bit for lane in range(lanes)]
         for row in (row for row in range(lanes) if not row & bit):
             pair = rows[row], rows[row + bit]
             for place, offset in ((row, 0), (row + bit, bit)):
                 rows[place] = _shuffled(*pair, [lane + offset for lane in low], block)
-    return list(rows)
+    return rows

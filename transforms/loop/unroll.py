@@ -129,12 +129,14 @@ def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:
     """The loop whose iterations can share the reduction's loop, if its lanes are results."""
     if any(use.operation.name == "vector.reduction" for use in op.results[0].uses):
         return None
-    if any(isinstance(other, loop.ReduceOp) and other is not op for other in op.parent.ops):  # type: ignore[union-attr]
-        return None
     around = islice(loop.loops_around(op, directly=True), 2)
     loops = list(takewhile(lambda other: loop.kind_of(other) == "parallel", around))
     is_window = sym.estimate(sym.product(op.axes.indices())) <= _LONGEST_WINDOW
     is_window |= any(_slides(x, op) for x in op.body.ops if isinstance(x, loop.LoadOp))
+    # The two vectors that cover a short row have a window each.
+    folds = [other for other in op.parent.ops if isinstance(other, loop.ReduceOp)]  # type: ignore[union-attr]
+    if len(folds) > 1 + is_window or any(other.axes != op.axes for other in folds):
+        return None
     hosts = loops[::-1] if is_window else loops
     return next((host for host in hosts if can_jam(host, factor)), None)
 

@@ -37,7 +37,7 @@ class VectorizeNamedLoop(NestPattern):
     lanes: int
 
     def refusal(self, op: loop.AnyLoop) -> Refusal | None:
-        return self.last_axis_refusal(op) or _body_refusal(op)
+        return self.last_axis_refusal(op) or body_refusal(op)
 
     def rewrite(self, op: loop.AnyLoop, rewriter: PatternRewriter) -> None:
         if self.lanes == 1:
@@ -58,7 +58,7 @@ class VectorizeInnermostLoop(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: loop.ForOp, rewriter: PatternRewriter) -> None:
-        if op.kind.data != "parallel" or not op.axes.data or _body_refusal(op):
+        if op.kind.data != "parallel" or not op.axes.data or body_refusal(op):
             return
         name, extent = op.axes.data[-1]
         is_long = sym.estimate(extent) >= 4 * self.lanes and self.lanes == self.words
@@ -70,7 +70,8 @@ class VectorizeInnermostLoop(RewritePattern):
     def _pays(self, op: loop.ForOp) -> bool:
         """Whether no reduction in it would load its vectors more cheaply."""
         inner = (other for other in op.block.ops if isinstance(other, loop.ReduceOp))
-        return all(_cost(op, self.lanes) <= _cost(other, self.lanes) for other in inner)
+        long = (other for other in inner if _fills_vectors(other, self.lanes))
+        return all(_cost(op, self.lanes) <= _cost(other, self.lanes) for other in long)
 
 
 @dataclass
@@ -81,8 +82,7 @@ class VectorizeLongReduction(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
-        is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= self.lanes // 2
-        if is_long and not _body_refusal(op):
+        if _fills_vectors(op, self.lanes) and not body_refusal(op):
             _vectorize_reduction(op, self.lanes, rewriter)
 
 
@@ -131,7 +131,7 @@ class Vectorize(LoopPass):
         return self.lanes or program.target_of(function).lanes
 
 
-def _body_refusal(op: loop.AnyLoop) -> Refusal | None:
+def body_refusal(op: loop.AnyLoop) -> Refusal | None:
     """It may hold only scalar arithmetic, accesses and reductions of fixed extents."""
     name = op.axes.names[-1]
     if len(op.results) > 1:
@@ -166,6 +166,10 @@ def _is_index_arithmetic(op: loop.ForOp) -> bool:
         elif inner.regions:
             return False
     return goes_by_lane and {dtype_of(value.type) for value in varying} <= {I64, BOOL}
+
+
+def _fills_vectors(op: loop.ReduceOp, lanes: int) -> bool:
+    return bool(op.axes.data) and sym.estimate(op.axes.data[-1].extent) >= lanes // 2
 
 
 def _cost(op: loop.AnyLoop, lanes: int) -> float:

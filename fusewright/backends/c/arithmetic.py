@@ -120,7 +120,7 @@ def _scalar_cast(value: str, source: DType, target: DType) -> str:
     return f"({scalar_type(target)}){exact}{value}"
 
 
-def _bits_type(dtype: DType) -> str:
+def bits_type(dtype: DType) -> str:
     return "vi32" if dtype == BOOL else register_type(dtypes.BY_NAME[f"i{8 * dtype.itemsize}"])
 
 
@@ -131,7 +131,7 @@ def _registers(args: Sequence[str], dtype: DType) -> list[str]:
 def _blend(mask: str, dtype: DType, chosen: str, other: str) -> str:
     if dtype in (F32, F64):
         return f"fw_select{'64' * is_wide(dtype)}({mask}, {chosen}, {other})"
-    return f"FW_BLEND({register_type(dtype)}, {_bits_type(dtype)}, {mask}, {chosen}, {other})"
+    return f"FW_BLEND({register_type(dtype)}, {bits_type(dtype)}, {mask}, {chosen}, {other})"
 
 
 def _widened_half(value: str, source: DType, target: DType) -> str:
@@ -151,7 +151,7 @@ def _as_booleans(mask: str, dtype: DType) -> str:
     if is_wide(dtype):
         return f"fw_low_words({by_halves(I64, f'(hi64)({mask})')})"
     is_narrow = dtype != BOOL and dtype.itemsize < 4
-    return f"fw_widen_i{8 * dtype.itemsize}(({_bits_type(dtype)})({mask}))" if is_narrow else mask
+    return f"fw_widen_i{8 * dtype.itemsize}(({bits_type(dtype)})({mask}))" if is_narrow else mask
 
 
 def vector(op: Operation, args: Sequence[str]) -> str | None:
@@ -176,7 +176,7 @@ def uniform_vector(op: str, dtype: DType, args: Sequence[str]) -> str | None:
     """An operation of `primitives.UNIFORM`. None if it has to go lane by lane."""
     args, unsigned = _registers(args, dtype), register_type(dtypes.unsigned(dtype))
     if op in EXTREMES:
-        mask = f"({_bits_type(dtype)})({compare(EXTREMES[op], args, unsigned)})"
+        mask = f"({bits_type(dtype)})({compare(EXTREMES[op], args, unsigned)})"
         value = _blend(mask, dtype, args[1], args[0])
     elif template := OPERATORS.get(op) or _VECTOR.get(op):
         value = template.format(*args, U=unsigned, V=register_type(dtype), B=8 * dtype.itemsize)

@@ -16,14 +16,24 @@ FW_INLINE vf32 fw_exp_slope(vf32 r) {
 /* exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2. 2^n is applied in two halves, so that the result
    overflows and underflows as it should. The low bits of `shifted` are the sum of their biased
    exponents. At the lowest x, as under a mask, both halves are zero: underflowing would take some
-   processors a hundred cycles. */
+   processors a hundred cycles. AVX-512 scales in one step, and masks the lanes that give zero. */
 FW_INLINE vf32 fw_exp(vf32 x) {
     const float rounder = 0x1.8p23f + 2 * 127;
+#if FW_AVX512
+    const uint16_t kept = __builtin_ia32_cmpps512_mask(x, FW_SPLAT(vf32, -104.0f), 5, -1, 4);
+    x = fw_at_most(x, FW_SPLAT(vf32, 89.0f));
+#else
     x = fw_clamp(x, -176.0f, 89.0f);
+#endif
     const vf32 shifted = x * 1.44269504f + rounder, n = shifted - rounder;
     const vf32 r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    const vf32 near_one = fw_exp_slope(r) * r + 1.0f;
+#if FW_AVX512
+    return __builtin_ia32_scalefps512_mask(near_one, n, (vf32){0}, kept, 4);
+#else
     const vu32 half = (vu32)shifted >> 1, rest = (vu32)shifted - half;
-    return (fw_exp_slope(r) * r + 1.0f) * (vf32)(half << 23) * (vf32)(rest << 23);
+    return near_one * (vf32)(half << 23) * (vf32)(rest << 23);
+#endif
 }
 
 /* log(x) = n * ln(2) + log(1 + f), with 1 + f between sqrt(1/2) and sqrt(2). */

@@ -64,9 +64,13 @@ FW_INLINE int fw_any(vi32 mask) {
 #endif
 }
 
+/* An address that may lie outside its buffer, where C allows no pointer to be made. */
+#define FW_AT(buffer, offset, element) \
+    ((void *)((uintptr_t)(buffer) + sizeof(element) * (uintptr_t)(offset)))
+
 /* Masked accesses to four-byte elements. They touch no memory in the other lanes. */
 FW_INLINE vf32 fw_load_masked(const void *buffer, int64_t offset, vi32 mask) {
-    const float *address = (const float *)((uintptr_t)buffer + 4 * (uintptr_t)offset);
+    const float *address = FW_AT(buffer, offset, float);
 #if FW_AVX512
     return __builtin_ia32_loadups512_mask(address, (vf32){0}, __builtin_ia32_cvtd2mask512(mask));
 #elif FW_AVX2
@@ -83,7 +87,7 @@ FW_INLINE vf32 fw_load_masked(const void *buffer, int64_t offset, vi32 mask) {
 }
 
 FW_INLINE void fw_store_masked(void *buffer, int64_t offset, vi32 mask, vf32 value) {
-    float *address = (float *)((uintptr_t)buffer + 4 * (uintptr_t)offset);
+    float *address = FW_AT(buffer, offset, float);
 #if FW_AVX512
     __builtin_ia32_storeups512_mask(address, value, __builtin_ia32_cvtd2mask512(mask));
 #elif FW_AVX2
@@ -96,9 +100,35 @@ FW_INLINE void fw_store_masked(void *buffer, int64_t offset, vi32 mask, vf32 val
 #endif
 }
 
+/* The same for narrower elements, which only AVX-512 can mask. */
+#if FW_AVX512 && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define FW_MASKED(bits, type, element, suffix)                                                \
+    typedef element fw_plain##bits __attribute__((vector_size(sizeof(type))));                \
+    FW_INLINE type fw_load_masked##bits(const void *buffer, int64_t offset, vi32 mask) {      \
+        return (type)__builtin_ia32_loaddqu##suffix##_mask(                                   \
+            FW_AT(buffer, offset, element), (fw_plain##bits){0}, __builtin_ia32_cvtd2mask512(mask)); \
+    }                                                                                         \
+    FW_INLINE void fw_store_masked##bits(void *buffer, int64_t offset, vi32 mask, type value) { \
+        __builtin_ia32_storedqu##suffix##_mask(                                               \
+            FW_AT(buffer, offset, element), (fw_plain##bits)value, __builtin_ia32_cvtd2mask512(mask)); \
+    }
+#else
+#define FW_MASKED(bits, type, element, suffix)                                                \
+    FW_INLINE type fw_load_masked##bits(const void *buffer, int64_t offset, vi32 mask) {      \
+        type value = {0};                                                                     \
+        FW_LANE_BY_LANE if (mask[lane]) value[lane] = *(element *)FW_AT(buffer, offset + lane, element); \
+        return value;                                                                         \
+    }                                                                                         \
+    FW_INLINE void fw_store_masked##bits(void *buffer, int64_t offset, vi32 mask, type value) { \
+        FW_LANE_BY_LANE if (mask[lane]) *(element *)FW_AT(buffer, offset + lane, element) = value[lane]; \
+    }
+#endif
+FW_MASKED(8, vi8, char, qi128)
+FW_MASKED(16, vi16, short, hi256)
+
 /* The four-byte elements at each lane's own offset from `start`, or zero where the mask is. */
 FW_INLINE vf32 fw_gather(const void *buffer, int64_t start, vi32 offsets, vi32 mask) {
-    const float *address = (const float *)((uintptr_t)buffer + 4 * (uintptr_t)start);
+    const float *address = FW_AT(buffer, start, float);
     vi32 value = {0};
 #if FW_AVX512
     value = __builtin_ia32_gathersiv16si(value, address, offsets, __builtin_ia32_cvtd2mask512(mask), 4);
@@ -116,16 +146,20 @@ FW_INLINE vf32 fw_gather(const void *buffer, int64_t start, vi32 offsets, vi32 m
     return (vf32)value;
 }
 
-/* The same with no mask. On AVX2 plain loads overlap their cache misses, and a gather does not. */
+/* The same with no mask. Plain loads overlap their cache misses, and x86's gathers do not. */
 FW_INLINE vf32 fw_gather_all(const void *buffer, int64_t start, vi32 offsets) {
-#if FW_AVX2
-    const float *from = (const float *)((uintptr_t)buffer + 4 * (uintptr_t)start);
-    int32_t at[8];
+#if FW_AVX2 || FW_AVX512
+#define FW_FOUR(n) from[at[n]], from[at[n + 1]], from[at[n + 2]], from[at[n + 3]]
+    const float *from = FW_AT(buffer, start, float);
+    int32_t at[FW_LANES];
     FW_STORE(vi32, at, offsets);
     __asm__("" : "+m"(at)); /* Reading them back is quicker than extracting them. */
-    vf32 value = {from[at[0]], from[at[1]], from[at[2]], from[at[3]],
-                  from[at[4]], from[at[5]], from[at[6]], from[at[7]]};
-    __asm__("" : "+x"(value)); /* gcc 12 crashes where it follows these lanes into a cast. */
+#if FW_AVX512
+    vf32 value = {FW_FOUR(0), FW_FOUR(4), FW_FOUR(8), FW_FOUR(12)};
+#else
+    vf32 value = {FW_FOUR(0), FW_FOUR(4)};
+#endif
+    __asm__("" : "+v"(value)); /* gcc 12 crashes where it follows these lanes into a cast. */
     return value;
 #else
     return fw_gather(buffer, start, offsets, ~(vi32){0});
@@ -454,11 +488,11 @@ FW_INLINE vf32 fw_look_up(const float *table, vi32 numbers) {
 #endif
 }
 
-/* Lanes picked by number from two vectors of four-byte elements, laid end to end. */
+/* Lanes picked by number from two vectors, laid end to end. `bits` is as for FW_BLEND. */
 #ifdef __clang__
-#define FW_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define FW_SHUFFLE(bits, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define FW_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vi32){__VA_ARGS__})
+#define FW_SHUFFLE(bits, a, b, ...) __builtin_shuffle(a, b, (bits){__VA_ARGS__})
 #endif
 
 /* Each lane swapped with the one `distance` away, for folding the lanes pairwise. */
@@ -471,6 +505,8 @@ FW_INLINE vf32 fw_swap(vf32 x, int32_t distance) {
     return __builtin_shuffle(x, FW_NUMBERS ^ distance);
 #endif
 }
+
+FW_INLINE vf32 fw_reversed(vf32 x) { return fw_swap(x, FW_LANES - 1); }
 
 #include "fw_wide.h"
 #include "fw_math.h"

@@ -39,7 +39,7 @@ typedef struct { hi64 half[2]; } vi64;
 
 /* It narrows integers and masks alike. */
 FW_INLINE vi32 fw_low_words(vi64 x) {
-    return FW_SHUFFLE((vi32)x.half[0], (vi32)x.half[1], FW_EVEN_LANES);
+    return FW_SHUFFLE(vi32, (vi32)x.half[0], (vi32)x.half[1], FW_EVEN_LANES);
 }
 
 FW_INLINE hi32 fw_half_of(vi32 x, int h) { return (union { vi32 all; hi32 half[2]; }){x}.half[h]; }

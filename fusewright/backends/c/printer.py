@@ -8,8 +8,8 @@ same are kept once.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import reduce
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -380,6 +380,20 @@ class _MainPrinter(_BlockPrinter):
         self.out.add(f"if ({call}) return fw_end(run);")
 
 
+@contextmanager
+def _tile_loop(op: loop.ForOp, out: Lines) -> Iterator[None]:
+    """It counts along the axes, since dividing by an open size can take as long as a small tile."""
+    names, extents = [*map(syntax.symbol, op.axes.names)], op.axes.indices()
+    out.add("int64_t n_tile_ = begin;")
+    for name, first in zip(names, sym.unflatten(sym.symbol("tile_"), extents)):
+        out.add(f"int64_t {name} = {out.index(first)};")
+    step = ", ".join(["n_tile_++", *(f"{name}++" for name in names[-1:])])
+    with out.braces(f"for (; n_tile_ < end; {step})"):
+        for outer, name, extent in reversed(list(zip(names, names[1:], extents[1:]))):
+            out.add(f"if ({name} == {out.index(extent)}) {name} = 0, {outer}++;")
+        yield
+
+
 def _tiles_function(
     module: ModulePrinter,
     op: loop.ForOp,
@@ -405,11 +419,8 @@ def _tiles_function(
         parameters[f"{kind}restrict {name}"] = f"({kind})(scratch + {syntax.index(offset)})"
     unpack.add(f"@_body({', '.join(parameters.values())});")
 
-    with body.braces("for (int64_t n_tile_ = begin; n_tile_ < end; n_tile_++)"):
+    with _tile_loop(op, body):
         printer.polls.before_tile()
-        numbers = sym.unflatten(sym.symbol("tile_"), op.axes.indices())
-        for name, number_along in zip(op.axes.names, numbers):
-            body.add(f"const int64_t {syntax.symbol(name)} = {body.index(number_along)};")
         printer.block(op.block)
     inner = _definition(f"FW_INLINE {_prototype('@_body', parameters)}", body.text()) + "\n"
     return module.function("kernel", _TILES, unpack.text(), syntax.included(body.sources) + inner)

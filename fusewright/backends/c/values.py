@@ -20,6 +20,8 @@ from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of
 
 # fw_lanes_where takes steps below this.
 _LARGEST_STEP = 1 << 20
+# Shorter vectors have no masks for bytes and halves.
+_AVX512_LANES = 16
 
 
 class ValuePrinter:
@@ -82,7 +84,8 @@ class ValuePrinter:
                 self.define(op.vector, splat(self.names[op.source], dtype))
             case vector.ShuffleOp():
                 parts = [self.names[op.v1], self.names[op.v2], *map(str, op.mask.get_values())]
-                self.define(op.result, f"FW_SHUFFLE({', '.join(parts)})")
+                bits = arithmetic.bits_type(dtype_of(op.result.type))
+                self.define(op.result, f"FW_SHUFFLE({bits}, {', '.join(parts)})")
             case vector.ReductionOp():
                 self._fold_lanes(op)
             case scalar.PositionOp() | scalar.HoldsOp():
@@ -240,8 +243,7 @@ class ValuePrinter:
         return f"{self.names[op.buffer]}[{self.out.address(op.at[0], self.operands(op))}]"
 
     def _load(self, op: loop.LoadOp) -> None:
-        dtype, buffer = dtype_of(op.result.type), self.names[op.buffer]
-        shared, own = self._parts(op)
+        dtype, (shared, own) = dtype_of(op.result.type), self._parts(op)
 
         def element() -> str:
             return self._element(op) + " != 0" * (dtype == BOOL)
@@ -255,17 +257,17 @@ class ValuePrinter:
                 op.result, gather if shared == "1" else f"{shared} ? {gather} : ({kind}){{0}}"
             )
             return
-        start = self._first(op, op.at[0])
-        address = f"&{buffer}[{start}]{' + h * FW_HALF' * syntax.is_wide(dtype)}"
-        dense = syntax.by_halves(dtype, f"FW_LOAD({syntax.register_type(dtype)}, {address})")
-        if dtype == BOOL:
-            dense = f"(fw_widen_u8(FW_LOAD(vi8, &{buffer}[{start}])) != 0)"
-        if own:
-            mask = self._mask(op, own) if dtype.itemsize == 4 else None
-            dense = (mask and f"({kind})fw_load_masked({buffer}, {start}, {mask})") or ""
+        dense = None
+        if step == 1 or isinstance(step, sym.Expr):
+            dense = self._dense(op, op.at[0], own)
+        elif step == -1 and dtype.itemsize == 4:
+            mirror = {LANE: lanes_of(op.result.type) - 1 - sym.symbol(LANE)}
+            index, *conditions = (sym.substitute(i, mirror) for i in (op.at[0], *own))
+            dense = self._dense(op, index, tuple(conditions))
+            dense = dense and f"({kind})fw_reversed((vf32){dense})"
         if dense and shared != "1":
             dense = f"{shared} ? {dense} : ({kind}){{0}}"
-        if step == 1 and dense:
+        if isinstance(step, int) and dense:
             self.define(op.result, dense)
         elif isinstance(step, sym.Expr) and dense:
             # A step that only the run knows, as in a broadcast, is most often 1.
@@ -276,6 +278,22 @@ class ValuePrinter:
                 self._guarded_lanes(op, f"{lane} = {'-' * (dtype == BOOL)}({element()});")
         else:
             self.define_lanes(op.result, element(), op)
+
+    def _dense(self, op: loop.LoadOp, index: sym.Index, own: Guard) -> str | None:
+        """A load of neighbours, if a mask can stand for the lanes' own conditions."""
+        dtype, buffer = dtype_of(op.result.type), self.names[op.buffer]
+        kind = "vi8" if dtype == BOOL else syntax.register_type(dtype)
+        if not own:
+            address = f"&{buffer}[{self._first(op, index)}]"
+            address += " + h * FW_HALF" * syntax.is_wide(dtype)
+            value = syntax.by_halves(dtype, f"FW_LOAD({kind}, {address})")
+        elif _can_mask(op.result) and (mask := self._mask(op, own)):
+            value = (
+                f"({kind})fw_load_masked{_bits(dtype)}({buffer}, {self._first(op, index)}, {mask})"
+            )
+        else:
+            return None
+        return f"(fw_widen_u8({value}) != 0)" if dtype == BOOL else value
 
     def _gather(self, op: loop.LoadOp, own: Guard) -> str | None:
         """One call for a load whose lanes lie at offsets of 32 bits from one address."""
@@ -299,6 +317,7 @@ class ValuePrinter:
             self.out.add(f"{when}{self._element(op)} = {value};")
             return
         dense, start = self._step(op, op.at[0]) == 1, self._first(op, op.at[0])
+        value = f"fw_narrow_i8(-{value})" if dtype == BOOL else value
         if dense and not own and syntax.is_wide(dtype):
             kind, address = syntax.register_type(dtype), f"&{buffer}[{start}]"
             places = enumerate((address, f"{address} + FW_HALF"))
@@ -306,16 +325,27 @@ class ValuePrinter:
             self.out.add(f"{when}{', '.join(stores)};")
         elif dense and not own:
             kind = "vi8" if dtype == BOOL else syntax.vector_type(dtype)
-            value = f"fw_narrow_i8(-{value})" if dtype == BOOL else value
             self.out.add(f"{when}FW_STORE({kind}, &{buffer}[{start}], {value});")
-        elif dense and dtype.itemsize == 4 and (mask := self._mask(op, own)):
-            self.out.add(f"{when}fw_store_masked({buffer}, {start}, {mask}, (vf32){value});")
+        elif dense and _can_mask(op.value) and (mask := self._mask(op, own)):
+            bits = _bits(dtype)
+            operands = f"{buffer}, {start}, {mask}, ({f'vi{bits}' if bits else 'vf32'}){value}"
+            self.out.add(f"{when}fw_store_masked{bits}({operands});")
         else:
             self._guarded_lanes(op, f"{self._element(op)} = {self.element(op.value)};")
 
 
 def _when(condition: str) -> str:
     return "" if condition == "1" else f"if ({condition}) "
+
+
+def _can_mask(value: SSAValue) -> bool:
+    size = dtype_of(value.type).itemsize
+    return size == 4 or (size < 4 and lanes_of(value.type) == _AVX512_LANES)
+
+
+def _bits(dtype: DType) -> str:
+    """What the name of a masked access ends with."""
+    return "" if dtype.itemsize == 4 else str(8 * dtype.itemsize)
 
 
 def _widened(value: SSAValue) -> SSAValue | None:

@@ -1,6 +1,7 @@
 // RUN: fusewright-opt %s -p hoist-checks | filecheck %s
 
 // CHECK:      loop.load %places[0]
+// CHECK-NEXT: scalar.position
 // CHECK-NEXT: scalar.compare
 // CHECK-NEXT: scalar.checked {{.*}} "steady"
 // CHECK-NEXT: loop.for parallel [i < 8]
@@ -13,7 +14,8 @@ func.func @main(%places: memref<?xi64>) attributes {inputs = #graph.ports<["plac
   %limit = arith.constant 5 : i64
   loop.for parallel [i < 8] {
     %0 = loop.load %places[0] : i64
-    %1 = scalar.compare %0, %limit ult : i1
+    %size = scalar.position [n] : i64
+    %1 = scalar.compare %0, %size ult : i1
     %2 = scalar.checked %1, %0, %limit "steady" : i64
     loop.store %2, %y[i]
   }

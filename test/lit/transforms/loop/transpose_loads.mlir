@@ -41,15 +41,40 @@ func.func @gathers(%x: memref<?xf32>, %y: memref<?xf32>) {
   func.return
 }
 
-// Shuffles move elements of four bytes, and a square needs as many iterations as lanes.
+// Shuffles move elements of up to four bytes, and a square needs as many iterations as lanes.
 // CHECK-LABEL: @no_square
 // CHECK-NOT:     vector.shuffle
-func.func @no_square(%bytes: memref<?xi8>, %x: memref<?xf32>) {
+func.func @no_square(%wide: memref<?xi64>, %x: memref<?xf32>) {
   loop.for parallel [i0 < 4] {
-    %v = loop.load %bytes[lane * 9 + i0] : vector<2xi8>
+    %v = loop.load %wide[lane * 9 + i0] : vector<2xi64>
   }
   loop.for parallel [i0 < 3] {
     %v = loop.load %x[lane * 9 + i0] : vector<4xf32>
+  }
+  func.return
+}
+
+// CHECK-LABEL: @bytes
+// CHECK-COUNT-4: loop.load %x[{{.*}}lane
+// CHECK-NEXT:    vector.shuffle {{.*}} [0, 4, 1, 5]
+// CHECK-NEXT:    vector.shuffle {{.*}} [2, 6, 3, 7]
+func.func @bytes(%x: memref<?xi8>) {
+  loop.for parallel [i0 < 4] {
+    %v = loop.load %x[lane * 9 + i0] : vector<4xi8>
+  }
+  func.return
+}
+
+// Nothing past the last lane that is wanted is read. A mask of another step is left alone.
+// CHECK-LABEL: @masked
+// CHECK:         loop.load %x[lane] if [lane <= i0 * 2]
+// CHECK-NEXT:    loop.load %x[lane + 3] if [lane + 3 <= i0 * 2]
+// CHECK-NEXT:    vector.shuffle
+// CHECK-NEXT:    loop.load %x[lane * 2] if [lane * 3 <= i0]
+func.func @masked(%x: memref<?xf32>) {
+  loop.for serial [i0 < 4] {
+    %v = loop.load %x[lane * 2] if [lane <= i0] : vector<4xf32>
+    %w = loop.load %x[lane * 2] if [lane * 3 <= i0] : vector<4xf32>
   }
   func.return
 }

@@ -133,3 +133,20 @@ func.func @chained_loads(%t: memref<?xi32>) {
   } : vector<8xi32>
   func.return
 }
+
+// The two vectors of a short row have a window each, and both are jammed.
+// CHECK-LABEL: @two_windows
+// CHECK-COUNT-2: %{{.*}}, %{{.*}} = loop.reduce arith.addf [k0 < 3]
+func.func @two_windows(%x: memref<?xf32>) {
+  loop.for parallel [i0 < 4] {
+    %left = loop.reduce arith.addf [k0 < 3] {
+      %v = loop.load %x[i0 * 14 + k0 + lane] : vector<8xf32>
+      scalar.yield %v
+    } : vector<8xf32>
+    %right = loop.reduce arith.addf [k0 < 3] {
+      %v = loop.load %x[i0 * 14 + k0 + lane + 4] : vector<8xf32>
+      scalar.yield %v
+    } : vector<8xf32>
+  }
+  func.return
+}

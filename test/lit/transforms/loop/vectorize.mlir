@@ -99,3 +99,17 @@ func.func @short_reduction(%x: memref<?xf32>) {
   loop.store %sum, %x[0]
   func.return
 }
+
+// A reduction too short for vectors of its own leaves them to the loop, however it reads.
+// CHECK-LABEL: @short_rows
+// CHECK:         loop.load %x[i0 * 24 + lane * 3 + k0] : vector<8xf32>
+func.func @short_rows(%x: memref<?xf32>, %y: memref<?xf32>) {
+  loop.for parallel [i0 < 64] {
+    %sum = loop.reduce arith.addf [k0 < 3] {
+      %v = loop.load %x[i0 * 3 + k0] : f32
+      scalar.yield %v
+    } : f32
+    loop.store %sum, %y[i0]
+  }
+  func.return
+}
