@@ -47,9 +47,7 @@ def _in_chunks(
     if not result.size:
         return result
     largest = max(_largest_array(body, axes, sizes), result.size)
-    # Pieces of the first axis are whole in memory, and those of the longest are smallest.
-    choice = shape if largest > result.size else [n > 1 for n in shape]
-    along = int(np.argmax(choice)) if shape else None
+    along = _cut_axis(body, axes, shape, largest) if shape else None
     with np.errstate(all="ignore"):
         if along is None:
             result[...] = _value(body, grid, 0, array_of).view(body.dtype)
@@ -60,6 +58,17 @@ def _in_chunks(
             chunk = grid | {axes[along].name: grid[axes[along].name][part]}
             result[part] = _value(body, chunk, len(shape), array_of).view(body.dtype)
     return result
+
+
+def _cut_axis(body: Term, axes: Sequence[Axis], shape: tuple[int, ...], largest: int) -> int:
+    """Pieces of the first axis are whole in memory, and those of the longest are smallest.
+
+    In a transpose, a piece of the first would take a few elements from every row of its source.
+    """
+    first = int(np.argmax([n > 1 for n in shape]))
+    matrices = (read for read in T.reads(body) if len(read.indices) > 1)
+    is_across = any(axes[first].name in sym.symbols(read.indices[-1]) for read in matrices)
+    return int(np.argmax(shape)) if is_across or largest > math.prod(shape) else first
 
 
 def _extents(axes: Sequence[Axis], sizes: Mapping[str, Any]) -> tuple[int, ...]:
@@ -140,8 +149,8 @@ def _reduce(
     inner = np.indices(shape + (1,) * rank, sparse=True)
     grid = grid | {axis.name: values for axis, values in zip(axes, inner)}
     if factors := _factors(term):
-        a, b = (_value(factor, grid, len(axes) + rank, array_of) for factor in factors)
-        return _sum_of_products(a, b, shape)
+        values = {x: _value(x, grid, len(axes) + rank, array_of) for x in dict.fromkeys(factors)}
+        return _sum_of_products(values[factors[0]], values[factors[1]], shape)
     body = _value(term.args[0], grid, len(axes) + rank, array_of)
     body = np.broadcast_to(body, np.broadcast_shapes(body.shape, shape + (1,) * rank))
     return np.asarray(primitives.fold(combiner, body, tuple(range(len(axes))))[(0,) * len(axes)])
@@ -149,6 +158,10 @@ def _reduce(
 
 def _sum_of_products(a: Array, b: Array, depth: tuple[int, ...]) -> Array:
     """Over the first dimensions, as a batch of matrix products that come in the result's order."""
+    if a.shape == b.shape and a.shape[: len(depth)] == depth and a.dtype == b.dtype == np.float64:
+        # Dot products, in the operands' own layout. Narrower sums need BLAS's order to round well.
+        labels: Any = [*range(len(depth)), ...]
+        return np.asarray(np.einsum(a, labels, b, labels, labels[-1:]))
     outer = [x.shape[len(depth) :] for x in (a, b)]
     a, b = (
         np.broadcast_to(x, depth + own).reshape(math.prod(depth), *own, 1, 1)

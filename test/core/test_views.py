@@ -54,3 +54,13 @@ def test_a_product_of_views_in_several_chunks():
     right = T.read(T.Source(1, b.dtype, b.shape), (column.at, k.at + 1))
     result = evaluate(T.reduce("add", [k], left * right), (row, column), lambda x: (a, b)[x.key])
     np.testing.assert_array_equal(result, a[:, :40:2] @ b[:, 1:21].T)
+
+
+def test_a_transpose_and_sums_of_squares_in_several_chunks():
+    x = np.random.default_rng(0).integers(-9, 9, (900, 400)).astype(np.float64)
+    row, column = T.Axis("i", 900), T.Axis("j", 400)
+    read = T.read(T.Source(0, x.dtype, x.shape), (row.at, column.at))
+    np.testing.assert_array_equal(evaluate(read, (column, row), lambda _: x), x.T)
+    for axis, (summed, kept) in enumerate([(row, column), (column, row)]):
+        result = evaluate(T.reduce("add", [summed], read * read), [kept], lambda _: x)
+        np.testing.assert_array_equal(result, (x * x).sum(axis))
