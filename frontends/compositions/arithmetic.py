@@ -48,6 +48,13 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     return base.to(dtype).apply("pow", exponent.to(dtype)).to(base.dtype)
 
 
+def logarithm(x: Tensor, base: int) -> Tensor:
+    """Exact for the powers of the base, since models take its floor to find an exponent."""
+    rough = x.widened().apply("log") * (1 / math.log(base))
+    whole = rough.apply("roundeven")
+    return whole.where(x.builder.apply("pow", base, whole).equals(x.widened()), rough).to(x.dtype)
+
+
 def gelu(x: Tensor, approximate: bool) -> Tensor:
     if approximate:
         curve = ((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)).apply("tanh")

@@ -14,7 +14,7 @@ from fusewright.core.dtypes import BOOL, I8, DType
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.compositions.arithmetic import is_nan, power
+from fusewright.frontends.compositions.arithmetic import is_nan, logarithm, power
 from fusewright.frontends.linalg.space import Condition, Scalar, Space
 
 Function: TypeAlias = Callable[..., Tensor]
@@ -121,8 +121,8 @@ FUNCTIONS: dict[str, Function] = {
     "math.isfinite": lambda x: x.apply("abs") < math.inf,
     "math.isinf": lambda x: x.apply("abs").equals(math.inf),
     "math.isnan": is_nan,
-    "math.log10": lambda x: x.apply("log") / math.log(10),
-    "math.log2": lambda x: x.apply("log") / math.log(2),
+    "math.log10": partial(logarithm, base=10),
+    "math.log2": partial(logarithm, base=2),
     "math.powf": power,
     "math.round": _round,
     "math.rsqrt": lambda x: 1 / x.apply("sqrt"),

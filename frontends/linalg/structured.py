@@ -334,6 +334,9 @@ def _folding(scope: Scope, op: Operation) -> Value:
     for place, zero in enumerate(values[2:]):
         values[place] = body.apply("arith.subi", [values[place], zero], dtype)
     is_float = dtypes.is_float(dtype)
+    if row.fold in ("product", "sum") and dtype == BOOL:
+        both = body.apply("arith.andi", [values[0], values[:2][-1]], dtype)
+        return nest.folded(0, "arith.ori", [both])
     if row.fold in ("product", "sum"):
         return nest.folded(0, "arith.addf" if is_float else "arith.addi", values[:2])
     end = "imumf" if is_float else "ui" if row.is_unsigned else "si"

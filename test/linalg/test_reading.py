@@ -143,3 +143,28 @@ def test_a_comment_does_not_make_our_own_text_linalg():
     (x,), expected = like_iree()
     assert "weight" not in text
     linalg.assert_all_agree(linalg.run(f"// from tensor<?x3xi8>\n{text}", x), expected)
+
+
+@pytest.mark.parametrize("backend", ["c", "interpreter"])
+def test_the_logarithm_of_a_power_of_its_base_is_whole(backend):
+    text = """func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>)
+        -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
+      %a = math.log2 %x : tensor<?xf32>
+      %b = math.log10 %y : tensor<?xf32>
+      %c = math.exp2 %a : tensor<?xf32>
+      return %a, %b, %c : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
+    }"""
+    twos, tens = np.arange(-126.0, 128), np.arange(11.0)
+    found = linalg.run(text, (2**twos).astype("f"), (10**tens).astype("f"), backend=backend)
+    for got, expected in zip(found, (twos, tens, 2**twos), strict=True):
+        np.testing.assert_array_equal(got, expected)
+
+
+def test_a_product_of_booleans_is_any_of_both():
+    kind = "tensor<4x4xi1>"
+    text = f"""func.func @main(%x: {kind}, %y: {kind}) -> {kind} {{
+      %z = linalg.matmul ins(%x, %x : {kind}, {kind}) outs(%y : {kind}) -> {kind}
+      return %z : {kind}
+    }}"""
+    x, y = np.eye(4, k=1, dtype=bool), np.eye(4, dtype=bool)
+    linalg.assert_all_agree(linalg.run(text, x, y), [x @ x | y])

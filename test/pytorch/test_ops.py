@@ -16,6 +16,7 @@ def _arithmetic(x, i):
         torch.hypot(x, i.float()).copysign(-x).round(decimals=1),
         (i > 1.5) + (x.double() < 0.1),
         F.elu(x, 0.5) + F.gelu(x, approximate="tanh") + F.softplus(x, 2) + x.abs() ** 0.5,
+        torch.exp2(i * 13.0).log2().floor() + (10.0 ** (i + 3)).log10().floor(),
         x.half() * 2 + x.bfloat16(),
         torch.arange(1, 2, 0.25) + x.clamp(-1, 0.5)[:, :4],
     ]

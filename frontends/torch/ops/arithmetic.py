@@ -18,9 +18,9 @@ _SAME_NAME += " sigmoid sin sinh sqrt tan tanh"
 
 # Each takes its tensor in the type that the result is computed in, and then the op's numbers.
 _FORMULAS: dict[str, Callable[..., Tensor]] = {
-    "exp2": lambda x: (x * math.log(2)).apply("exp"),
-    "log10": lambda x: x.apply("log") * (1 / math.log(10)),
-    "log2": lambda x: x.apply("log") * (1 / math.log(2)),
+    "exp2": lambda x: x.builder.apply("pow", 2, x),
+    "log10": lambda x: arithmetic.logarithm(x, 10),
+    "log2": lambda x: arithmetic.logarithm(x, 2),
     "erfc": lambda x: 1 - x.apply("erf"),
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1 / x,
