@@ -26,8 +26,8 @@ _CPU = torch.device("cpu")
 
 
 def _dense(x: Any) -> Any:
-    """The tensor itself, unless it has gaps or a checkpoint's file has left it unaligned."""
-    if x.is_contiguous() and not address_of(x) % x.itemsize:
+    """The tensor itself, unless it has gaps, is unaligned, or is a view that negates its memory."""
+    if x.is_contiguous() and not (address_of(x) % x.itemsize or x.is_neg()):
         return x
     return x.clone(memory_format=torch.contiguous_format)
 

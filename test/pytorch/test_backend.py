@@ -34,6 +34,10 @@ def test_a_convolution_takes_its_norm_and_activation_in(compiles):
     assert [port.shape for port in compiles[0].inputs] == [(2, 3, 9, 9)]
 
 
+def test_a_view_that_negates_its_memory_keeps_its_sign():
+    check(lambda x: x * 2, torch.tensor([1 + 2j]).conj().imag)
+
+
 def test_one_compile_serves_all_sizes(compiles):
     def attend(x, mask):
         heads = x.view(*x.shape[:2], 2, -1).transpose(1, 2)
