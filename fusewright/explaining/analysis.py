@@ -122,7 +122,8 @@ def analyse(
     fates = Fates(sources, views, controls | sources.outline.containers)
     nodes = _nodes(sources, ids, fates, kernels, fused)
     is_off = Fuse in pipeline.disabled_passes(options.disable)
-    crossings = [*Crossings(sources, paired, None if is_off else [m for m in fused if m.reason])]
+    declined = None if is_off else [match for match in fused if match.reason]
+    crossings = [*Crossings(sources, paired, traffic, declined)]
     explanation = Explanation(
         model=one_line(str(source)) if isinstance(source, str | Path) else "the model",
         target=program.target_of(module).name,

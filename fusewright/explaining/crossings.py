@@ -10,6 +10,7 @@ from fusewright.core.origin import Node, Origin, one_line
 from fusewright.core.report import Match
 from fusewright.explaining.explanation import UnfusedEdge
 from fusewright.explaining.sources import Sources
+from fusewright.explaining.traffic import Traffic
 from fusewright.explaining.units import Input, Unit
 from fusewright.transforms.fusion import verdicts
 
@@ -24,8 +25,13 @@ class Crossings:
     """`declined` are the matches of `fuse` with a reason; None if it is disabled."""
 
     def __init__(
-        self, sources: Sources, kernels: Sequence[Unit], declined: Sequence[Match] | None
+        self,
+        sources: Sources,
+        kernels: Sequence[Unit],
+        traffic: Traffic,
+        declined: Sequence[Match] | None,
     ) -> None:
+        self.traffic = traffic
         self.sources, self.kernels, self.is_fused = sources, kernels, declined is not None
         self.ids = {node: number for number, node in enumerate(sources.nodes)}
         self.computed = {node for unit in kernels for node in unit.origin}
@@ -34,27 +40,42 @@ class Crossings:
             self.reasons[match.nodes].append(match.reason or "")
 
     def __iter__(self) -> Iterator[Crossing]:
-        """One for each stored tensor and each kernel that reads it."""
+        """One for each of the model's tensors that is stored, and each kernel that reads it."""
         numbers = {unit.op: number for number, unit in enumerate(self.kernels) if unit.op}
         for reader, unit in enumerate(self.kernels):
             for read in (read for read in unit.inputs if read.maker in numbers):
                 producer = numbers[read.maker]
-                start, *via, end = self._path(read, unit)
                 remarked, reason = self._reason(read, self.kernels[producer], unit)
-                tensor = self.sources.tensor_between(start, [*via, end][0])
-                edge = UnfusedEdge(
-                    producer,
-                    reader,
-                    start and self.ids[start],
-                    end and self.ids[end],
-                    read.bytes,
-                    reason,
-                    verdicts.verdict_of(reason),
-                    tensor and one_line(tensor),
-                    one_line(read.type),
-                    [self.ids[node] for node in via if node],
-                )
-                yield Crossing(edge, tuple(node.place for node in remarked))
+                whole = self._path(read, unit), read.type, read.bytes
+                for (start, *via, end), kind, size in self._parts(read) or [whole]:
+                    tensor = self.sources.tensor_between(start, [*via, end][0])
+                    edge = UnfusedEdge(
+                        producer,
+                        reader,
+                        start and self.ids[start],
+                        end and self.ids[end],
+                        size,
+                        reason,
+                        verdicts.verdict_of(reason),
+                        tensor and one_line(tensor),
+                        one_line(kind),
+                        [self.ids[node] for node in via if node],
+                    )
+                    yield Crossing(edge, tuple(node.place for node in remarked))
+
+    def _parts(self, read: Input) -> list[tuple[Sequence[Node | None], str, int]]:
+        """If a rewrite made one tensor of like nodes' results: each one's path, type and bytes."""
+        makers, walls = read.made_by, self.computed - set(read.views)
+        are_alike = len(makers) > 1 and len({node.op_type for node in makers}) == 1
+        if not are_alike or self._nearest(set(makers), makers, walls):
+            return []
+        ends = [*dict.fromkeys(x for origin in read.read_by for x in origin if x not in makers)]
+        kinds = {node: self.sources.types.get(node) for node in makers}
+        return [
+            (path, kind.spell(), min(self.traffic.bytes_of(kind), read.bytes))
+            for node, kind in kinds.items()
+            if kind and (path := self._nearest({node}, ends, walls))
+        ]
 
     def _path(self, read: Input, reader: Unit) -> Sequence[Node | None]:
         """The nodes from the one whose result is stored to one that reads it, in the source.

@@ -130,7 +130,7 @@ def _kernel(found: Explanation, kernel: KernelEntry, decisions: Sequence[str]) -
     yield f"Kernel {kernel.id}: {_cost(found, kernel)}{code}"
     for node in map(found.nodes.__getitem__, kernel.nodes):
         others = ", ".join(str(other) for other in node.kernels if other != kernel.id)
-        word = "recomputed" if node.recomputed else "also"
+        word = "recomputed" if node.recomputed else "partly"
         yield f"  {node.name} ({node.op_type})" + (f", {word} in {others}" if others else "")
     if not kernel.nodes:
         yield "  a copy of an input or a constant"

@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from fusewright.core.origin import Node, one_line
 from fusewright.dialects import fusion
+from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.explaining import units
@@ -60,6 +61,14 @@ class Sources:
         self.outline = outline
         self.computing = computing_nodes(module)
         with_ops = {node for op in module.walk() for node in origin_of(op)}
+        # Of each node's last result.
+        self.types = {
+            node: kind
+            for op in module.walk()
+            for kind in op.result_types
+            for node in origin_of(op)
+            if isinstance(kind, TensorType)
+        }
         self.outer = {wired.node for wired in outline.nodes}
         self.nodes = sorted(self.outer | with_ops)
         # A subgraph's nodes have their places from the import, which some leave no trace of.

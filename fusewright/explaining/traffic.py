@@ -56,9 +56,11 @@ class Traffic:
         stages = (x.stage() for x in op.stage_ops) if isinstance(op, fusion.KernelOp) else ()
         return sum(2 * self._count(s.extents.values()) for s in stages if s.contraction) or None
 
+    def bytes_of(self, kind: TensorType) -> int:
+        return self._count(kind.shape) * kind.dtype.itemsize
+
     def size_of(self, value: SSAValue) -> int:
-        kind = value.type
-        return self._count(kind.shape) * kind.dtype.itemsize if isinstance(kind, TensorType) else 0
+        return self.bytes_of(value.type) if isinstance(value.type, TensorType) else 0
 
     def _touched(self, axes: Iterable[Axis], body: Term) -> Counter[Hashable]:
         """The bytes that a body reads of each tensor, counting no element twice in one read."""

@@ -36,10 +36,10 @@ def test_an_edge_joins_a_node_to_its_reader_and_has_the_one_reason_that_fits(as_
     found = edges(as_json(save(residual()[1])))
     assert {*found} == {("start", "short"), ("start", "wide"), ("wide", "long"), ("short", "sum")}
     assert found["start", "short"]["reason"] == (
-        "does not pay: the reader takes it strided or shifted, so one tile would have to hold "
-        "64 rows of a matrix product"
+        "does not pay: the reading kernel takes it strided or shifted, so one tile would have to "
+        "hold 64 pixels of a convolution"
     )
-    assert "the reader's window of 3x3" in found["start", "wide"]["reason"]
+    assert "kernel's window of 3x3" in found["start", "wide"]["reason"]
     assert {edge["verdict"] for edge in found.values()} == {"unprofitable"}
 
 
@@ -102,6 +102,38 @@ def test_each_tensor_that_leaves_a_kernel_has_an_edge(as_json, save):
     assert sorted(e["bytes"] for e in edges(found).values()) == [16 * 32 * 4] * 3
 
 
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_products_that_are_merged_keep_an_edge_each(as_json, save, has_bias):
+    net = Net()
+    x, widths = net.input((16, 32)), {"q": 64, "k": 32, "v": 32}
+    q, k, v = (net.Gemm(x, (32, n), *[(n,)] * has_bias, name=name) for name, n in widths.items())
+    scores = net.MatMul(net.Reshape(q, [32, 32], name="heads"), net.Transpose(k, name="keys"))
+    found = edges(as_json(save(net.model(net.MatMul(net.Softmax(scores), v, name="mix")))))
+    assert {ends: (edge["type"], edge["bytes"]) for ends, edge in found.items()} == {
+        ("q", "heads"): ("f32[16, 64]", 4096),
+        ("k", "keys"): ("f32[16, 32]", 2048),
+        ("v", "mix"): ("f32[16, 32]", 2048),
+    }
+
+
+def test_means_that_share_only_their_divisor_are_each_in_one_kernel(as_json, save):
+    net = Net()
+    x = net.input((1, 4, 8, 8), dims=(1, 4, "h", "w"))
+    for number in range(2):
+        x = net.Conv(x, (4, 4, 3, 3), pads=[1] * 4)
+        x = net.Mul(x, net.GlobalAveragePool(x, name=f"mean{number}"))
+    means = [node for node in as_json(save(net.model(x)))["nodes"] if "mean" in node["name"]]
+    assert [(len(node["kernels"]), node["recomputed"]) for node in means] == [(1, False)] * 2
+
+
+def test_a_reason_has_a_formula_where_the_guess_at_a_size_leaves_nothing(as_json, save):
+    net = Net()
+    x = net.Conv(net.input((1, 4, 300), dims=(1, 4, "n")), (4, 4, 100), name="long")
+    found = edges(as_json(save(net.model(net.MaxPool(x, kernel_shape=[2], strides=[2], name="p")))))
+    reason = found["long", "p"]["reason"]
+    assert "window of 2 reaches" in reason and re.search(r"hold .*n - 99.* pixels", reason)
+
+
 def test_edges_enter_and_leave_branches(as_json, save):
     net = Net()
     x = net.Exp(net.input((4,)), name="outer")
@@ -112,10 +144,18 @@ def test_edges_enter_and_leave_branches(as_json, save):
         return helper.make_graph(nodes, op_type, [], [result])
 
     chosen = net.If(net.input(np.array(True)), then_branch=branch("Sin"), else_branch=branch("Cos"))
-    found = edges(as_json(save(net.model(net.Neg(chosen, name="after")))))
+    found = edges(as_json(save(model := net.model(net.Neg(chosen, name="after")))))
     assert {*found} == {("outer", "sin"), ("outer", "cos"), ("sin", "after"), ("cos", "after")}
     assert found["sin", "after"]["via"] == [1]
     assert all("a branch or a loop" in edge["reason"] for edge in found.values())
+
+    analysis = analyse(model, Options(backend="interpreter"), Progress())
+    explained.check_edges(analysis, model, net.feeds)
+    listed = analysis.explanation.unfused
+    for lost in listed:
+        analysis.explanation.unfused = [edge for edge in listed if edge is not lost]
+        with pytest.raises(AssertionError, match="is lost"):
+            explained.check_edges(analysis, model, net.feeds)
 
 
 def test_a_kernel_names_the_function_that_its_call_in_the_c_has(as_json, save, tmp_path):

@@ -93,7 +93,7 @@ class _EveryEdge(FusionPolicy):
     def _matches(self, edges: Edges, fusion: Fusion, without: Collection[str]) -> Matches:
         yield from ((crossing.ends, crossing.decision.refusal) for crossing in fusion.crossings())
         for producer, reader in (e for e in edges.all if e.producer.origin != e.reader.origin):
-            if fusion.outcome(Edge(producer, reader)) is not None:
+            if producer in fusion.inliner.shared_sizes or fusion.outcome(Edge(producer, reader)):
                 continue
             if len(fusion.homes[producer]) > 1:
                 yield origins.merge([producer.origin, reader.origin[-1:]]), verdicts.RECOMPUTED

@@ -7,7 +7,7 @@ read the one at hand, and at which indices. Bodies are put together once, at the
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I8, U8
 from fusewright.dialects.fusion import Stage
+from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term
 from fusewright.transforms.fusion import access
@@ -53,10 +54,11 @@ class _Host:
             self.gathers and self.pattern is Pattern.REDUCTION
         )
 
-    def finish(self) -> Stage:
+    def finish(self, anonymous: Collection[Stage]) -> Stage:
         body = T.rewrite(self.stage.body, standing_for=self.expansions)
         body = T.substitute(body, {}, dict(self.stage.axes))
-        origin = origins.merge(member.origin for member in self.members)
+        own, *inlined = self.members
+        origin = origins.merge([own.origin, *(x.origin for x in inlined if x not in anonymous)])
         return replace(self.stage, body=body, origin=origin)
 
 
@@ -94,6 +96,9 @@ class Inliner:
         self.cheap: dict[Hashable, _Recipe] = {}
         # Stages that can be the epilogue of a reduction, and the reindexing on the way there.
         self.epilogues: dict[Hashable, frozenset[str]] = {}
+        # Arithmetic on sizes that several nodes have in common, such as the divisor of their means.
+        # A kernel that repeats it does not compute all those nodes.
+        self.shared_sizes = {stage for stage in _of_sizes(stages) if len(stage.origin) > 1}
         for stage in stages:
             self._survey(stage)
 
@@ -146,7 +151,7 @@ class Inliner:
             hosts[key] = host = _Host(stage, access.pattern_of(stage), members=[given])
             self.members[stage.result.key] = host.members
             self._note_reads(host, stage.body)
-        stages = {key: host.finish() for key, host in reversed(hosts.items())}
+        stages = {key: host.finish(self.shared_sizes) for key, host in reversed(hosts.items())}
         return _without_copies(stages, self.members)
 
     def _note_reads(self, host: _Host, body: Term) -> None:
@@ -206,8 +211,18 @@ class Inliner:
         return Stage(result, host.stage.axes, body, stage.origin)
 
 
+def _of_sizes(stages: Sequence[Stage]) -> Iterable[Stage]:
+    """Those that give one value, which follows from sizes and constants alone."""
+    found: dict[Hashable, Stage] = {}
+    for stage in (stage for stage in stages if all(n == 1 for n in stage.result.shape)):
+        keys = (read.source.key for read in stage.reads)
+        if all(key in found or is_constant(key) for key in keys):
+            found[stage.result.key] = stage
+    return found.values()
+
+
 def _size(stage: Stage) -> str:
-    return amount(access.size_in_bytes(stage.result))
+    return amount(sym.product(stage.result.shape) * stage.result.dtype.itemsize)
 
 
 def _quantises(stage: Stage) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from fusewright.core import symbolic as sym
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
@@ -12,7 +14,7 @@ from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
 from fusewright.transforms.fusion.flow import Kernel
 from fusewright.transforms.fusion.grouping import whole_tile
-from fusewright.transforms.fusion.verdicts import amount, impossible, unprofitable
+from fusewright.transforms.fusion.verdicts import amount, figure, impossible, unprofitable
 from fusewright.transforms.passes import Refusal
 
 # Stages. Each has tile-local memory and its own loops.
@@ -23,6 +25,8 @@ _ENOUGH_TILES = 8
 _ENOUGH_ROWS = 64
 # Elements. A kernel of no more than this is a few tiles, however its axes are shared.
 _SMALL_KERNEL = 1 << 15
+# In any front end's op types. It only words a reason.
+_CONV = re.compile("conv(?!ert)", re.IGNORECASE)
 
 
 def illegal(kernel: Kernel) -> Refusal | None:
@@ -87,11 +91,9 @@ def _product_drawback(
     for product in products:
         rows, batch = ([a for a in x if a.name not in tile] for x in (product.rows, product.batch))
         if rows or batch:
-            kind = "pixels of a convolution" if product.is_windowed else "rows of a matrix product"
-            held = (
-                f"{access.count(rows)} {kind}" if rows else f"{access.count(batch)} matrix products"
-            )
-            return f"{_misfit(kernel)}, so one tile would have to hold {held}"
+            kind = _rows_of(product, kernel) if rows else "matrix products"
+            held = figure(sym.product(axis.extent for axis in rows or batch))
+            return f"{_misfit(kernel)}, so one tile would have to hold {held} {kind}"
     if len({frozenset(axis.name for axis in product.rows) for product in products}) > 1:
         counts = " and ".join(str(access.count(product.rows)) for product in products)
         return f"the matrix products are tiled along different rows, of which they have {counts}"
@@ -123,23 +125,39 @@ def _operand_bytes(product: Contraction) -> int:
     return access.count(product.columns + product.depth) * product.b.dtype.itemsize
 
 
+def _rows_of(product: Contraction, kernel: Kernel) -> str:
+    """In the model's terms, a convolution with a window of 1x1 is still one."""
+    stage = next(stage for stage in kernel.stages if access.contraction_of(stage) == product)
+    is_convolution = product.is_windowed or any(_CONV.search(x.op_type) for x in stage.origin)
+    return "pixels of a convolution" if is_convolution else "rows of a matrix product"
+
+
+def _window(reader: Stage, reads: list[T.Read]) -> list[str]:
+    """The sides of the window through which a stage reads, whether or not windows overlap."""
+    taps = {w.tap for read in reads for w in windows(read, reader.axes, reader.reduced)}
+    for index in (index for read in reads for index in read.indices):
+        if any(sym.coefficient(index, axis.name) for axis in reader.axes):
+            taps.update(axis for axis in reader.reduced if sym.coefficient(index, axis.name))
+    return [str(axis.extent) for axis in reader.reduced if axis in taps]
+
+
 def _misfit(kernel: Kernel) -> str:
     """What the last stage, which is the one that joins, does to the tiles of the others."""
     *others, reader = kernel.stages
     makers = {stage.result.key: stage for stage in others}
     reads = [read for read in reader.reads if read.source.key in makers]
-    if found := [w for read in reads for w in windows(read, reader.axes, reader.reduced)]:
-        taps = "x".join(str(size) for size in {w.tap.name: w.tap.extent for w in found}.values())
-        return f"the reader's window of {taps} reaches across tiles"
+    if sides := _window(reader, reads):
+        return f"the reading kernel's window of {'x'.join(sides)} reaches across tiles"
     indices = [i for read in reads for i in read.indices if not isinstance(i, int)]
     if moved := [i for i in indices if sym.as_name(i) is None]:
         is_linear = all(len({*sym.atoms(i)}) == 1 for i in moved)
-        return f"the reader takes it {'strided or shifted' if is_linear else 'in another shape'}"
+        how = "strided or shifted" if is_linear else "in another shape"
+        return f"the reading kernel takes it {how}"
     if any(len({read.indices for read in reads if read.source.key is key}) > 1 for key in makers):
-        return "the reader takes it in two different orders"
+        return "the reading kernel takes it in two different orders"
     if access.contraction_of(reader) is None:
         if any(not read.symbols.isdisjoint(dict(reader.reduced)) for read in reads):
-            return "the reader reduces it"
+            return "the reading kernel reduces it"
         if any(not read.symbols.issuperset(whole_tile(reader.axes)) for read in reads):
-            return "the reader broadcasts it"
+            return "the reading kernel broadcasts it"
     return "the two kernels are cut along different axes"

@@ -5,6 +5,7 @@ Any other reason is a policy's: a disabled pass, a listing, or a plug-in.
 
 from __future__ import annotations
 
+from fusewright.core import symbolic as sym
 from fusewright.transforms.passes import Choice, Refusal
 
 IMPOSSIBLE, UNPROFITABLE, POLICY = "impossible", "unprofitable", "policy"
@@ -30,6 +31,11 @@ def verdict_of(reason: str) -> str:
     return next((kind for kind, words in _OPENINGS.items() if reason.startswith(words)), POLICY)
 
 
-def amount(size: int) -> str:
+def figure(count: sym.Index) -> str:
+    """The cost model's number, or the formula where its guess at open sizes leaves nothing."""
+    return str(sym.estimate(count) or count)
+
+
+def amount(size: sym.Index) -> str:
     """Some bytes, for a reason."""
-    return f"{size >> 10} KiB" if size >> 10 else f"{size} B"
+    return f"{kib} KiB" if (kib := sym.estimate(size) >> 10) else f"{figure(size)} B"

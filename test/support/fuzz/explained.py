@@ -1,7 +1,7 @@
 """What must hold of explain's account of any graph."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 from unittest.mock import patch
 
 import numpy as np
@@ -18,6 +18,8 @@ from fusewright.transforms.fusion import verdicts
 def check(case):
     """Gives the loop IR with one edge that "does not pay" fused, if the graph has such an edge."""
     model, target = case.model(), case.target
+    for inner in (x for node in model.graph.node for body in _inner(node) for x in body.node):
+        inner.name = inner.output[0]  # `_wires` finds these by name.
     options = Options(backend="interpreter", disable=case.disable, target=target.name)
     with patch.dict(targets.TARGETS, {target.name: target}):
         analysis = analyse(model, options, Progress())
@@ -38,7 +40,6 @@ def check_edges(analysis, model, feeds):
     """The source's edges are taken from the model, and not from the explanation."""
     found, nodes = analysis.explanation, model.graph.node
     makers = {name: place for place, node in enumerate(nodes) for name in node.output}
-    wires = [(makers[x], n, x) for n, node in enumerate(nodes) for x in node.input if x in makers]
     for edge in found.unfused:
         _check_ends(found, edge, nodes, makers)
         assert edge.verdict != verdicts.POLICY or _is_policy(edge.reason), edge
@@ -46,13 +47,42 @@ def check_edges(analysis, model, feeds):
     listed = {(edge.from_kernel, edge.to_kernel) for edge in found.unfused}
     passed = {node for edge in found.unfused for node in edge.via}
     passed |= {node.place for node in analysis.views}
-    for producer, reader, tensor in wires:
-        if _inner(nodes[producer]) or _inner(nodes[reader]):
-            continue  # The kernels at that end are those of other nodes.
+    for producer, reader, place, tensor in _wires(found, nodes, makers):
         ours, theirs = (found.nodes[node].kernels for node in (producer, reader))
         is_told = any(a == b or (a, b) in listed for a in ours for b in theirs)
         if ours and theirs and not is_told and producer not in passed:
-            assert not _matters(model, feeds, reader, tensor), f"{tensor} -> node {reader} is lost"
+            assert not _matters(model, feeds, place, tensor), f"{tensor} -> node {reader} is lost"
+
+
+def _wires(found, nodes, makers):
+    """The ids of two nodes, and the outer node and its tensor by which one feeds the other.
+
+    A branch or a loop stands for the nodes of its bodies that make or read the tensor.
+    """
+    ids = {node.name: node.id for node in found.nodes[len(nodes) :]}
+
+    def inside(body, has):
+        return [ids[x.name] for x in body.node if has(x) and x.name in ids and not _inner(x)]
+
+    def producers(tensor):
+        node = nodes[makers[tensor]]
+        result = [*node.output].index(tensor) + (node.op_type == "Loop")
+        for body in _inner(node):
+            yield from inside(body, lambda x, body=body: body.output[result].name in x.output)
+        yield from [] if _inner(node) else [makers[tensor]]
+
+    def readers(place, tensor):
+        node = nodes[place]
+        for body in _inner(node):
+            states = zip(node.input[2:], body.input[2:]) if node.op_type == "Loop" else ()
+            names = {tensor, *(state.name for start, state in states if start == tensor)}
+            yield from inside(body, lambda x, names=names: names.intersection(x.input))
+        yield from [] if _inner(node) else [place]
+
+    for place, node in enumerate(nodes):
+        for tensor in sorted(_reads(node).intersection(makers)):
+            for ends in product(producers(tensor), readers(place, tensor)):
+                yield *ends, place, tensor
 
 
 def _is_policy(reason):
@@ -99,6 +129,8 @@ def _matters(model, feeds, reader, tensor):
     *expected, value = run(changed)
     changed.graph.output.pop()
     changed.graph.initializer.append(onnx.numpy_helper.from_array(np.ones_like(value), "changed"))
-    inputs = changed.graph.node[reader].input
-    inputs[:] = ["changed" if name == tensor else name for name in inputs]
+    waiting = [changed.graph.node[reader]]
+    for node in waiting:
+        node.input[:] = ["changed" if name == tensor else name for name in node.input]
+        waiting += (inner for body in _inner(node) for inner in body.node)
     return any(a.tobytes() != b.tobytes() for a, b in zip(expected, run(changed)))

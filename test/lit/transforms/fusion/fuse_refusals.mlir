@@ -183,7 +183,7 @@ func.func @second_operand(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[8, 
 // CHECK-LABEL:   @across_rows(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "does not pay: the reader reduces it, so one tile would have to hold 8 rows of a matrix product"
+// CHECK:         "fuse" outcome declined reason "does not pay: the reading kernel reduces it, so one tile would have to hold 8 rows of a matrix product"
 func.func @across_rows(%x: !graph.tensor<f32[8, 8]>) -> !graph.tensor<f32[1, 8]> {
   %m = graph.matmul %x, %x : f32[8, 8]
   %s = graph.reduce %m add axes [0] : f32[1, 8]
