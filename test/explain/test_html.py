@@ -143,7 +143,7 @@ def test_a_tour_of_the_page(in_browser, explain, save):
     shares = [kernels[number]["roofline"] or np.inf for number in seen["sorted"]["Roofline"]]
     assert shares == sorted(shares)
     assert seen["sorted"]["Kernel"] == [*reversed(range(len(kernels)))]
-    for words in ("From kernel 0 to kernel 1", "How it runs", "which binds it", "In C: fw_"):
+    for words in ("From kernel 0 to kernel 1", "How it runs", "% of the ", "In C: fw_"):
         assert words in seen["kernel"]
     signs = ("fusion.kernel", "tile.kernel", "loop.kernel", "/* Kernel 1")
     assert all(sign in code for sign, code in zip(signs, seen["code"], strict=True))

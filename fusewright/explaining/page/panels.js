@@ -55,8 +55,9 @@ function costLines(kernel) {
   if (kernel.roofline !== null) {
     const [peak, amount, unit] = kernel.bound === "arithmetic"
       ? ["FMA peak", kernel.operations, "GFLOP/s"] : ["memory bandwidth", kernel.bytes, "GB/s"];
-    lines.push(`${(amount / kernel.seconds / 1e9).toFixed(1)} ${unit}: ${percent(kernel.roofline, 0)} of the ${peak}, which binds it`);
-    if (kernel.roofline > 1 && kernel.bound === "memory") lines.push("Its tensors are in the caches, which give more than memory does.");
+    const isCached = kernel.roofline > 1 && kernel.bound === "memory";
+    const cause = isCached ? "since its tensors are in the caches" : "which binds it";
+    lines.push(`${(amount / kernel.seconds / 1e9).toFixed(1)} ${unit}: ${percent(kernel.roofline, 0)} of the ${peak}, ${cause}`);
   }
   return lines.map((line) => tag("p", line));
 }
@@ -119,7 +120,7 @@ function passView(pass) {
 function overview() {
   const undrawn = data.nodes.filter((node) => !layout.boxOf.has(node.id)).map((node) => node.id);
   const title = data.profile ? `${duration(data.profile.seconds)} in ${counted(data.kernels.length, "kernel")}` : "Overview";
-  const content = [tag("h2", title), ...data.headline.slice(1).map((line) => tag("p", line)),
+  const content = [tag("h2", title), ...data.headline.slice(1).map((line) => tag("p", line.replace(/(\d) us\b/, "$1 µs"))),
     ...(data.trial ? [tag("h3", "What if"), tagWith("pre", { class: "wrapped" }, [data.trial])] : []),
     ...allKernels(), ...section("Passes", data.passes.filter((pass) => pass.matched), passRow),
     ...section("In no kernel, and not drawn", undrawn, nodeRow)];
