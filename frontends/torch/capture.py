@@ -21,6 +21,8 @@ from fusewright.frontends.torch.program import Call, Graph, Kind, Number, Ref, S
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _TORCH_FOLDER = str(PurePath(torch.__file__).parent)
+# The file name of code that FX wrote, which no user can open.
+_GENERATED = "<eval_with_key>"
 # How Dynamo spells the way to a submodule: L['self']._modules['layers'][0], or self.layers.0.
 _PLUMBING = re.compile(r"^[LG]\['\w+'\]|\b_modules\b|\b_orig_mod\b|\bgetattr\b")
 # What the result's own type says already, or what changes no value.
@@ -109,7 +111,8 @@ def _label(node: fx.Node) -> str:
     """The path of its module, its own name, and the innermost line outside PyTorch itself."""
     paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
     path = ".".join(re.findall(r"\w+", _PLUMBING.sub("", paths[-1]))) if paths else ""
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    found = _FRAME.findall(node.meta.get("stack_trace") or "")
+    frames = [frame for frame in found if not frame[0].startswith(_GENERATED)]
     own = [frame for frame in frames if not frame[0].startswith(f"{_TORCH_FOLDER}/")] or frames
     line = f" at {PurePath(own[-1][0]).name}:{own[-1][1]}" if own else ""
     return f"{path}{'/' if path else ''}{node.name}{line}"

@@ -193,16 +193,18 @@ def _to_port(b: Builder, value: Any, output: Output) -> Tensor:
     return as_tensor(b, value, types[type(value)])
 
 
-def _require(scope: Scope, bound: Bound) -> None:
+def _require(scope: Scope, bound: Bound, where: str) -> None:
     """The graph was traced for these sizes alone."""
     size, b = scope.sizes[bound.size], scope.b
     root = scope.sizes.setdefault(bound.root, (size - bound.offset) // bound.scale)
     traced = "the program was exported for"
-    b.check_equal(size, root * bound.scale + bound.offset, f"{traced} a size of {bound.size}")
+    b.check_equal(
+        size, root * bound.scale + bound.offset, f"{traced} a size of {bound.size}{where}"
+    )
     if bound.low:
-        b.check([size - bound.low], f"{traced} a size {bound.size} of at least {bound.low}")
+        b.check([size - bound.low], f"{traced} a size of at least {bound.low}{where}")
     if bound.high is not None:
-        b.check([bound.high - size], f"{traced} a size {bound.size} of at most {bound.high}")
+        b.check([bound.high - size], f"{traced} a size of at most {bound.high}{where}")
 
 
 def _stand_in(b: Builder, kind: Any) -> Any:
@@ -250,8 +252,13 @@ def import_program(
         for name, kind in graph.inputs.items():
             if isinstance(kind, Number) and (size := scope.known(kind)) is not None:
                 scope.values[name] = size
+        places = {
+            size: f" along axis {axis} of {inputs[name].label!r}"
+            for name in reversed(inputs)
+            for axis, size in enumerate(getattr(graph.inputs[name], "shape", ()))
+        }
         for bound in sorted(program.bounds, key=lambda bound: bound.size != bound.root):
-            _require(scope, bound)
+            _require(scope, bound, places.get(bound.size, ""))
     except VerifyException as error:
         raise ModelError(f"the inputs' shapes do not fit: {error}") from error
     _add_all(scope, graph.calls)

@@ -185,9 +185,9 @@ def report(found: Explanation) -> Iterator[str]:
 
 
 def named(found: Explanation, name: str) -> list[NodeEntry]:
-    """One node, or each of those that share a name."""
+    """One node, or each of those that share a name. A source line may be left out."""
     shown = one_line(name)
-    numbered = re.compile(rf"{re.escape(shown)}(#\d+)+")
+    numbered = re.compile(rf"{re.escape(shown)}( at .+:\d+)?(#\d+)*")
     nodes = [node for node in found.nodes if node.name == shown]
     nodes = nodes or [node for node in found.nodes if numbered.fullmatch(node.name)]
     if not nodes:

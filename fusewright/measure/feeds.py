@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,6 +19,8 @@ from fusewright.runtime.model import Model
 
 # Bounds on integers that may be indices, in the order in which they are tried.
 _INDEX_BOUNDS = (1000, 100, 10, 2, 1)
+# Bounds on open sizes, for a model that refuses the usual ones.
+_SIZE_BOUNDS = (32, 8)
 _SEQUENCE, _IMAGE_SIDE, _VOLUME_SIDE, _COLOURS, _AUDIO_SAMPLES = 128, 224, 32, 3, 16000
 # An integer input with at most one axis and this many elements is a setting, such as a shape.
 _SETTING_SIZE = 8
@@ -43,7 +46,9 @@ def _usual_size(info: TensorInfo, axis: int) -> int:
     return _IMAGE_SIDE if rank == 4 else _VOLUME_SIDE
 
 
-def _shapes(infos: Sequence[TensorInfo], given: Mapping[str, Array]) -> dict[str, tuple[int, ...]]:
+def _shapes(
+    infos: Sequence[TensorInfo], given: Mapping[str, Array], most: int = _AUDIO_SAMPLES
+) -> dict[str, tuple[int, ...]]:
     """A named size has one value everywhere: that of a given input, if one has it."""
     named: dict[str, int] = {
         size: found
@@ -54,10 +59,10 @@ def _shapes(infos: Sequence[TensorInfo], given: Mapping[str, Array]) -> dict[str
     }
 
     def size_of(info: TensorInfo, axis: int) -> int:
-        size = info.shape[axis]
+        size, usual = info.shape[axis], min(_usual_size(info, axis), most)
         if isinstance(size, str):
-            return named.setdefault(size, _usual_size(info, axis))
-        return _usual_size(info, axis) if size is None else size
+            return named.setdefault(size, usual)
+        return usual if size is None else size
 
     # More axes say more about what a size is for.
     return {
@@ -123,13 +128,26 @@ def complete(
 ) -> dict[str, Array]:
     """`given`, and seeded values for the model's other inputs, which may be told their `shapes`.
 
-    Nothing in a model's signature says how large its token ids may be, so integers are drawn
-    from narrower and narrower ranges until a run accepts them.
+    Nothing in a model's signature says how large its token ids or its open sizes may be, so smaller
+    and smaller ones are tried until a run accepts them.
     """
+    first = shapes or _shapes(model.inputs, given)
+    try:
+        return _of_shapes(model, given, seed, first)
+    except RunError:
+        smaller = (_shapes(model.inputs, given, most) for most in _SIZE_BOUNDS if not shapes)
+        for others in (others for others in smaller if others != first):
+            with suppress(RunError):
+                return _of_shapes(model, given, seed, others)
+        raise
+
+
+def _of_shapes(
+    model: Model, given: Mapping[str, Array], seed: int, shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, Array]:
     missing = [info for info in model.inputs if info.name not in given]
     if not missing:
         return dict(given)
-    shapes = shapes or _shapes(model.inputs, given)
     length = next((shapes[x.name][1] for x in model.inputs if len(shapes[x.name]) > 1), 1)
     has_integers = any(dtypes.is_integer(info.dtype) for info in missing)
     for bound in _INDEX_BOUNDS if has_integers else _INDEX_BOUNDS[:1]:

@@ -126,6 +126,20 @@ def test_related_sizes_are_checked():
         _run(model, x=torch.randn(8), y=torch.randn(3))
 
 
+def test_the_commands_keep_to_a_sizes_range_and_take_a_node_without_its_line(tmp_path, capsys):
+    def forward(self, x):
+        return x.relu()
+
+    module, sizes = _function(forward), ({1: Dim("length", max=50)},)
+    path = str(tmp_path / "model.pt2")
+    torch.export.save(export(module, (torch.randn(2, 5),), dynamic_shapes=sizes), path)
+    assert main(["run", path, "--backend", "interpreter"]) == 0
+    assert main(["explain", path, "--node", "relu"]) == 0
+    assert "relu at test_exported.py:" in capsys.readouterr().out
+    assert main(["run", path, "--shape", "x=2x51"]) == 1
+    assert "at most 50 along axis 1 of 'x'" in capsys.readouterr().err
+
+
 def test_loops_and_numbers_from_data():
     def forward(self, x, count):
         steps, y = torch.while_loop(
