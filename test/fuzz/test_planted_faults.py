@@ -9,11 +9,13 @@ from typing import NamedTuple
 import pytest
 
 from fusewright.backends.c import arithmetic, values
+from fusewright.backends.c.register_tiles import RegisterTile
 from fusewright.lowering.tile_to_loop import products
-from fusewright.terms import guards
+from fusewright.terms import guards, pairs
 from fusewright.transforms.fusion import access, joins
-from fusewright.transforms.graph import casts, compression, convolutions
+from fusewright.transforms.graph import casts, compression, convolutions, state
 from fusewright.transforms.loop import memory, vectorize
+from fusewright.transforms.tile import blocks, sweeps
 from support.fuzz.case import Case
 
 # A change to the generator or the compiler can spoil a seed. The search then tries this many.
@@ -28,6 +30,7 @@ class Plant(NamedTuple):
     wrong: str
     seed: int
     backend: str = "interpreter"
+    kind: str = "graphs"
 
 
 PLANTS = {
@@ -56,7 +59,7 @@ PLANTS = {
         guards.segments, "if holds or cut.exact:", "if True:", 1
     ),
     "a deep product forgets its first block": Plant(
-        products._split_depth, "(part - 1,)", "(part - 2,)", 528
+        products._split_depth, "(part - 1,)", "(part - 2,)", 0, kind="dense"
     ),
     "a reduction takes in the lanes past its end": Plant(
         vectorize._vectorize_reduction, "if widener.guard:", "if False:", 119
@@ -69,6 +72,21 @@ PLANTS = {
     ),
     "C widens an unsigned scalar by its sign": Plant(
         arithmetic._scalar_cast, "{exact}{value}", "{value}", 107, "c"
+    ),
+    "pairs take off the surplus of other steps": Plant(
+        pairs.surplus, "(0, 1)", "(0, 2)", 0, kind="dense"
+    ),
+    "a sweep forgets to rescale its sums": Plant(
+        sweeps._Sweeper.write, "total * decay + part", "total + part", 0, kind="attention"
+    ),
+    "a stream writes over its first entries": Plant(
+        state.KeepStateInPlace._place, "[past.shape[axis]]", "[0]", 0, kind="attention"
+    ),
+    "activations are rounded to seven bits": Plant(
+        blocks._RoundRows._rounded, "1 / _MOST_STEPS", "2 / _MOST_STEPS", 1, kind="few_bits"
+    ),
+    "C takes four bytes for two words": Plant(
+        RegisterTile._step, "macro = ", "macro = 'FW_DOT2' or ", 0, "c", "integer_product"
     ),
 }
 
@@ -85,7 +103,8 @@ def planted_code(plant):
 def test_a_planted_fault_is_caught(name, monkeypatch):
     plant = PLANTS[name]
     seeds = range(plant.seed, plant.seed + SEARCHED)
-    cases = (replace(Case.of_seed(seed), backends=(plant.backend,)) for seed in seeds)
+    quickly = {"backends": (plant.backend,), "is_explained": False, "optimisation": 0}
+    cases = (replace(Case.of_seed(seed, plant.kind), **quickly) for seed in seeds)
     with monkeypatch.context() as patch:
         patch.setattr(plant.function, "__code__", planted_code(plant))
         seed, caught = next(pair for pair in zip(seeds, cases) if pair[1].fault())

@@ -8,7 +8,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from fusewright.dialects.graph import movement
-from support.fuzz.case import Case
+from support.fuzz.__main__ import main
+from support.fuzz.case import KINDS, Case
 from support.fuzz.graph import Graph
 
 
@@ -25,6 +26,19 @@ def test_a_random_graph_agrees_with_onnx_runtime(case):
 def test_a_seeded_graph_agrees_with_onnx_runtime(seed):
     case = Case.of_seed(seed)
     assert not case.fault(), case.shrunk().report()
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("graphs", "paths")])
+def test_a_graph_of_each_kind_agrees(kind):
+    case = replace(Case.of_seed(1, kind), backends=("c",), optimisation=0)
+    assert not case.fault(), case.shrunk().report()
+
+
+@pytest.mark.slow
+def test_a_run_reports_each_fast_path_that_it_reached(capsys):
+    assert main(["--kind", "dense", "--count", "8", "--backend", "interpreter"]) == 0
+    rows = {line[:32].strip(): line[32:].split() for line in capsys.readouterr().out.splitlines()}
+    assert any(map(int, rows["pair-products"])) and not any(map(int, rows["online-softmax"]))
 
 
 def test_a_fault_is_shrunk_to_its_node(monkeypatch):

@@ -6,7 +6,7 @@ import shutil
 import traceback
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import takewhile
 from unittest.mock import patch
 
@@ -15,40 +15,55 @@ import onnx
 
 import fusewright
 from fusewright import pipeline
+from fusewright.backends.c import toolchain
 from fusewright.core import target as targets
-from fusewright.core.errors import OptionError
 from fusewright.dialects import program
+from fusewright.dialects.fusion import remembering_stages
 from fusewright.frontends import reading
-from fusewright.options import Options
+from fusewright.options import Options, Usage
 from fusewright.pass_manager import planning
 from fusewright.transforms.calls.outline import OutlineKernels
-from fusewright.transforms.fusion.requests import SetSchedule
-from support.fuzz import explained
+from support.fuzz import explained, forcing, tally
 from support.fuzz.graph import ancestors, model_of
-from support.fuzz.growth import grow
+from support.fuzz.growth import any_graph, fast_path, grow
+from support.fuzz.paths import PATHS
 
-# Of the largest magnitude that went into a value. Exact values get no tolerance.
-TOLERANCE = 1e-4
 BACKENDS = ("interpreter", "c")
+# Each kind of case: how its graphs grow, and the precisions that they may get.
+KINDS = {
+    "graphs": (any_graph, ["f32"]),
+    "halves": (any_graph, ["fp16", "bf16"]),
+    "paths": (fast_path, [*["f32"] * 8, "bf16", "bf16", "bf16", "fp16", "int8", "int4"]),
+}
+KINDS |= {
+    step.__name__: (partial(fast_path, only=step), [x for x in KINDS["paths"][1] if x in weights])
+    for step, weights in PATHS.items()
+}
+# The targets that the CPU lacks are drawn less often, since they only have stand-ins.
 _TARGET_WEIGHTS = {"x86-64-v3": 10, "x86-64-v4": 3, "generic": 3, "aarch64": 1}
+if not targets.missing_features(targets.TARGETS["x86-64-v4"]):
+    _TARGET_WEIGHTS |= {"x86-64-v3": 5, "x86-64-v4": 10, "generic": 1}
 # gcc takes many times longer over vectors that are wider than the CPU's.
 _STAND_IN_CC = {"CC": "clang"} if shutil.which("clang") else {}
 
 
-def _draw_target(dice):
+def _draw_target(dice, precision):
     (name,) = dice.choices(list(_TARGET_WEIGHTS), list(_TARGET_WEIGHTS.values()))
     target = targets.TARGETS[name]
-    if name.startswith("x86") and dice.random() < 0.3:
-        vnni = "avx512_vnni" if name == "x86-64-v4" else "avx_vnni"
-        target = replace(target, features=(*target.features, vnni))
+    if name.startswith("x86"):
+        extras = ["avx512_vnni", "avx512_bf16"] if name == "x86-64-v4" else ["avx_vnni"]
+        share = 0.8 if precision == "bf16" else 0.5
+        features = (*target.features, *(x for x in extras if dice.random() < share))
+        target = replace(target, features=features, adders=dice.random() < 0.8)
     # With small caches, a small graph is cut into tiles as a large model is.
     divisor = dice.choice([1, 1, 4, 16])
     return replace(target, l1=target.l1 // divisor, l2=target.l2 // divisor)
 
 
 @lru_cache(64)
-def _passes(disable, schedules):
-    options = Options(disable=disable, schedule=",".join(schedules))
+def _passes(disable, precision):
+    """The empty request marks the place of those that are drawn."""
+    options = Options(disable=disable, schedule="set-schedule", precision=precision)
     return planning.parse(planning.expand("compile", options))
 
 
@@ -61,30 +76,48 @@ class Case:
     threads: int
     disable: tuple
     verified: int
+    # Keys of `forcing.SCHEDULERS`, each with its seed.
     schedules: tuple
     # The fewest kernels that are outlined.
     least: int = 1
+    precision: str = "f32"
+    # Keys of `forcing.THRESHOLDS`.
+    forced: tuple = ()
     backends: tuple = BACKENDS
+    is_explained: bool = True
+    # The C compiler's level. 0 builds several times sooner.
+    optimisation: int = 2
     cut: frozenset = frozenset()
 
     @staticmethod
-    def draw(dice):
-        """Every choice comes from `dice`, a `random.Random`."""
-        outputs, target, threads = tuple(grow(dice)), _draw_target(dice), dice.randint(1, 4)
-        verified, share = dice.randint(-20, 5), dice.choice([0, 0, 0.1, 0.4])
-        # The cost models would choose few of these for a small graph.
-        choices = [
-            f"winograd={dice.choice([2, 2, 3, 4, 4, 5, 6, 7])}",
-            f"block={dice.randint(1, 4) * target.lanes}",
-        ]
-        schedules = tuple(f"set-schedule{{{text}}}" for text in choices if dice.random() < 0.25)
+    def draw(dice, kind="graphs", count=1):
+        """Every choice comes from `dice`, a `random.Random`. `count` graphs share the compile."""
+        growth, precisions = KINDS[kind]
+        precision = dice.choice(precisions) if precisions[1:] else precisions[0]
+        outputs = tuple(grow(dice, growth, precision, count))
+        target, threads = _draw_target(dice, precision), dice.randint(1, 4)
+        verified = dice.randint(-20, 5)
+        share = dice.choice([0, 0, 0.1, 0.4] if growth is any_graph else [0, 0, 0, 0.1])
+        pressure = 0.35 if growth is any_graph else 0.8
         optional = [step.name for step in pipeline.all_passes() if step.optional]
         disable = tuple(name for name in optional if dice.random() < share)
-        return Case(outputs, target, threads, disable, verified, schedules, dice.choice([1, 8]))
+        shares = zip(forcing.SCHEDULERS, (pressure, 0.25, 0.25))
+        return Case(
+            outputs,
+            target,
+            threads,
+            disable,
+            verified,
+            tuple((name, dice.getrandbits(32)) for name, share in shares if dice.random() < share),
+            dice.choice([1, 8]),
+            precision,
+            tuple(name for name in forcing.THRESHOLDS if dice.random() < pressure),
+            is_explained=kind == "graphs",
+        )
 
     @staticmethod
-    def of_seed(seed):
-        return Case.draw(random.Random(seed))
+    def of_seed(seed, kind="graphs", count=1):
+        return Case.draw(random.Random(seed), kind, count)
 
     @property
     def values(self):
@@ -106,17 +139,31 @@ class Case:
     def feeds(self, run):
         return {x.name: x.arrays[run] for x in self.inputs}
 
-    def lowered(self):
-        module, context = reading.read(self.model(), {}), program.new_context()
+    @property
+    def state(self):
+        """The inputs that a stream keeps, and the outputs that refill them."""
+        inputs = self.inputs
+        return {x.refills.name: x.name for x in self.outputs if x.refills in inputs}
+
+    def lowered(self, fired=None, log=None):
+        """`fired` counts the passes that change something, and `log` gets the random schedules."""
+        module = reading.read(self.model(), {}, usage=Usage(self.state))
+        context, seeds = program.new_context(), dict(self.schedules)
         program.set_target(module, self.target)
-        passes = _passes(self.disable, self.schedules)
-        for number, step in enumerate(passes):
-            step = OutlineKernels(self.least) if isinstance(step, OutlineKernels) else step
-            # A graph may have no kernel that can take the schedule that was drawn.
-            with suppress(OptionError) if isinstance(step, SetSchedule) else nullcontext():
-                step.apply(context, module)
-            if number == self.verified % len(passes):
-                program.verify(module)
+        passes = _passes(self.disable, self.precision)
+        with forcing.forced(self.forced), remembering_stages():
+            for number, step in enumerate(passes):
+                step = OutlineKernels(self.least) if isinstance(step, OutlineKernels) else step
+                with nullcontext() if fired is None else tally.watching(step, module, fired):
+                    step.apply(context, module)
+                if step.name in seeds:
+                    texts = [
+                        *forcing.SCHEDULERS[step.name](module, random.Random(seeds[step.name]))
+                    ]
+                    if log is not None:
+                        log += texts
+                if number == self.verified % len(passes):
+                    program.verify(module)
         return self.runnable(module)
 
     def runnable(self, module):
@@ -126,49 +173,71 @@ class Case:
             program.set_target(module, stand_in)
         return module
 
-    def check(self):
-        self.check_values(self.lowered(), self.backends)
-        if forced := explained.check(self):
-            self.check_values(
-                self.runnable(forced), [self.backends[self.threads % len(self.backends)]]
-            )
+    def check(self, fired=None):
+        module = self.lowered(fired, log := [])
+        if fired is not None:
+            fired.update(tally.of_module(module))
+            fired.update(f"random {text.partition('{')[0]}" for text in log)
+            fired.update({f"precision {self.precision}": 1, "states": len(self.state)})
+        self.check_values(module, self.backends)
+        if self.is_explained and (forced := explained.check(self)):
+            one = self.backends[-1:] if self.threads % 2 else self.backends[:1]
+            self.check_values(self.runnable(forced), one)
 
     def check_values(self, module, backends):
+        flags, state = [*toolchain.FLAGS, f"-O{self.optimisation}"], self.state
         for backend in backends:
-            with patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}):
+            with (
+                patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}),
+                patch.object(toolchain, "FLAGS", flags),
+            ):
                 compiled = fusewright.compile(module, backend=backend, threads=self.threads)
+            if state:
+                compiled = compiled.stream()
+                compiled.reset({name: self.feeds(0)[name] for name in state})
             for run in range(len(self.outputs[0].arrays)):
-                found = compiled.run(self.feeds(run))
-                for value in self.outputs:
+                found = compiled.run({k: x for k, x in self.feeds(run).items() if k not in state})
+                for value in (x for x in self.outputs if x.name not in state.values()):
                     where = f"{value.name} in run {run} of the backend {backend}"
                     _compare(found[value.name], value, run, where)
 
-    def fault(self):
+    def fault(self, fired=None):
         """What goes wrong, or None."""
         try:
-            self.check()
+            self.check(fired)
         except Exception as error:
             return error
         return None
 
     def _simpler(self):
+        """Fields, and simpler values for them."""
         made = [x for x in self.values if x.node and x not in self.cut]
-        yield from (replace(self, backends=(b,)) for b in self.backends if len(self.backends) > 1)
-        yield from (replace(self, outputs=(x,)) for x in made if (x,) != self.outputs)
-        for name in ("outputs", "disable", "schedules"):
+        # These come first, since they make each later trial quicker.
+        for name, value in {"is_explained": False, "backends": (), "optimisation": 0}.items():
+            if getattr(self, name):
+                yield name, value
+        yield from (("backends", (b,)) for b in self.backends if len(self.backends) > 1)
+        alone = dict.fromkeys([*self.outputs, *made])
+        yield from (("outputs", (x,)) for x in alone if (x,) != self.outputs)
+        for name in ("outputs", "forced", "disable", "schedules"):
             items = getattr(self, name)
             for n in range(len(items) if name != "outputs" or len(items) > 1 else 0):
-                yield replace(self, **{name: items[:n] + items[n + 1 :]})
+                yield name, items[:n] + items[n + 1 :]
         for x in reversed(made):
             if x not in self.outputs and len(x.node.output) == 1 and x.dtype != np.int64:
-                yield replace(self, cut=self.cut | {x})
+                yield "cut", self.cut | {x}
 
     def shrunk(self):
         """A case with the same type of fault, from which nothing more can be taken."""
-        case, kind = self, type(self.fault())
-        while simpler := next((c for c in case._simpler() if type(c.fault()) is kind), None):
-            case = simpler
-        return case
+        case, kind, needed = self, type(self.fault()), set()
+        while True:
+            for change in (x for x in case._simpler() if x not in needed):
+                if type(replace(case, **dict([change])).fault()) is kind:
+                    case = replace(case, **dict([change]))
+                    break
+                needed.add(change)
+            else:
+                return case
 
     def report(self):
         model = self.model()
@@ -178,7 +247,13 @@ class Case:
         # A verifier adds all of the IR to its message.
         lines = "".join(traceback.format_exception(self.fault(), limit=-3)).splitlines()
         fault = "\n".join(takewhile(lambda line: "builtin.module" not in line, lines))
-        options = f"{self.target}, {self.threads} threads, without {self.disable}, {self.schedules}"
+        schedules = []
+        with suppress(Exception):
+            self.lowered(log=schedules)
+        options = (
+            f"{self.target}, {self.threads} threads, {self.precision}, -O{self.optimisation}, "
+            f"without {self.disable}, forcing {self.forced}, state {self.state}, {schedules}"
+        )
         return f"{options}\n{onnx.printer.to_text(model.graph)}\n{fault}"
 
 
@@ -188,4 +263,9 @@ def _compare(found, value, run, where):
     if value.is_exact or expected.dtype.kind != "f":
         np.testing.assert_array_equal(found, expected, err_msg=where)
     else:
-        np.testing.assert_allclose(found, expected, 0, TOLERANCE * value.scale, err_msg=where)
+        units = np.broadcast_to(value.units[run] if value.units else 1.0, expected.shape)
+        is_held = np.isfinite(units)
+        is_hidden = np.isfinite(found) & ~np.isfinite(expected)
+        assert not is_hidden.any(), f"{where} is finite at {np.argwhere(is_hidden)[0]}"
+        found, expected = (x[is_held] / units[is_held].astype(float) for x in (found, expected))
+        np.testing.assert_allclose(found, expected, 0, value.tolerance * value.scale, err_msg=where)

@@ -12,7 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
-from support.graphs import onnxruntime_session
+from fusewright.core.dtypes import BF16
+from support.graphs import TOLERANCE, onnxruntime_session
 
 OPSET = 18
 # Most are near the width of some vector or register tile.
@@ -21,6 +22,12 @@ SIZES = [1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 33, 4
 LARGEST_VALUE = 2000
 # Sums and products of multiples of this are exact, in any order.
 GRID = 1 / 64
+# The tolerances of the precisions that may store any tensor as halves.
+HALVES = {"fp16": 0.01, "bf16": 0.05}
+# Its square is still an f16.
+_LARGEST_HALF = 250
+# Between a product and its bias, these have a tensor that may be stored as halves.
+_WITH_BIAS = ("Conv", "ConvTranspose", "Gemm")
 _ORT_ERRORS = (ort.Fail, ort.InvalidArgument, ort.InvalidGraph, ort.NotImplemented)
 _ORT_ERRORS += (ort.RuntimeException,)
 
@@ -36,7 +43,11 @@ def need(condition):
 
 @dataclass(eq=False)
 class Value:
-    """`scale` is the largest magnitude that went into it, which bounds its rounding error."""
+    """`scale` is the largest magnitude that went into it, and it may be off by `tolerance` of that.
+
+    `units` are, for each run, what each element's scale is multiplied by. Where that is infinite,
+    a NaN may have spread. In a stream, it `refills` that input.
+    """
 
     name: str
     arrays: list
@@ -45,6 +56,9 @@ class Value:
     is_constant: bool = False
     is_exact: bool = True
     scale: float = 1
+    tolerance: float = TOLERANCE
+    units: list | None = None
+    refills: "Value | None" = None
 
     @property
     def dtype(self):
@@ -97,18 +111,28 @@ def model_of(nodes, inputs, constants, output_names):
     results = [onnx.ValueInfoProto(name=name) for name in output_names]
     tensors = [numpy_helper.from_array(value.arrays[0], value.name) for value in constants]
     graph = helper.make_graph(nodes, "fuzz", [x.describe() for x in inputs], results, tensors)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=8)
+    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+
+
+def _onnxruntime_runs(node, operands, count):
+    try:
+        session = onnxruntime_session(model_of([node], operands, [], node.output))
+        return [session.run(None, {x.name: x.arrays[n] for x in operands}) for n in range(count)]
+    except _ORT_ERRORS as error:
+        raise UnfitError from error
 
 
 class Graph:
     """`values` are those that later steps may use."""
 
-    def __init__(self, dice):
+    def __init__(self, dice, precision="f32", after=None):
+        """A graph that comes `after` another can share a model with it."""
         self.random, self.numbers = dice, np.random.default_rng(dice.getrandbits(32))
-        self.runs = self.random.choice([1, 3])
+        self.runs = after.runs if after else self.random.choice([1, 3])
         self.most_elements = self.random.choice([300, 3000, 3000, 40000])
         self.has_empties, self.has_specials = self.chance(0.2), self.chance(0.15)
-        self.values, self.count = [], 0
+        self.values, self.count, self.precision = [], after.count if after else 0, precision
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -178,31 +202,49 @@ class Graph:
 
         `captured` are the values that its bodies read.
         """
-        given = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
-        names = [self._name("t") for _ in range(outputs)]
-        node = helper.make_node(op_type, [x.name if x else "" for x in given], names, **attributes)
+        node, given = self._node(op_type, operands, outputs, attributes)
         used = tuple(dict.fromkeys(filter(None, (*given, *captured))))
-        model = model_of([node], used, [], names)
-        try:
-            session = onnxruntime_session(model)
-            feeds = ({x.name: x.arrays[run] for x in used} for run in range(self.runs))
-            runs = [session.run(names, feed) for feed in feeds]
-        except _ORT_ERRORS as error:
-            raise UnfitError from error
+        rounds = rounds or (self.precision in HALVES and op_type in _WITH_BIAS)
         results = [
             self._result(name, [*map(np.asarray, arrays)], node, used, rounds)
-            for name, arrays in zip(names, zip(*runs))
+            for name, arrays in zip(node.output, zip(*_onnxruntime_runs(node, used, self.runs)))
         ]
         return results[0] if outputs == 1 else results
+
+    def add_as(self, function, op_type, *operands, **attributes):
+        """An exact result, which `function` gives from the operands' arrays, at any magnitude."""
+        node, given = self._node(op_type, operands, 1, attributes)
+        with np.errstate(all="ignore"):
+            arrays = [np.asarray(function(*x)) for x in zip(*(y.arrays for y in given if y))]
+        return Value(node.output[0], arrays, node, tuple(dict.fromkeys(filter(None, given))))
+
+    def rounded(self, value, scale=1, units=None, may_halve=True):
+        """That value, which may be off by the tolerance of its largest magnitude in `units`."""
+        with np.errstate(all="ignore"):
+            plain = [x / unit for x, unit in zip(value.arrays, units or self.fixed(1))]
+        tolerance = HALVES.get(self.precision, TOLERANCE) if may_halve else TOLERANCE
+        scale = max(scale, np.abs(_finite(plain)).max(initial=0))
+        return replace(value, is_exact=False, scale=scale, tolerance=tolerance, units=units)
+
+    def _node(self, op_type, operands, outputs, attributes):
+        given = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
+        inputs, names = [x.name if x else "" for x in given], map(self._name, "t" * outputs)
+        return helper.make_node(op_type, inputs, [*names], **attributes), given
 
     def _result(self, name, arrays, node, operands, rounds):
         need(len({array.ndim for array in arrays}) == 1 and arrays[0].ndim <= 6)
         need(max(array.size for array in arrays) <= 4 * self.most_elements)
-        finite = np.concatenate([array[np.isfinite(array)] for array in arrays]).astype(float)
-        largest = np.abs(finite).max(initial=0)
-        need(largest <= LARGEST_VALUE or arrays[0].dtype.kind != "f")
+        finite, is_float = _finite(arrays), arrays[0].dtype.kind == "f"
+        largest, may_halve = np.abs(finite).max(initial=0), is_float and self.precision in HALVES
+        need(largest <= (_LARGEST_HALF if may_halve else LARGEST_VALUE) or not is_float)
         is_exact = not rounds and all(x.is_exact for x in operands) and not (finite % GRID).any()
+        is_exact = is_exact and not (may_halve and (finite.astype(BF16) != finite).any())
         # An exact result forgets what went into it.
         floats = [x for x in operands if x.dtype.kind == "f" and not is_exact]
         scale = max(1, largest, *(x.scale for x in floats))
-        return Value(name, arrays, node, operands, is_exact=is_exact, scale=scale)
+        tolerance = HALVES.get(self.precision, TOLERANCE)
+        return Value(name, arrays, node, operands, False, is_exact, scale, tolerance)
+
+
+def _finite(arrays):
+    return np.concatenate([array[np.isfinite(array)] for array in arrays]).astype(float)
