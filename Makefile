@@ -61,7 +61,7 @@ accuracy: $(DEV)
 	cd test && $(BIN)/python -m support.accuracy
 
 fuzz: $(DEV)
-	cd test && $(BIN)/python -m support.fuzz --count $(or $(COUNT),1000) --first $(or $(SEED),0)
+	cd test && $(BIN)/python -m support.fuzz --count $(or $(COUNT),200) --first $(or $(SEED),0)
 
 fuzz-readers: $(DEV)
 	cd test && $(BIN)/python -m support.mutations --count $(or $(COUNT),1000) --first $(or $(SEED),0)

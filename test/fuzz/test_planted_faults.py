@@ -9,13 +9,12 @@ from typing import NamedTuple
 import pytest
 
 from fusewright.backends.c import arithmetic, values
-from fusewright.backends.c.register_tiles import RegisterTile
 from fusewright.lowering.tile_to_loop import products
 from fusewright.terms import guards, pairs
 from fusewright.transforms.fusion import access, joins
 from fusewright.transforms.graph import casts, compression, convolutions, state
 from fusewright.transforms.loop import memory, vectorize
-from fusewright.transforms.tile import blocks, sweeps
+from fusewright.transforms.tile import blocks, narrowing, sweeps
 from support.fuzz.case import Case
 
 # A change to the generator or the compiler can spoil a seed. The search then tries this many.
@@ -56,10 +55,10 @@ PLANTS = {
         joins._refusal, " or not all(isinstance(x, ReadOp) for x in others)", "", 101
     ),
     "a guard that fails for one tap fails for all": Plant(
-        guards.segments, "if holds or cut.exact:", "if True:", 1
+        guards.segments, "if holds or cut.exact:", "if True:", 10
     ),
     "a deep product forgets its first block": Plant(
-        products._split_depth, "(part - 1,)", "(part - 2,)", 0, kind="dense"
+        products._split_depth, "(part - 1,)", "(part - 2,)", 12, kind="dense"
     ),
     "a reduction takes in the lanes past its end": Plant(
         vectorize._vectorize_reduction, "if widener.guard:", "if False:", 119
@@ -74,10 +73,10 @@ PLANTS = {
         arithmetic._scalar_cast, "{exact}{value}", "{value}", 107, "c"
     ),
     "pairs take off the surplus of other steps": Plant(
-        pairs.surplus, "(0, 1)", "(0, 2)", 0, kind="dense"
+        pairs.surplus, "(0, 1)", "(0, 2)", 4, kind="dense"
     ),
     "a sweep forgets to rescale its sums": Plant(
-        sweeps._Sweeper.write, "total * decay + part", "total + part", 0, kind="attention"
+        sweeps._Sweeper.write, "total * decay + part", "total + part", 7, kind="attention"
     ),
     "a stream writes over its first entries": Plant(
         state.KeepStateInPlace._place, "[past.shape[axis]]", "[0]", 0, kind="attention"
@@ -85,8 +84,8 @@ PLANTS = {
     "activations are rounded to seven bits": Plant(
         blocks._RoundRows._rounded, "1 / _MOST_STEPS", "2 / _MOST_STEPS", 1, kind="few_bits"
     ),
-    "C takes four bytes for two words": Plant(
-        RegisterTile._step, "macro = ", "macro = 'FW_DOT2' or ", 0, "c", "integer_product"
+    "signed bytes are multiplied as unsigned ones": Plant(
+        narrowing._offset_to_unsigned, "(I8, 128)", "(I8, 0)", 0, kind="integer_product"
     ),
 }
 

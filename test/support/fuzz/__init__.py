@@ -1,1 +1,1 @@
-"""Differential testing: random ONNX graphs, compiled in random ways, against ONNX Runtime."""
+"""Differential testing: random ONNX graphs, compiled in random ways, against their oracles."""

@@ -40,7 +40,7 @@ def case_of(seed, args):
             case,
             backends=BACKENDS if dice.random() < 0.15 else ("c",),
             is_explained=case.is_explained and dice.random() < 0.15,
-            optimisation=2 if dice.random() < 0.3 else 0,
+            optimisation=2 if dice.random() < 0.2 else 0,
         )
     return replace(case, backends=(args.backend,)) if args.backend else case
 

@@ -140,3 +140,15 @@ def lookup(g):
     if g.chance(0.2):
         y = g.add_as(lambda a, _: np.pad(a, [(0, 0), (3, 1)]), "Pad", y, integers([0, 3, 0, 1]))
     return _next(g, y) if g.chance(0.5) else y
+
+
+@path(f32=1)
+def sampling(g):
+    """Its places are multiples of 1/32, so that none hangs on rounding."""
+    batch = near(g, 1)
+    image = g.leaf([batch, near(g, 3, 16, 33), near(g, 4, 9), near(g, 8, may_vary=True)])
+    need(image.is_finite and min(map(min, image.shape[2:])) > 1)
+    shapes = each_run(g, [batch, near(g, 3, 16), near(g, 16, 33, may_vary=True), g.fixed(2)])
+    places = g.input([np.float32(g.numbers.integers(-40, 41, shape) / 32) for shape in shapes])
+    how = {"padding_mode": g.one_of("zeros", "border"), "align_corners": g.one_of(0, 1)}
+    return g.add("GridSample", image, places, rounds=True, **how)

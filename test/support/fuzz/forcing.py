@@ -1,6 +1,5 @@
 """Choices that the cost models would not make for a small graph, and random legal schedules."""
 
-import math
 from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import patch
 
@@ -24,14 +23,14 @@ from fusewright.transforms.tile.requests import FollowSchedule
 
 # For each choice, the thresholds that keep it from small graphs, and the values that do not.
 THRESHOLDS = {
-    "pairs": [(pairs, "_WORTHWHILE", math.inf), (blocking, "MANY_ROWS", 1)],
+    "pairs": [(pairs._PairProducts, "_too_small", lambda *_: None)],
     "patches in tiles": [(winograd, "_MANY_PATCHES", 4)],
     "online softmax": [(blocking, "KEY_BLOCK", 32)],
     "split sums": [
         (spreading, name, value)
         for name, value in {"_PART": 48, "_LONG_ALONE": 100, "_LONG": 200, "_BAND": 4}.items()
     ],
-    "halves": [(halves, "_LARGE_PRODUCT", 0), (halves, "_LARGE_CONSTANT", 64)],
+    "halves": [(halves, "_is_compute_bound", lambda _: True), (halves, "_LARGE_CONSTANT", 64)],
     "few bits": [(quantizing, "_LARGE", 0)],
 }
 

@@ -139,7 +139,7 @@ def _bytes(g, shape, dtype, most=255):
 
 @path(f32=7)
 def integer_product(g):
-    kinds = g.one_of(np.uint8, np.uint8, np.int8), g.one_of(np.int8, np.int8, np.uint8)
+    kinds = g.one_of(np.uint8, np.int8), g.one_of(np.int8, np.int8, np.int8, np.uint8)
     (depth, *_), (columns, *_) = near(g, 4, 8, 16, 32, 64), near(g, 4, 16, 32, 64)
     if g.chance(0.6):
         sides, kernel, window = _window(g)
@@ -151,7 +151,7 @@ def integer_product(g):
         shape, taps = [*_rows(g), g.fixed(depth)], (depth, columns)
     x = _fed(g, [_bytes(g, each, kinds[0]) for each in each_run(g, shape)])
     w = _bytes(g, taps, kinds[1], g.one_of(64, 65, 255, 255))
-    zeros = [_bytes(g, (), kind) if g.chance(0.5) else kind(0) for kind in kinds]
+    zeros = [_bytes(g, (), x) if g.chance(share) else x(0) for x, share in zip(kinds, (0.6, 0.2))]
     w, zeros[0] = (a if g.chance(0.8) else g.input([np.asarray(a)] * g.runs) for a in (w, zeros[0]))
 
     def exactly(x, w, x_zero, w_zero):

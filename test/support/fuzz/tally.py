@@ -11,15 +11,18 @@ from fusewright.dialects.base import outline
 from fusewright.dialects.scalar import dtype_of
 from fusewright.pass_manager.reporting import report_of
 from fusewright.transforms.blocking import point_type
+from fusewright.transforms.rules import RulePass
 
-# Beside those of the loop level, the optional passes that leave no remarks.
-_SILENT = ("split-axes", "merge-axes", "outline-kernels", "remove-dead-code")
+# Beside rules and the loop level, the optional passes that leave no remarks.
+_SILENT = {"remove-dead-code", "fold-constants", "merge-duplicates", "settle-sizes", "divide-late"}
+_SILENT |= {"make-views", "outline-kernels", "split-axes", "merge-axes"}
 
 
 @contextmanager
 def watching(step, module, fired):
     """Count a pass that leaves no remarks, if it changes the IR. Looking takes too long for all."""
     is_silent = step.name in _SILENT or (step.takes == "loop" and step.optional)
+    is_silent |= isinstance(step, RulePass) and not step.report_name
     before = is_silent and structure_of(module)
     if step.name == "expand-winograd":
         fired.update(f"winograd in {dtypes.NAME[kind]}" for kind in _point_types(module))
