@@ -16,16 +16,43 @@ from fusewright.cli.main import main
 from fusewright.core import symbolic as sym
 from fusewright.dialects import loop
 from fusewright.dialects.attributes import IndexAttr, IndicesAttr
-from support import exposed, kernel_kinds
+from fusewright.options import Usage
+from support import decoders, exposed, kernel_kinds, sanitized
 from support.fuzz.case import Case, _compare
 from support.graphs import Net, assert_agree, run_onnxruntime
-from support.sanitized import Job
-from support.shipping import ROOT, classifier, run
+from support.sanitized import Job, Scenario
+from support.shipping import ROOT, classifier, only, run
 
 pytestmark = pytest.mark.slow
 # SANITIZED_GRAPHS=500 tries more of the differential tester's graphs.
 GRAPHS = int(os.environ.get("SANITIZED_GRAPHS", "16"))
 CHECKS = {"asan": "address,undefined,float-cast-overflow", "tsan": "thread"}
+
+DECODING = """
+#include "net.h"
+#include <stdio.h>
+#include <stdlib.h>
+int main(void) {
+    static _Alignas(64) char weights[NET_WEIGHTS_BYTES + 1], arena[NET_ARENA_BYTES(3)];
+    FILE *file = fopen("net.weights", "rb");
+    if (fread(weights, 1, NET_WEIGHTS_BYTES, file) != NET_WEIGHTS_BYTES || fclose(file)) return 1;
+    net_context *context = net_init(arena, weights, 3);
+    net_stream *stream = net_stream_new();
+    int64_t counts[] = {5, 1, 260, 1}, ones[300], total = 0;
+    for (int n = 0; n < 300; n++) ones[n] = 1;
+    for (int step = 0; step < 4; step++) {
+        net_sizes sizes = {.n_batch = 1, .n_sequence = counts[step]};
+        sizes.n_total = total += counts[step];
+        float *logits = malloc(sizeof *logits * counts[step] * VOCABULARY);
+        if (net_run(context, stream, &sizes, ones, ones, logits)) return 2;
+        printf("%f ", logits[(counts[step] - 1) * VOCABULARY]);
+        free(logits);
+    }
+    net_stream_free(stream);
+    net_finish(context);
+    return 0;
+}
+"""
 
 
 class Sanitizer:
@@ -63,6 +90,11 @@ class Sanitizer:
         if complaint := self.complaint(*jobs):
             pytest.fail(complaint, pytrace=False)
         return pickle.loads((self.folder / "jobs.pickle").read_bytes())
+
+    def outcome(self, function, source, *arguments, **options):
+        built = exposed.build(exposed.lowered(source, **options), expose=False)
+        assert bool(built.signature.placed) == ("usage" in options)
+        return self.results([Scenario(function, built, arguments)])[0]
 
     def check(self, cases):
         """Each case is a job and its source model."""
@@ -126,6 +158,64 @@ def test_a_c_folder_with_its_fixed_arena(sanitizer, tmp_path):
     assert main(["compile", str(path), *flags]) == 0
     run("make", f"CFLAGS={' '.join(sanitizer.flags)}", cwd=tmp_path / "net")
     assert "0.1 0.1" in run("./main", "-t", "3", cwd=tmp_path / "net")
+
+
+@both
+@pytest.mark.parametrize(("style", "precision"), [("fused", "f32"), ("spelled", "bf16")])
+def test_streams_whose_caches_grow_in_place(sanitizer, style, precision):
+    source = decoders.decoder(style)
+    options = {"shapes": decoders.OWN_MASK, "usage": Usage("auto"), "precision": precision}
+    oracle, steps, expected = decoders.ByHand(source), [], []
+    for count in (5, 1, 250, 1, 30):
+        ids = np.arange(count)[None] % decoders.VOCABULARY
+        steps.append(decoders.step_feeds(ids, oracle.length))
+        expected.append(oracle.run(ids))
+    for found in sanitizer.outcome(sanitized.streams, source, steps, 3, **options):
+        for outputs, wanted in zip(found, expected, strict=True):
+            assert_agree(outputs, wanted, 1e-4 if precision == "f32" else 0.05)
+
+
+@both
+def test_buffers_that_the_caller_binds(sanitizer):
+    source, _, all_feeds = kernel_kinds.case("products", [3, 150, 1])
+    for found in sanitizer.outcome(sanitized.bound_buffers, source, all_feeds, 2):
+        for outputs, feeds in zip(found, all_feeds, strict=True):
+            assert_agree(outputs, run_onnxruntime(source, feeds))
+
+
+@both
+def test_memory_goes_back_between_overlapping_runs(sanitizer):
+    net = Net()
+    source = net.model(net.Gather(net.CumSum(net.input(np.arange(3), ["n"], "x"), 0), [-1]))
+    sizes = [3 << 20, *[5] * 200] * 3
+    all_feeds = [{"x": np.ones(size, np.int64)} for size in sizes]
+    for found in sanitizer.outcome(sanitized.giving_back, source, all_feeds, 2):
+        assert [only(outputs).item() for outputs in found] == sizes
+
+
+@both
+def test_an_interrupt_inside_long_tiles(sanitizer):
+    source, endless, short, expected = kernel_kinds.long_tiles()
+    found = sanitizer.outcome(sanitized.interrupted, source, endless, short)
+    assert only(found).tolist() == expected
+
+
+@both
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_a_c_folders_stream(sanitizer, tmp_path):
+    source = decoders.decoder()
+    source.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "total"
+    for port in source.graph.input[2:]:
+        port.type.tensor_type.shape.dim[3].dim_value = decoders.SIZE
+    onnx.save(source, path := tmp_path / "net.onnx")
+    flags = ["--state=auto", "--emit", "c", "--target", "generic", "-o", str(tmp_path)]
+    assert main(["compile", str(path), *flags]) == 0
+    (tmp_path / "main.c").write_text(DECODING.replace("VOCABULARY", str(decoders.VOCABULARY)))
+    run("make", f"CFLAGS={' '.join(sanitizer.flags)}", cwd=tmp_path)
+    oracle = decoders.ByHand(source)
+    expected = [oracle.run(np.ones((1, n), np.int64))["logits"][0, -1, 0] for n in (5, 1, 260, 1)]
+    found = [*map(float, run("./main", cwd=tmp_path).split())]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def kind_of(alloc):
