@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 import warnings
 import zipfile
@@ -17,6 +18,7 @@ from torch.export import ExportedProgram as ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree
 
+from fusewright.core import limits
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.frontends.torch import capture, decompositions
 from fusewright.frontends.torch.memory import array_of
@@ -34,6 +36,17 @@ UPDATED = ".updated"
 
 def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _require_whole(file: BinaryIO, name: object) -> None:
+    """PyTorch does not compare the members with their checksums."""
+    size = file.seek(0, os.SEEK_END)
+    with zipfile.ZipFile(file) as archive:
+        limits.INFLATED_BYTES.require(
+            sum(x.file_size for x in archive.infolist()) - 10 * size, name
+        )
+        if member := archive.testzip():
+            raise zipfile.BadZipFile(f"{member} does not match its checksum")
 
 
 def _stand_ins(file: BinaryIO) -> dict[str, type]:
@@ -62,15 +75,20 @@ class _Causes(logging.Filter):
 def load(source: Path | bytes) -> ExportedProgram:
     log, causes = logging.getLogger("torch.export"), _Causes()
     log.addFilter(causes)
+    name = source if isinstance(source, Path) else "the model"
     try:
-        with (
-            BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
-            patch.dict(_pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE, _stand_ins(file)),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return torch.export.load(file)
+        with BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+            _require_whole(file, name)
+            with (
+                patch.dict(_pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE, _stand_ins(file)),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                return torch.export.load(file)
+    except UnsupportedError:
+        raise
+    except zipfile.BadZipFile as error:
+        raise ModelError(f"{name} is truncated or damaged: {error}. Copy it again.") from error
     except Exception as error:  # PyTorch's errors share no base class.
-        name = source if isinstance(source, Path) else "the model"
         cause = causes.found[0] if causes.found else error
         raise ModelError(
             f"PyTorch {torch.__version__} cannot load {name} as what torch.export.save writes, and "
@@ -109,8 +127,8 @@ def _bounds(exported: ExportedProgram, values: list[Any]) -> Iterator[Bound]:
     for size in dict.fromkeys(n.node.expr for n in sizes if isinstance(n, torch.SymInt)):
         if len(size.free_symbols) == 1 and (root := min(size.free_symbols)) is not None:
             scale, offset = size.coeff(root), size.subs(root, 0)
-            limits = exported.range_constraints.get(size)
-            low, high = (limits.lower, limits.upper) if limits else (None, None)
+            ends = exported.range_constraints.get(size)
+            low, high = (ends.lower, ends.upper) if ends else (None, None)
             least = int(low) if low is not None and low > _ASSUMED_LEAST else 0
             most = int(high) if high is not None and high.is_Integer else None
             if size == scale * root + offset:

@@ -45,6 +45,12 @@ PATTERN = Limit(20_000, "states", "Use smaller counts of repetitions")
 SIZE_LENGTH = Limit(100_000, "characters", _FIX_SIZES)
 SIZE_TERMS = Limit(4096, "terms", _FIX_SIZES)
 SIZE_DEPTH = Limit(100, "levels of calls", _FIX_SIZES)
+# PyTorch stores the members of a .pt2 file as they are, but reads compressed ones too.
+INFLATED_BYTES = Limit(1 << 28, "bytes beyond ten times its size", "Save it without compression")
+# Lines of Python that a chat template runs for one prompt. A message takes some hundreds.
+TEMPLATE_STEPS = Limit(3_000_000, "steps", "Mend it, or leave it out with --raw")
+# What it adds to the messages, and what one of its products or powers makes.
+TEMPLATE_TEXT = Limit(1_000_000, "characters", "Mend it, or leave it out with --raw")
 
 # Nothing is refused for the limits on constant folding: what is not folded, the run computes.
 # Evaluations of one op's body. NumPy takes about a second over this many.

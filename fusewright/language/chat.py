@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import re
 import time
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from fusewright.core.errors import Error, InputError, ModelError
+from fusewright.core.errors import Error, ModelError
 from fusewright.language.folder import Folder
 from fusewright.language.model import LanguageModel
 from fusewright.language.sampling import Sampler
@@ -18,12 +15,6 @@ _SPECIAL = ("bos_token", "eos_token", "unk_token", "pad_token")
 # Tokens, each of which may be one byte.
 _LONGEST_CHARACTER = 4
 _BROKEN = "\N{REPLACEMENT CHARACTER}"
-# transformers marks with these tags what a model is trained on. They change no text.
-_GENERATION = re.compile(r"(?<=\{%)([-+]?\s*)(end)?generation\b")
-
-
-def _refuse(message: str) -> NoReturn:
-    raise InputError(f"the chat template refuses the conversation: {message}")
 
 
 def _ready(tokenizer: Any) -> Any:
@@ -41,8 +32,9 @@ class Text:
 
     def __init__(self, folder: Folder, uses_template: bool = True) -> None:
         try:
-            from jinja2.sandbox import ImmutableSandboxedEnvironment
             from tokenizers import Tokenizer
+
+            from fusewright.language.templates import render
         except ImportError as error:
             raise Error(
                 "text needs the tokenizers and jinja2 packages. Install fusewright's `text` extra."
@@ -67,24 +59,12 @@ class Text:
             named = (x for x in template if isinstance(x, dict) and x.get("name") == "default")
             template = next(named, {}).get("template")
         self.template = template if uses_template else None
-        self._jinja = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        self._jinja.filters["tojson"] = lambda x, **how: json.dumps(
-            x, **{"ensure_ascii": False} | how
-        )
-        self._jinja.globals |= {"raise_exception": _refuse, "strftime_now": datetime.now().strftime}
+        self._render = render
 
     def prompt(self, messages: list[dict[str, str]]) -> str:
         if not self.template:
             return "".join(message["content"] for message in messages)
-        try:
-            template = self._jinja.from_string(_GENERATION.sub(r"\1\2with", self.template))
-            return template.render(messages=messages, add_generation_prompt=True, **self._special)
-        except Error:
-            raise
-        except Exception as error:  # A template can fail as any Python expression can.
-            raise ModelError(f"the model's chat template fails: {error}") from error
+        return self._render(self.template, messages, **self._special)
 
     def encode(self, text: str, is_start: bool) -> list[int]:
         """A template writes the special tokens itself."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -45,8 +47,12 @@ class Folder:
         return hub.locate(place) if (place := self._find(name)) else None
 
     def text(self, name: str) -> str | None:
+        if not (path := self.file(name)):
+            return None
         try:
-            return path.read_text("utf-8-sig") if (path := self.file(name)) else None
+            if not (data := path.read_bytes()):
+                raise ValueError("it is empty")
+            return data.decode(json.detect_encoding(data))
         except (OSError, ValueError) as error:
             raise ModelError(f"cannot read {name} in {self.name}: {error}") from error
 
@@ -86,13 +92,22 @@ class Folder:
         cure = f"Name one of {', '.join(others)}." if others else "Export one, or name its file."
         raise ModelError(f"{self.name} has no model.onnx or decoder_model_merged.onnx. {cure}")
 
+    def _integers(self, *keys: str) -> Iterator[int]:
+        """The values of some settings, each of which may be a list, or null."""
+        for config, key in product(self._configs, keys):
+            for x in found if isinstance(found := config.get(key), list) else [found]:
+                if type(x) is int or (type(x) is float and x.is_integer()):
+                    yield int(x)
+                elif x is not None:
+                    raise ModelError(
+                        f"the setting {key} of {self.name} must be a whole number without quotes, "
+                        f"not {json.dumps(x):.60}"
+                    )
+
     @property
     def context_length(self) -> int | None:
-        found = (config.get(key) for config in self._configs for key in _CONTEXT)
-        return next((n for n in found if isinstance(n, int) and n > 0), None)
+        return next((n for n in self._integers(*_CONTEXT) if n > 0), None)
 
     @property
     def end_tokens(self) -> tuple[int, ...]:
-        found = (config.get("eos_token_id") for config in self._configs)
-        listed = (x for ids in found for x in (ids if isinstance(ids, list) else [ids]))
-        return tuple(dict.fromkeys(x for x in listed if isinstance(x, int)))
+        return tuple(dict.fromkeys(self._integers("eos_token_id")))

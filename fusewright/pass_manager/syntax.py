@@ -106,7 +106,7 @@ def _usage(kind: type[ModulePass]) -> str:
 def _spec(text: str, place: Span, message: str) -> ArgSpec:
     try:
         return parse_spec(text).normalize_parameter_names()
-    except (ArgSpecParseError, ParseError, UnicodeError) as error:
+    except (ArgSpecParseError, ParseError, ValueError) as error:
         raise place.error(message) from error
 
 

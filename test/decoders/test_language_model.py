@@ -122,6 +122,21 @@ def test_a_folder_that_is_no_language_models(tmp_path):
         fusewright.LanguageModel(tmp_path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_as_people_save_and_type_them(tmp_path, encoding):
+    path, text = tmp_path / "config.json", '{"n_ctx": 700.0,\r\n"eos_token_id": [2, null, 3.0]}\r\n'
+    path.write_bytes(text.encode(encoding))
+    assert (Folder(tmp_path).context_length, Folder(tmp_path).end_tokens) == (700, (2, 3))
+    for wrong, message in [
+        (text.replace("700.0", '"700"'), 'n_ctx .* not "700"'),
+        (text.replace("3.0", "true"), "eos_token_id .* not true"),
+        ("", r"config\.json .* it is empty"),
+    ]:
+        path.write_bytes(wrong.encode(encoding) if wrong else b"")
+        with pytest.raises(fusewright.Error, match=message):
+            fusewright.LanguageModel(tmp_path)
+
+
 def words(text):
     return [int(word[1:]) for word in text.split()]
 

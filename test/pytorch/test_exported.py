@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -17,6 +18,8 @@ import fusewright
 from fusewright.cli.main import main
 from fusewright.frontends.torch import decompositions
 from fusewright.frontends.torch.call import CONVERTERS
+from support.mutations import edits, trial
+from support.mutations.samples import Sample
 from support.pytorch import agree
 
 
@@ -162,6 +165,35 @@ def test_what_cannot_be_compiled_is_named(tmp_path):
     torch.save({}, tmp_path / "weights.pt")
     with pytest.raises(fusewright.Error, match=r"weights\.pt as what torch\.export\.save writes"):
         fusewright.compile(tmp_path / "weights.pt")
+
+
+def test_a_damaged_file_is_refused(saved):
+    """PyTorch itself would load it, and answer differently."""
+    data = bytearray(saved[0].read_bytes())
+    data[data.index(saved[1].layers[0].weight.numpy().tobytes())] ^= 1
+    for damaged, message in ((data, "does not match its checksum"), (data[:-99], "truncated")):
+        with pytest.raises(fusewright.Error, match=message):
+            fusewright.compile(bytes(damaged))
+
+
+def test_a_small_file_that_would_inflate_is_refused(tmp_path):
+    with (
+        zipfile.ZipFile(
+            path := tmp_path / "m.pt2", "w", zipfile.ZIP_DEFLATED, compresslevel=9
+        ) as new,
+        new.open("archive/models/model.json", "w") as member,
+    ):
+        for _ in range(270):
+            member.write(bytes(1 << 20))
+    assert "the limit is 268,435,456" in trial.refusal(
+        Sample(b"", None), path.read_bytes(), tmp_path
+    )
+
+
+def test_files_with_random_damage_give_a_result_or_an_error(saved, tmp_path):
+    valid = [Sample(saved[0].read_bytes(), edits.of_archive)]
+    messages = [trial.refusal(*trial.damaged(valid, seed), tmp_path) for seed in range(12)]
+    assert any(messages)
 
 
 def test_every_op_that_is_kept_whole_has_a_converter():

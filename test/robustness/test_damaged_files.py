@@ -8,6 +8,7 @@ from support.mutations.samples import samples
 COUNTS = {
     **dict.fromkeys(("onnx", "graph", "fusion", "loop", "explanation", "arrays"), 40),
     **dict.fromkeys(("tbe", "ge", "fusion-result", "groups", "switches", "saved", "weights"), 15),
+    **dict.fromkeys(("tile", "linalg", "schedule", "decoder"), 12),
 }
 
 

@@ -21,12 +21,19 @@ import json, resource, sys, time
 resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 import fusewright, fusewright.pipeline, fusewright.frontends.reading, fusewright.backends.images
+from fusewright.language.templates import render
+from pathlib import Path
 
 outcomes = {}
 for path in sys.argv[1:]:
     start, message = time.process_time(), "it compiled"
     try:
-        fusewright.compile(path, backend="interpreter")
+        if path.endswith(".jinja"):
+            render(open(path).read(), [])
+        elif path.endswith(".schedule"):
+            fusewright.compile(Path(path).with_name("wide-reduction"), schedule=Path(path))
+        else:
+            fusewright.compile(path, backend="interpreter")
     except fusewright.Error as error:
         message = str(error)
     outcomes[path.rpartition("/")[2]] = message, round(time.process_time() - start, 2)
@@ -121,6 +128,17 @@ def ir(size):
     return f"func.func @main() -> {kind} {{\n{body}\n}}"
 
 
+def linalg(kind, value="1.0"):
+    body = f"%y = arith.constant dense<{value}> : {kind}\nreturn %y : {kind}"
+    return f"func.func @main() -> {kind} {{\n{body}\n}}"
+
+
+def tile_ir(old, new):
+    text = (ROOT / "test/compatibility/data/version_2/tile.mlir").read_text()
+    assert old in text
+    return text.replace(old, new, 1)
+
+
 def doubling_constants(net, x):
     table = net.constant(np.ones(1024, np.float32))
     for _ in range(22):
@@ -136,6 +154,7 @@ BYTES = r"bytes, and the limit is 549,755,813,888"
 NESTING = r"limit is 30\b"
 BRACKETS = r"levels of brackets, and the limit is 128"
 EXPRESSION = r"expression for a size .* limit .* `shapes`"
+CHARACTERS = r"characters, and the limit is 1,000,000"
 TRUE = numpy_helper.from_array(np.array([True]))
 CASES = {
     "fill": (
@@ -180,6 +199,19 @@ CASES = {
     "ir-size": (ir(MILLION**2), BYTES),
     "ir-nesting": (ir("(" * 10**4 + "1" + ")" * 10**4), BRACKETS),
     "ir-product": (ir(" * ".join(f"(a{n} + 1)" for n in range(60))), EXPRESSION),
+    "linalg-size": (linalg(f"tensor<{MILLION}x{MILLION}xf32>"), BYTES),
+    "linalg-rank": (linalg(f"tensor<{'1x' * 100}f32>"), "100 axes"),
+    "linalg-nesting": (linalg("tensor<1xf32>", "[" * 10**5), BRACKETS),
+    "tile-nesting": (tile_ir("tile.phase", "{" * 10**5), BRACKETS),
+    "number.schedule": (f"set-schedule{{rows={'9' * 5000}}}", "expected option=value"),
+    "nesting.schedule": ("tile" + "{" * MILLION, "is not closed"),
+    "factor.schedule": (f"unroll{{loops=i0 factor={MILLION}}}", "from 1 to 64"),
+    "loops.jinja": ("{% for n in range(99999) %}" * 3 + "{% endfor %}" * 3, "3,000,001 steps"),
+    "output.jinja": ("{% for n in range(99999) %}" + "x" * 10**5 + "{% endfor %}", CHARACTERS),
+    "product.jinja": ("{{ 'x' * 10**12 }}", CHARACTERS),
+    "power.jinja": ("{{ 9 ** (9 ** 9) }}", CHARACTERS),
+    "recursion.jinja": ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "fails: .*recursion"),
+    "nesting.jinja": ("{{" + "(" * 10**4, "fails: .*recursion"),
     # Folding stops, and leaves the rest to the run.
     "doubling-constants": (built(doubling_constants), "it compiled"),
     "wide-reduction": (

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 from support.mutations import trial
@@ -33,7 +34,8 @@ def main():
     faults = Counter()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        found = samples(folder, every_op=not args.formats or "onnx-ops" in args.formats)
+        with_torch = "pt2" in args.formats or (not args.formats and find_spec("torch"))
+        found = samples(folder, not args.formats or "onnx-ops" in args.formats, with_torch)
         for kind in args.formats or found:
             outcomes = Counter(read=0, refused=0, faults=0)
             for seed in range(args.first, args.first + args.count):

@@ -4,6 +4,8 @@ import copy
 import json
 import math
 import re
+import zipfile
+from io import BytesIO
 
 import numpy as np
 import onnx
@@ -80,6 +82,22 @@ def of_json(data, rng):
     else:
         holder[key] = copy.deepcopy(rng.choice(rng.choice((_ODD_VALUES, INTEGERS, alike))))
     return json.dumps(top, indent=1).encode()
+
+
+def of_archive(data, rng):
+    """Mostly a zip file that is whole, with one member edited or left out."""
+    if rng.random() < 0.2:
+        return of_bytes(data, rng)
+    with zipfile.ZipFile(BytesIO(data)) as old, zipfile.ZipFile(file := BytesIO(), "w") as new:
+        names = old.namelist()
+        chosen = rng.choices(names, [old.getinfo(name).file_size ** 0.5 for name in names])[0]
+        for name in names:
+            if name != chosen:
+                new.writestr(name, old.read(name))
+            elif rng.random() < 0.95:
+                is_json = name.endswith(".json") and len(old.read(name)) > 2
+                new.writestr(name, (of_json if is_json else of_bytes)(old.read(name), rng))
+    return file.getvalue()
 
 
 def _messages(message):

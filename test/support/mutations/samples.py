@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from fusewright.cli.main import main
-from support import ascend, conformance, onnx_text
+from support import ascend, conformance, decoders, onnx_text
 from support.ascend import asc_node, desc, tbe_op
 from support.graphs import Net
 from support.mutations import edits
@@ -41,6 +43,66 @@ _CONTROL = """g (float[n, 3] x, bool c) => (float[] y, float[] rows, float[] z)
 Outer <slope: float = 0.7> (a) => (b) { b = local.Inner<k = @slope>(a) }
 <domain: "local", opset_import: ["": 18]>
 Inner <k> (x) => (y) { y = LeakyRelu<alpha: float = @k>(x) }"""
+
+
+_LINALG = Path(__file__).parents[2] / "linalg" / "files"
+_SCHEDULING = "run {folder}/layers.onnx --backend interpreter --target x86-64-v3 --schedule-file {}"
+_SCHEDULES = (
+    """# Products
+set-schedule{kernel="conv" winograd=2 rows=4 block=16}
+set-schedule{kernel="product" rows=2 split=16 ahead=64 copy-rows=true without="pair-products"}
+set-schedule{kernel="tanh" sizes=3,16}
+""",
+    """tile{kernel="tanh" loops=i0,i1 sizes=2,16},
+interchange{kernel="tanh" loops=i1_tile,i0_tile}
+vectorize{kernel="tanh" loops=i1 lanes=8}
+unroll{kernel="tanh" loops=i0 factor=2}
+""",
+)
+
+
+def _layers():
+    net = Net()
+    conv = net.Conv(net.input((1, 8, 6, 6)), (16, 8, 3, 3), name="conv")
+    product = net.MatMul(net.input((5, 32)), (32, 16), name="product")
+    return net.model(conv, product, net.Tanh(net.Add(net.input((6, 40)), (40,)), name="tanh"))
+
+
+def _echo():
+    """The least that passes for a decoder, since the files beside it are what gets damaged."""
+    net = Net()
+    ids = net.input(np.zeros((1, 1), np.int64), ["batch", "sequence"], "input_ids")
+    return net.model(net.Gather(net.random(decoders.VOCABULARY, decoders.VOCABULARY), ids))
+
+
+def _decoder_folders(folder):
+    """In each, one file is a link to the damaged one."""
+    genai = {"context_length": 9, "eos_token_id": [2, 3], "decoder": {"filename": "model.onnx"}}
+    others = {
+        "genai_config.json": json.dumps({"model": genai}),
+        "generation_config.json": json.dumps({"eos_token_id": 2, "max_seq_len": 20}),
+        "special_tokens_map.json": json.dumps({"eos_token": "w2", "unk_token": {"content": "w0"}}),
+        "chat_template.jinja": decoders.TEMPLATE
+        + "{% for n in range(2) %}{{ 'w4 ' * n }}{% endfor %}",
+    }
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", *others):
+        path = decoders.write_folder(folder / Path(name).stem, _echo()) / name
+        data = others[name].encode() if name in others else path.read_bytes()
+        path.unlink(missing_ok=True)
+        path.symlink_to(folder / "damaged")
+        flags = "--prompt w5 --max-tokens 2 --backend interpreter"
+        edit = edits.of_json if path.suffix == ".json" else edits.of_text
+        yield Sample(data, edit, f"generate {{folder}}/{path.stem} {flags}")
+
+
+def _exported():
+    import torch
+
+    layers = torch.nn.Conv1d(2, 3, 2), torch.nn.ReLU(), torch.nn.Flatten(), torch.nn.Linear(9, 2)
+    sizes, file = ({0: torch.export.Dim("batch", max=100)},), BytesIO()
+    module, examples = torch.nn.Sequential(*layers), (torch.ones(2, 2, 4),)
+    torch.export.save(torch.export.export(module, examples, dynamic_shapes=sizes), file)
+    return file.getvalue()
 
 
 def _network():
@@ -106,11 +168,13 @@ def _node_cases():
             yield model.SerializeToString()
 
 
-def samples(folder, every_op=False):
+def samples(folder, every_op=False, with_torch=False):
     """By format. The valid files are written to `folder`."""
     models = {"model": _network(), "moves": _movements(), "control": onnx_text.parse(_CONTROL)}
     for name, model in models.items():
         onnx.save(model, folder / f"{name}.onnx")
+
+    onnx.save(_layers(), folder / "layers.onnx")
 
     def written(command, name, model="model"):
         arguments = [str(folder / f"{model}.onnx"), "-o", str(folder / name)]
@@ -144,7 +208,11 @@ def samples(folder, every_op=False):
         "onnx-ops": [Sample(data, edits.of_onnx) for data in protos],
         "tbe": [Sample(_tbe().encode(), edits.of_json)],
         "ge": [Sample(text.encode(), edits.of_text) for text in graphs],
-        **{level: ir(level) for level in ("graph", "fusion", "loop")},
+        **{level: ir(level) for level in ("graph", "fusion", "tile", "loop")},
+        "linalg": [Sample(path.read_bytes(), edits.of_text) for path in sorted(_LINALG.iterdir())],
+        "schedule": [Sample(text.encode(), edits.of_text, _SCHEDULING) for text in _SCHEDULES],
+        "decoder": [*_decoder_folders(folder)],
+        "pt2": [Sample(_exported(), edits.of_archive)] if with_torch else [],
         "explanation": report("json", edits.of_json),
         "fusion-result": report("fusion-result", edits.of_json),
         "groups": report("groups", edits.of_text),
