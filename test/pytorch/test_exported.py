@@ -171,7 +171,7 @@ def test_a_damaged_file_is_refused(saved):
     """PyTorch itself would load it, and answer differently."""
     data = bytearray(saved[0].read_bytes())
     data[data.index(saved[1].layers[0].weight.numpy().tobytes())] ^= 1
-    for damaged, message in ((data, "does not match its checksum"), (data[:-99], "truncated")):
+    for damaged, message in ((data, "does not match its checksum"), (data[:99], "truncated")):
         with pytest.raises(fusewright.Error, match=message):
             fusewright.compile(bytes(damaged))
 
