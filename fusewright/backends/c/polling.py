@@ -59,7 +59,7 @@ class Polls:
             self._pay(self._out.index(_products(op)))
 
     @contextmanager
-    def loop(self, op: Operation, name: str, extent: Index, unroll: int = 0) -> Iterator[None]:
+    def over(self, op: Operation, name: str, extent: Index, unroll: int = 0) -> Iterator[None]:
         """The loop over one axis of an op."""
         out, at, end = self._out, syntax.symbol(name), self._out.index(extent)
         toll = self._tolls.get((op, name))

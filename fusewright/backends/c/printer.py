@@ -178,7 +178,7 @@ class _BlockPrinter:
             case loop.ForOp():
                 with ExitStack() as loops:
                     for name, extent in op.axes.data:
-                        loops.enter_context(self.polls.loop(op, name, extent))
+                        loops.enter_context(self.polls.over(op, name, extent))
                     self.block(op.block)
             case loop.IfOp():
                 with out.braces(f"if ({self.out.guard(op.guard.data)})"):
@@ -237,7 +237,7 @@ class _BlockPrinter:
             for number, (name, extent) in enumerate(op.axes.data):
                 steps = sym.product(extents[number:])
                 unroll = steps if isinstance(steps, int) and steps <= most else 0
-                loops.enter_context(self.polls.loop(op, name, extent, unroll))
+                loops.enter_context(self.polls.over(op, name, extent, unroll))
             self.block(op.body.block)
             for total, value in zip(op.results, op.yielded):
                 self.values.accumulate(op.combiner.data, total, value)
