@@ -102,14 +102,6 @@ def _require_same(what: str, expected: Sequence[object], found: Sequence[object]
         raise VerifyException(f"expected the {what} ({wanted}), found ({given})")
 
 
-def function_around(op: Operation) -> FuncOp:
-    while not isinstance(op, FuncOp):
-        parent = op.parent_op()
-        assert parent is not None, f"{op.name} is in no function"
-        op = parent
-    return op
-
-
 def calls_in(root: Operation) -> list[CallOp]:
     return [op for op in outline(root) if isinstance(op, CallOp)]
 
