@@ -28,7 +28,10 @@ class Case(NamedTuple):
         return Case(onnx.shape_inference.infer_shapes(net.model(*outputs)), net.feeds)
 
     def opened(self) -> onnx.ModelProto:
-        """The model with a symbolic batch, and with symbolic heights and widths for its images."""
+        """The model with a symbolic batch, and with symbolic heights and widths for its images.
+
+        Two inputs share a symbol only where their sizes are equal.
+        """
         model = onnx.ModelProto()
         model.CopyFrom(onnx.load(self.model) if isinstance(self.model, Path) else self.model)
         del model.graph.value_info[:]
@@ -39,5 +42,5 @@ class Case(NamedTuple):
             names = {0: "batch"} | ({2: "height", 3: "width"} if len(sizes) == 4 else {})
             for place, size in enumerate(sizes):
                 if place in names and not size.dim_param:
-                    size.dim_param = names[place]
+                    size.dim_param = f"{names[place]}_{size.dim_value}"
         return model
