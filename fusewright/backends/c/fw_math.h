@@ -13,11 +13,25 @@ FW_INLINE vf32 fw_exp_slope(vf32 r) {
     return p * r + 1.0f;
 }
 
+/* exp(x - n * ln(2)), for the whole number n that is nearest to x / ln(2). */
+FW_INLINE vf32 fw_exp_near_one(vf32 x, vf32 n) {
+    const vf32 r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    return fw_exp_slope(r) * r + 1.0f;
+}
+
 /* exp(x) = 2^n * exp(r) with |r| <= ln(2) / 2. 2^n is applied in two halves, so that the result
    overflows and underflows as it should. The low bits of `shifted` are the sum of their biased
    exponents. At the lowest x, as under a mask, both halves are zero: underflowing would take some
-   processors a hundred cycles. AVX-512 scales in one step, and masks the lanes that give zero. */
+   processors a hundred cycles. AVX-512 scales in one step, and masks the lanes that give zero.
+   So does AVX2 where every lane's 2^n is a normal number, which gives the same bits. */
 FW_INLINE vf32 fw_exp(vf32 x) {
+#if FW_AVX2
+    if (!fw_any(fw_abs(x) > 86.0f)) {
+        const float rounder = 0x1.8p23f + 127;
+        const vf32 shifted = x * 1.44269504f + rounder;
+        return fw_exp_near_one(x, shifted - rounder) * (vf32)((vu32)shifted << 23);
+    }
+#endif
     const float rounder = 0x1.8p23f + 2 * 127;
 #if FW_AVX512
     const uint16_t kept = __builtin_ia32_cmpps512_mask(x, FW_SPLAT(vf32, -104.0f), 5, -1, 4);
@@ -26,8 +40,7 @@ FW_INLINE vf32 fw_exp(vf32 x) {
     x = fw_clamp(x, -176.0f, 89.0f);
 #endif
     const vf32 shifted = x * 1.44269504f + rounder, n = shifted - rounder;
-    const vf32 r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    const vf32 near_one = fw_exp_slope(r) * r + 1.0f;
+    const vf32 near_one = fw_exp_near_one(x, n);
 #if FW_AVX512
     return __builtin_ia32_scalefps512_mask(near_one, n, (vf32){0}, kept, 4);
 #else
