@@ -250,6 +250,13 @@ def test_halves_round_what_is_stored(precision, tolerance):
     assert not np.array_equal(model.run(net.feeds)[y], exact.run(net.feeds)[y])
 
 
+def test_an_integer_sum_is_not_stored_as_a_half_before_its_scale():
+    net = Net()
+    x = net.input((1, 8))
+    large = net.Cast(net.Add(net.Cast(x, to=6), np.full((1, 8), 100_000, np.int32)), to=1)
+    net.check(net.Mul(large, np.float32(0.001)), precision="fp16", disable=["fuse"])
+
+
 def test_halves_are_joined_in_place():
     net = Net()
     x = net.input((1, 8, 6, 6))

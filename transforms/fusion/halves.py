@@ -128,6 +128,8 @@ class HalveResults(_Halving):
         is_sum = stage.combiner == "arith.addf"
         if is_sum and access.pattern_of(stage) is access.Pattern.REDUCTION:
             return Refusal("it is a plain sum, which may overflow a half")
+        if isinstance(stage.body, T.Cast) and _outgrows(stage.body.args[0].dtype, self.half):
+            return Refusal("it holds wide integers, which may overflow a half")
         numbers = (t for t in T.walk(stage.body) if isinstance(t, T.Constant) and t.dtype == F32)
         if any(_overflows(number.value, self.half) for number in numbers):
             return Refusal(f"it is computed with a number beyond {dtypes.NAME[self.half]}'s range")
@@ -217,6 +219,10 @@ def _weights(stage: Stage) -> list[ConstantOp]:
 def _overflows(array: Array, half: DType) -> bool:
     largest = float(dtypes.finfo(half).max)
     return bool((np.isfinite(array) & (np.abs(array) > largest)).any())
+
+
+def _outgrows(dtype: DType, half: DType) -> bool:
+    return dtypes.is_integer(dtype) and _overflows(np.array(dtypes.limits(dtype), float), half)
 
 
 def _read_instead(tensor: SSAValue, halves: SSAValue, rewriter: PatternRewriter) -> None:

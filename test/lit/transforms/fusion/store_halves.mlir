@@ -55,6 +55,14 @@ func.func @reshaped(%x: !graph.tensor<f32[6]>) -> !graph.tensor<f32[2, 3]> {
   func.return %r : !graph.tensor<f32[2, 3]>
 }
 
+// CHECK-LABEL: @integer_sums(
+// CHECK-NOT: f16[
+func.func @integer_sums(%x: !graph.tensor<i32[2]>) -> !graph.tensor<f32[2]> {
+  %y = graph.cast %x to f32 : f32[2]
+  %r = graph.sqrt %y : f32[2]
+  func.return %r : !graph.tensor<f32[2]>
+}
+
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome declined reason "it is computed with a number beyond
@@ -62,3 +70,4 @@ func.func @reshaped(%x: !graph.tensor<f32[6]>) -> !graph.tensor<f32[2, 3]> {
 // CHECK: graph.remark {{.*}} outcome declined reason "a weight lies beyond f16's range
 // CHECK: graph.remark {{.*}} outcome declined reason "it is an output
 // CHECK: graph.remark {{.*}} outcome declined reason "it shares its memory
+// CHECK: graph.remark {{.*}} outcome declined reason "it holds wide integers
