@@ -48,6 +48,10 @@ class Contraction:
         plain = (w for w in found if isinstance(w.tap.extent, int) and 1 in (w.stride, w.dilation))
         return list(plain)[-2:]
 
+    def swapped(self, axes: Sequence[Axis]) -> Contraction:
+        """The same sum over these axes, with its factors in each other's roles."""
+        return _roles(axes, self.depth, self.b, self.a)
+
 
 def as_contraction(
     axes: Sequence[Axis],

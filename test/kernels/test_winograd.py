@@ -29,6 +29,14 @@ def test_a_chosen_patch_agrees(shape, dims, outputs, pads):
     assert compiled.report.passes["choose-winograd"].applied == 1
 
 
+def test_a_shallow_convolution_whose_epilogue_has_the_image_innermost_agrees():
+    net = Net()
+    conv = net.Conv(net.input((1, 7, 11)), (64, 7, 2), pads=[1, 1])
+    y = net.Sub(conv, net.input((1, 64, 12)))
+    compiled = net.check(y, schedule="set-schedule{winograd=2}")
+    assert compiled.report.passes["expand-winograd"].applied == 1
+
+
 @pytest.mark.parametrize(
     ("side", "image", "taps", "attributes"),
     [
