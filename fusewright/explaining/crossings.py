@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from fusewright.core.origin import Node, Origin, one_line
@@ -126,12 +127,17 @@ class Crossings:
         """Remarks with the same nodes are in the order of their kernels, as the edges are."""
         ends: list[Node | None] = [node for origin in read.read_by for node in origin]
         starts: list[Node | None] = [*reversed(read.views), *reversed(read.made_by)]
-        for start in starts or [None]:
-            for end in ends or [None]:
-                nodes = tuple(sorted({node for node in (start, end) if node}))
-                if queue := self.reasons.get(nodes):
-                    return nodes, queue.popleft() if len(queue) > 1 else queue[0]
+        pairs = product(starts or [None], ends or [None])
+        # A recomputed node may feed the maker too, and the remark of that edge has the same nodes.
+        for start, end in sorted(pairs, key=lambda pair: _is_backwards(*pair)):
+            nodes = tuple(sorted({node for node in (start, end) if node}))
+            if queue := self.reasons.get(nodes):
+                return nodes, queue.popleft() if len(queue) > 1 else queue[0]
         return None
+
+
+def _is_backwards(start: Node | None, end: Node | None) -> bool:
+    return bool(start and end and end < start)
 
 
 def _followed(step: tuple[Node, Node], onward: Mapping[Node, Node]) -> list[Node]:

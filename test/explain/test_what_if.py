@@ -90,3 +90,15 @@ def test_the_roofline_is_the_peak_that_binds(size, bound, share):
     kernel = KernelEntry(0, [], size)
     measuring.note(kernel, Kernel((), 4.0, Work(1000, size)), Peaks(1000, 100))
     assert (kernel.bound, kernel.roofline) == (bound, share)
+
+
+def test_an_edge_beside_a_recomputed_node_keeps_its_own_reason(as_json, save):
+    net = Net()
+    x = net.Conv(net.input((1, 16, 12, 12)), (32, 16, 3, 3), pads=[1] * 4, name="first")
+    x = net.Relu(x, name="relu")
+    x = net.Add(net.Conv(x, (32, 32, 1, 1), name="second"), x, name="add")
+    x = net.Flatten(net.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]), axis=2)
+    model = save(net.model(net.MatMul(x, net.weight(36, 40))))
+    found = as_json(model, "--fuse", "relu,add", "--target", "x86-64-v3")
+    reasons = {found["nodes"][x["from_node"]]["name"]: x["reason"] for x in found["unfused"]}
+    assert "Winograd" in reasons["relu"] and "window of 2x2" in reasons["second"]
