@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import symbolic as sym
@@ -23,6 +23,7 @@ from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.fusion import nodes_of
 from fusewright.dialects.graph.movement import checked_index
 from fusewright.extending.authoring import new_axis, numbering, read_at
+from fusewright.extending.scopes import Scopes
 from fusewright.lowering.tile_to_loop.ops.sequential import local
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
@@ -49,11 +50,17 @@ class Loops:
     """
 
     def __init__(
-        self, kernel: LoopWriter, target: Target, node: str, place: Callable[[Term], Term]
+        self,
+        kernel: LoopWriter,
+        target: Target,
+        node: str,
+        place: Callable[[Term], Term],
+        read_only: Collection[SSAValue],
     ) -> None:
         self.target = target
         self._open, self._node, self._place = [kernel], node, place
         self._is_in_thread = False
+        self._scopes = Scopes(node, read_only)
 
     def parallel(self, extent: Index | Term, *more: Index | Term) -> AbstractContextManager[Any]:
         """Loops whose steps are independent. Threads share out those that are outermost."""
@@ -72,12 +79,14 @@ class Loops:
             raise TypeError(f"expected a boolean term as the condition, found {condition!r}")
         holds = self.extent(condition) - 1
         body = self._open[-1].when([holds]) or self._open[-1].loop("serial", new_axis("i", 0))
-        with self._within(body):
+        with self._within(body), self._scopes.body():
             yield
 
     def scratch(self, dtype: DTypeLike, shape: Sequence[Index]) -> Scratch:
         """A buffer for the rest of this body. Each step of a parallel loop has its own."""
-        return Scratch(local(self._open[-1], np.dtype(dtype), tuple(shape)))
+        tensor = local(self._open[-1], np.dtype(dtype), tuple(shape))
+        self._scopes.add_buffer(tensor)
+        return Scratch(tensor)
 
     def variable(self, value: Term | float, dtype: DTypeLike = np.float32) -> Term:
         """A place that starts as `value`, and carries what is stored to it from step to step."""
@@ -100,6 +109,7 @@ class Loops:
                     f"expected an `element_of` the op's result to store to, found {one}"
                 )
             term = given if isinstance(given, Term) else T.constant(given, one.dtype)
+            self._scopes.check_store(one, term)
             writes.append((self._ready(one), self._ready(term.to(one.dtype))))
         with self._one_thread():
             writer = self._open[-1].fresh()
@@ -156,10 +166,12 @@ class Loops:
             ok, value, stand_in = term.args
             return T.checked(ok, value, stand_in, f"{self._node}: {term.message}", term.guard)
 
+        self._scopes.check_use(root)
         return self._place(T.rewrite(root, result=named))
 
     def _named(self, value: Term) -> Index:
         self._open[-1].fresh().let(name := new_axis("r", 0).name, self._ready(value))
+        self._scopes.add_index(name)
         return sym.symbol(name)
 
     @contextmanager
@@ -169,7 +181,7 @@ class Loops:
         writer = self._open[-1]
         for group in [axes] if kind == "threads" else ([axis] for axis in axes):
             writer = writer.loop(kind, *group)
-        with self._within(writer, True):
+        with self._within(writer, True), self._scopes.body(axes, is_parallel=kind != "serial"):
             yield axes[0].at if len(axes) == 1 else tuple(axis.at for axis in axes)
 
     def _one_thread(self) -> AbstractContextManager[None]:
@@ -192,7 +204,7 @@ def writing(
     """The loops that stand for an op of any level. `place` says where a term's elements lie."""
     is_on_tensors = any(isinstance(kind, TensorType) for kind in op.result_types)
     node = str(origin[-1]) if (origin := nearest_origin(op)) else op.name
-    loops = Loops(writer, target, node, place)
+    loops = Loops(writer, target, node, place, [*op.operands] if is_on_tensors else [])
     is_shared = (
         isinstance(x, tile.PhaseOp) or (isinstance(x, loop.ForOp) and x.kind.data == "threads")
         for x in _ancestors(op)

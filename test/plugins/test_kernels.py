@@ -142,6 +142,81 @@ def test_a_mistake_in_a_product_is_named():
         fusewright.compile(module, plugins=plugin)
 
 
+def written_by(write):
+    """The result on X of `write(loops, x, y)`, whose functions give the places of elements."""
+    plugin = fw.Plugin()
+
+    @plugin.add_op
+    class Mine(fw.SequentialOp):
+        name = "my.op"
+        input = fw.operand_def(fw.TensorType)
+
+        def infer(self):
+            return fw.tensor_type(self.input)
+
+    @plugin.lowers(Mine)
+    def lower(op, loops):
+        write(loops, *(lambda *at, x=x: fw.element_of(x, at) for x in (op.input, op.result)))
+
+    module = ir.build(lambda x: fw.apply(Mine, x), x=("float32", X.shape))
+    return only(fusewright.compile(module, plugins=plugin, backend="interpreter").run({"x": X}))
+
+
+def stores_to_its_operand(loops, x, y):
+    loops.store(x(0, 0), 1)
+
+
+def keeps_an_index(loops, x, y):
+    with loops.parallel(5) as i:
+        loops.store(y(i, 0), 1)
+    loops.store(y(i, 1), 1)
+
+
+def keeps_a_variable(loops, x, y):
+    with loops.when(x(0, 0) > 0):
+        kept = loops.variable(1)
+    loops.store(y(0, 0), kept)
+
+
+def shares_a_variable(loops, x, y):
+    best = loops.variable(0)
+    with loops.parallel(19) as j, loops.when(x(0, j) > best):
+        loops.store(best, x(0, j))
+
+
+def shares_an_element(loops, x, y):
+    with loops.parallel(5, 19) as (i, j):
+        loops.store(y(i, 0), y(i, 0) + x(i, j))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (stores_to_its_operand, "stores to an operand"),
+        (keeps_an_index, "an index is used after"),
+        (keeps_a_variable, "a variable or a buffer is used after"),
+        (shares_a_variable, "update one place"),
+        (shares_an_element, "update one place"),
+    ],
+)
+def test_a_slip_in_loops_is_an_error_and_no_wrong_value(write, message):
+    with pytest.raises(fusewright.Error, match=message):
+        written_by(write)
+
+
+def test_each_parallel_step_may_update_places_of_its_own():
+    def write(loops, x, y):
+        with loops.parallel(5, 19) as (i, j):
+            total = loops.variable(0)
+            with loops.serial(j + 1) as k:
+                loops.store(total, total + x(i, k))
+            loops.store(y(i, j), total)
+            row = loops.index(fw.position(i), 5)
+            loops.store(y(row, j), y(row, j) * 2)
+
+    np.testing.assert_allclose(written_by(write), 2 * X.cumsum(1), atol=1e-5)
+
+
 @BACKENDS
 def test_a_stage_of_the_tile_level_with_a_lowering_of_its_own(backend):
     plugin = fw.Plugin()
