@@ -55,6 +55,8 @@ def read_at(tensor: Source, index: Iterable[Index | Term], guard: Iterable[Index
         if isinstance(i, Term):
             i = T.lookup(T.guarded(T.position(checked_index(i, size)), guard, [i]))
             guard += (size - 1,)
+        elif isinstance(i, int) and i < 0 and not guard:
+            raise IndexError(f"the index {i} does not count from the end; add the axis's size")
         at.append(i)
     return T.read(tensor, at, guard)
 

@@ -136,6 +136,7 @@ def test_an_index_is_a_value_too():
     [
         (lambda x, i: x(i) if x(i) < 0 else -x(i), None, TypeError, "cannot branch.*`select`"),
         (lambda x, i: max(x(i), 0), None, TypeError, "cannot branch"),
+        (lambda x, i: x(-1), None, IndexError, "does not count from the end"),
         (lambda x, i: x(i, 0), None, IndexError, "has 1 axes, and the index 2"),
         (lambda x, i: x(i) < 0, None, fusewright.Error, "infers float32, and its element is bool"),
         (lambda x, i: 1.0, None, fusewright.Error, "must be a Term"),
