@@ -73,6 +73,7 @@ def test_preprocessing():
     )
     outputs = [net.Normalizer(filled, norm=norm, **ML) for norm in ("MAX", "L1", "L2")]
     outputs += [
+        net.Normalizer(x, norm="MAX", **ML),
         net.Imputer(whole, imputed_value_int64s=[3], replaced_value_int64=7, **ML),
         net.Scaler(whole, offset=[1.0, 2.5], scale=[0.5, 3.0], **ML),
         net.OneHotEncoder(whole, cats_int64s=[900, 2, -1], **ML),

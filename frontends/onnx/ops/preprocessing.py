@@ -46,7 +46,7 @@ def imputer(node: OnnxNode) -> Tensor:
 def normalizer(node: OnnxNode) -> Tensor:
     x, norm = scores.rows_of(node[0]).to(F32), choice(node, "norm", "MAX", "MAX L1 L2")
     if norm == "MAX":
-        size = x.reduce("max", [1])
+        size = x.where(x.equals(x), -np.inf).reduce("max", [1])
     elif norm == "L1":
         size = x.apply("abs").reduce("add", [1])
     else:
