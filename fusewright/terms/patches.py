@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from fusewright.core import dtypes
@@ -76,6 +77,17 @@ def sweeps(product: Contraction, side: int) -> list[Sweep]:
     needed = (side - 1 + sym.ceil_div(w.tap.extent, w.stride) for w in found)
     spans = (min(sym.estimate((n + 1) // 2 * 2), _longest_span(product)) for n in needed)
     return [Sweep(window, side, span) for window, span in zip(found, spans)]
+
+
+def least_share(product: Contraction) -> float:
+    """The multiplications that the best patch needs, over those of the direct way."""
+    return min(
+        math.prod(
+            sweep.span * count([sweep.part]) / (side * count([sweep.window.tap]))
+            for sweep in sweeps(product, side)
+        )
+        for side in sides(product)
+    )
 
 
 def only_add(product: Contraction, side: int) -> bool:

@@ -8,6 +8,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
+from fusewright.terms import patches
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction, windows
 from fusewright.transforms.fusion import access
@@ -97,10 +98,13 @@ def _product_drawback(
     if len({frozenset(axis.name for axis in product.rows) for product in products}) > 1:
         counts = " and ".join(str(access.count(product.rows)) for product in products)
         return f"the matrix products are tiled along different rows, of which they have {counts}"
-    for sliding in (product.sliding for product in products if len(products) > 1):
-        if any(window.stride == 1 for window in sliding):
-            taps = "x".join(str(window.tap.extent) for window in sliding)
-            return f"a window of {taps} can use Winograd's algorithm only in a kernel of its own"
+    for product in products if len(products) > 1 else ():
+        if any(window.stride == 1 for window in product.sliding):
+            taps = "x".join(str(window.tap.extent) for window in product.sliding)
+            return (
+                f"a window of {taps} can use Winograd's algorithm only in a kernel of its own, "
+                f"with as few as {patches.least_share(product):.0%} of its multiplications"
+            )
     whole_rows = [p for p in products if any(axis.name not in tile for axis in p.columns)]
     for product in (product for product in whole_rows if product.is_windowed):
         return (

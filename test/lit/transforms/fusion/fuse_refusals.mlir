@@ -209,7 +209,7 @@ func.func @different_rows(%x: !graph.tensor<f32[2, 8, 8]>, %w: !graph.tensor<f32
 // CHECK-LABEL:   @winograd(
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
-// CHECK:         "fuse" outcome declined reason "does not pay: a window of 3 can use Winograd's algorithm only in a kernel of its own"
+// CHECK:         "fuse" outcome declined reason "does not pay: a window of 3 can use Winograd's algorithm only in a kernel of its own, with as few as {{[0-9]+}}% of its multiplications"
 func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 8, 30]> {
   %w = graph.constant weight "w" : f32[8, 8, 1]
   %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
