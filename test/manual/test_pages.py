@@ -104,7 +104,7 @@ def test_links_lead_somewhere(page):
 def test_the_index_lists_every_page():
     index = ROOT / "docs" / "README.md"
     listed = {(index.parent / name).resolve() for name, _ in _links(index)}
-    assert {page.resolve() for page in PAGES if page.name != "README.md"} - listed == set()
+    assert {page.resolve() for page in index.parent.rglob("*.md")} - listed == {index.resolve()}
 
 
 def test_the_pages_that_the_source_names_exist():
