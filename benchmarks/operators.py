@@ -247,7 +247,9 @@ _add("RNN", (64, 4, 128), _weight(1, 128, 128), _weight(1, 128, 128), hidden_siz
 _add("GRU", (64, 4, 128), _weight(1, 384, 128), _weight(1, 384, 128), hidden_size=128)
 _add("LSTM", (64, 4, 128), _weight(1, 512, 128), _weight(1, 512, 128), hidden_size=128)
 _add("DFT", (16, 4096, 2), types="f32 f64")
-_add("DFT.second", (1, 48_000, 1), onesided=1)
+# In f32, ONNX Runtime is too inexact at this length to check against.
+_add("DFT.second", (1, 48_000, 1), types="f64", onesided=1)
+_add("DFT.frames", (16, 400, 1), onesided=1)
 _add("DFT.short", (4096, 16, 2), inverse=1)
 _add("STFT", (1, 48_000, 1), np.int64(160), _weight(400))
 _add("STFT.power_of_two", (1, 48_000, 1), np.int64(256), _weight(1024))
