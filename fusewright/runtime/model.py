@@ -91,6 +91,7 @@ class Model:
         self.report = report
         self._signature, self._engine = signature, engine
         self._names = {port.name for port in signature.inputs}
+        self._output_names = [port.name for port in signature.outputs]
         self._vocabulary = Vocabulary(signature) if signature.strings else None
         self._forms = Forms(signature) if signature.forms else None
         self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
@@ -110,7 +111,10 @@ class Model:
             inputs: An array for each input, by its name.
             out: Arrays to write some of the outputs into, by name. The result then has these.
         """
-        checks.require_mapping(inputs)
+        if type(inputs) is not dict:
+            checks.require_mapping(inputs)
+        if out is None and not self._signature.states:
+            return self._step(inputs)
         if out is not None:
             formed = {form.name for form in self._signature.forms}
             memory.require_targets(
@@ -184,7 +188,8 @@ class Model:
     def _run(
         self, engine: Engine, inputs: Mapping[str, Any], out: Mapping[str, Array] | None
     ) -> dict[str, Any]:
-        signature, arrays = self._signature, list[Any]()
+        signature = self._signature
+        arrays: list[Any] = []
         for port in signature.inputs:
             array = inputs[port.name]
             ready = type(array) is np.ndarray and array.dtype == port.dtype and array.flags.carray
@@ -202,7 +207,10 @@ class Model:
             raise cases.failure(str(error), self._sizes_note(plan)) from None
         if found:
             made = [(found if shape is None else made).pop(0) for shape, _ in plan.outputs]
-        return {port.name: held.get(n, made[n]) for n, port in enumerate(signature.outputs)}
+        outputs: dict[str, Any] = dict(zip(self._output_names, made))
+        for number in held:
+            outputs[self._output_names[number]] = held[number]
+        return outputs
 
     def _given(self, plan: _Plan, arrays: list[Any], out: Mapping[str, Array]) -> dict[int, Array]:
         """The caller's arrays that the run can fill, by number. `run` copies into the others."""
@@ -218,7 +226,8 @@ class Model:
     ) -> tuple[list[Array], dict[int, Held]]:
         """The outputs to fill, and the states in place, whose memory it puts in `arrays` too."""
         held = {}
-        for (before, after, shape), layout in zip(plan.placed, self._layouts.values()):
+        placed = zip(plan.placed, self._layouts.values()) if plan.placed else ()
+        for (before, after, shape), layout in placed:
             old = (
                 arrays[before] if type(arrays[before]) is Held else Held.of(arrays[before], layout)
             )

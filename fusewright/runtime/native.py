@@ -125,9 +125,13 @@ class NativeEngine:
         """With `seconds`, each kernel's time is added to its entry there."""
         if self._has_bf16:  # Python's buffer protocol has no code for the type.
             arrays = [array.reshape(-1).view(U8) for array in arrays]
-        ports = _ffi.new(_POINTERS, [*map(_ffi.from_buffer, arrays), *self._unknown_ports])
         library = self._library
-        known = _ffi.new(_SIZES, [*sizes, *self._unknown_sizes])
+        ports: Any = [*map(_ffi.from_buffer, arrays)]
+        known: Any = sizes
+        # cffi passes a list as a temporary array, which will do unless the run writes to it.
+        if self._unknown_sizes or self._unknown_ports:
+            ports = _ffi.new(_POINTERS, ports + self._unknown_ports)
+            known = _ffi.new(_SIZES, [*sizes, *self._unknown_sizes])
         try:
             run = self._idle.pop()
         except IndexError:

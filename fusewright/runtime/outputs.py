@@ -24,11 +24,19 @@ _LARGE = 1 << 22
 _KEPT = 2
 
 
+class _Block:
+    """Some memory, with the description that NumPy takes it by, which is slow to make."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self._memory = size, aligned_empty((size,), U8)
+        self.interface = self._memory.__array_interface__
+
+
 class _Loan:
     """The base of an output and of all its views. It gives its block back when they are gone."""
 
-    def __init__(self, block: Array, spare: deque[Array]) -> None:
-        self.__array_interface__ = block.__array_interface__
+    def __init__(self, block: _Block, spare: deque[_Block]) -> None:
+        self.__array_interface__ = block.interface
         self._block, self._spare = block, weakref.ref(spare)
 
     def __del__(self) -> None:
@@ -40,7 +48,7 @@ class Recycler:
     """Gives the arrays for one output. New memory would cost a page fault for each page."""
 
     def __init__(self) -> None:
-        self._spare: deque[Array] = deque(maxlen=_KEPT)
+        self._spare: deque[_Block] = deque(maxlen=_KEPT)
         self._needed = 0.0
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
@@ -50,12 +58,12 @@ class Recycler:
             self._needed = time.monotonic()
             upkeep.watch(self)
         try:
-            while not size <= len(block := self._spare.pop()) <= 2 * size:
+            while not size <= (block := self._spare.pop()).size <= 2 * size:
                 pass
         except IndexError:
             # An output that grows from run to run, as a cache does, then fits for a while.
-            block = aligned_empty((size + size // 8,), U8)
-        return np.asarray(_Loan(block, self._spare))[:size].view(dtype).reshape(shape)
+            block = _Block(size + size // 8)
+        return np.ndarray(shape, dtype, np.asarray(_Loan(block, self._spare)))
 
     def trim(self) -> bool:
         if time.monotonic() - self._needed < upkeep.PATIENCE:
