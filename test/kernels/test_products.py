@@ -3,11 +3,13 @@
 import dataclasses
 
 import numpy as np
+import onnx
 import pytest
 
 import fusewright
 from fusewright.backends.c import printer, toolchain
 from fusewright.backends.interpreter import Interpreter
+from fusewright.cli.main import main
 from fusewright.core import target as targets
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
@@ -197,3 +199,10 @@ def test_a_cpu_with_bf16_dot_products_gets_their_instruction(monkeypatch):
     command = [*toolchain.compiler(), *toolchain.FLAGS, *target.flags, f"-I{toolchain.SUPPORT}"]
     source = printer.print_module(module).text()
     assert "vdpbf16ps" in run(*command, "-S", "-o", "-", "-x", "c", "-", input=source)
+
+
+def test_a_padded_window_of_unsplit_groups_is_valid_ir(tmp_path):
+    net = Net()
+    y = net.Conv(net.input((2, 24, 1, 3)), (16, 6, 5, 5), (16,), group=4, pads=[4, 2, 4, 2])
+    onnx.save(net.model(y), path := tmp_path / "groups.onnx")
+    assert main(["run", str(path), "--disable", "split-axes", "--verify-each", "--check"]) == 0
