@@ -110,6 +110,10 @@ class StageOp(AnyStage):
             return None
         return next((value for _, value in self.writes()), None)
 
+    def folds(self) -> list[T.Reduce]:
+        """The reductions in the values that it writes, as terms."""
+        return [x for _, value in self.writes() for x in T.walk(value) if isinstance(x, T.Reduce)]
+
     def contraction(self) -> Contraction | None:
         """The matrix product that it is, over the phase's axes and its own."""
         if (value := self.sum_of_products()) is None:

@@ -118,32 +118,8 @@ def test_own_c_goes_wherever_the_model_does(tmp_path, capsys):
     assert "C" in capsys.readouterr().err
 
 
-def test_a_mistake_in_a_product_is_named():
-    plugin = fw.Plugin()
-
-    @plugin.add_op
-    class Square(fw.SequentialOp):
-        name = "my.square"
-        input = fw.operand_def(fw.TensorType)
-
-        def infer(self):
-            return fw.tensor_type(self.input)
-
-    @plugin.lowers(Square)
-    def write(op, loops):
-        def elements(row, column, k):
-            places = (op.result, (row, column)), (op.input, (row, k)), (op.input, (column, k))
-            return [fw.element_of(*place) for place in places]
-
-        loops.product(16, 16, 16, elements)
-
-    module = ir.build(lambda x: fw.apply(Square, x), x=("float32", [16, 16]))
-    with pytest.raises(fusewright.Error, match="no register tile: expected columns 1 apart"):
-        fusewright.compile(module, plugins=plugin)
-
-
-def written_by(write):
-    """The result on X of `write(loops, x, y)`, whose functions give the places of elements."""
+def written_by(write, given=X):
+    """The result of `write(loops, x, y)`, whose functions give the places of elements."""
     plugin = fw.Plugin()
 
     @plugin.add_op
@@ -158,8 +134,17 @@ def written_by(write):
     def lower(op, loops):
         write(loops, *(lambda *at, x=x: fw.element_of(x, at) for x in (op.input, op.result)))
 
-    module = ir.build(lambda x: fw.apply(Mine, x), x=("float32", X.shape))
-    return only(fusewright.compile(module, plugins=plugin, backend="interpreter").run({"x": X}))
+    module = ir.build(lambda x: fw.apply(Mine, x), x=("float32", given.shape))
+    model = fusewright.compile(module, plugins=plugin, backend="interpreter")
+    return only(model.run({"x": given}))
+
+
+def test_a_mistake_in_a_product_is_named():
+    def write(loops, x, y):
+        loops.product(16, 16, 16, lambda row, column, k: [y(row, column), x(row, k), x(column, k)])
+
+    with pytest.raises(fusewright.Error, match="no register tile: expected columns 1 apart"):
+        written_by(write, np.zeros((16, 16), np.float32))
 
 
 def stores_to_its_operand(loops, x, y):

@@ -107,10 +107,7 @@ class ReuseBuffers(PatternPass):
 
 def _goes_in_strips(step: Operation) -> bool:
     """A window does not: its neighbours share their loads, and a strip has too few of them."""
-    if not isinstance(step, tile.StageOp):
-        return False
-    folds = (x for _, value in step.writes() for x in T.walk(value) if isinstance(x, T.Reduce))
-    return all(len(fold.axes) < 2 for fold in folds)
+    return isinstance(step, tile.StageOp) and all(len(fold.axes) < 2 for fold in step.folds())
 
 
 class _StripMine(Pattern):

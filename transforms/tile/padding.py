@@ -36,8 +36,7 @@ class _PadWindows(Pattern):
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
         if len(op.reductions) != 1 or op.names_loops or (lanes := self.target.lanes) == 1:
             return
-        folds = (x for _, value in op.writes() for x in T.walk(value) if isinstance(x, T.Reduce))
-        if (fold := next(folds, None)) is None or not (found := _sliding(fold, op)):
+        if (fold := next(iter(op.folds()), None)) is None or not (found := _sliding(fold, op)):
             return
         (operand, window), phase = found, op.phase
         if reads_any(operand, phase.written):
