@@ -201,8 +201,10 @@ def test_a_cpu_with_bf16_dot_products_gets_their_instruction(monkeypatch):
     assert "vdpbf16ps" in run(*command, "-S", "-o", "-", "-x", "c", "-", input=source)
 
 
-def test_a_padded_window_of_unsplit_groups_is_valid_ir(tmp_path):
+@pytest.mark.parametrize("others", [[], ["--disable", "form-products"]])
+def test_a_padded_window_of_unsplit_groups_is_valid_ir(tmp_path, others):
     net = Net()
     y = net.Conv(net.input((2, 24, 1, 3)), (16, 6, 5, 5), (16,), group=4, pads=[4, 2, 4, 2])
     onnx.save(net.model(y), path := tmp_path / "groups.onnx")
-    assert main(["run", str(path), "--disable", "split-axes", "--verify-each", "--check"]) == 0
+    flags = ["--disable", "split-axes", *others, "--verify-each", "--check"]
+    assert main(["run", str(path), *flags]) == 0

@@ -121,6 +121,16 @@ class _FormProducts(Pattern):
         _forward(copy, rewriter)
 
 
+class _DropBlock(Pattern):
+    """A stage that is left gets no register tile, and later passes need not keep it a product."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
+        if op.block and not op.winograd:
+            op.set(block=None)
+            rewriter.notify_op_modified(op)
+
+
 class FormProducts(PatternPass):
     """Turns each stage that register tiles could compute into a product. Exact.
 
@@ -132,9 +142,10 @@ class FormProducts(PatternPass):
 
     The phase's axes become batch axes, one column axis and row axes, in that order. An axis with
     different roles in two products moves into the steps. Later stages read the sums while they
-    are in L1. Without this pass, a product runs as a plain reduction.
+    are in L1. A stage that it leaves loses its `block`, and runs as a plain reduction, as all do
+    without this pass.
     """
 
     name = "form-products"
     takes = "tile"
-    patterns: ClassVar = (_FormProducts,)
+    patterns: ClassVar = (_FormProducts, _DropBlock)

@@ -197,16 +197,17 @@ func.func @halves(%x: !graph.tensor<i16[8, 4]>, %w: !graph.tensor<i16[4, 8]>) ->
 
 // -----
 
-// `split-axes` would have made the groups a batch axis.
+// `split-axes` would have made the groups a batch axis. The stage has no use for its block now.
 // CHECK-LABEL: @groups(
 // CHECK-NOT:   tile.product
+// CHECK:       tile.stage [] {
 // CHECK:       outcome declined reason "no axis belongs to its second operand alone
 func.func @groups(%x: !graph.tensor<f32[8, 2, 4]>) -> !graph.tensor<f32[8, 16]> {
   %w = graph.constant weight "w" : f32[4, 16]
   %y = tile.kernel {
     %out = tile.tensor : f32[8, 16]
     tile.phase [i0 < 8, i1 < 16] inner i1 {
-      tile.stage [] {
+      tile.stage [] block 8 {
         %sum = tile.reduce arith.addf [k0 < 4] {
           %p = tile.read %x[i0, div(i1, 8), k0] : f32
           %q = tile.read %w[k0, i1] : f32
