@@ -155,12 +155,15 @@ def _heaviest_column(product: Contraction) -> int:
     return max(int(in_call(n).max(initial=0)) for n in calls)
 
 
-def point_overflow(product: Contraction, side: int) -> str | None:
-    """Why Winograd's algorithm might not give the exact sums of a convolution of integers."""
+def point_overflow(product: Contraction, side: int | None = None) -> str | None:
+    """Why Winograd's algorithm might not give the exact sums of a convolution of integers.
+
+    Without a `side`, it is asked of the smallest patch, whose values grow the least.
+    """
     if not dtypes.is_integer(product.a.dtype):
         return None
     a, b = (max(map(abs, Intervals().of_term(x))) for x in (product.a, product.b))
-    cuts = patches.sweeps(product, side)
+    cuts = patches.sweeps(product, side or patches.sides(product)[0])
     inputs = a * math.prod(toom_cook.input_growth(cut.span) for cut in cuts)
     filters = (toom_cook.of_filter(cut.span, cut.taps, is_exact=True) for cut in cuts)
     weights = b * math.prod(abs(matrix).sum(axis=1).max() for matrix in filters)

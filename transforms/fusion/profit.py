@@ -8,9 +8,11 @@ from fusewright.core import symbolic as sym
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
+from fusewright.dialects.products import winograd_obstacle
 from fusewright.terms import patches
 from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction, windows
+from fusewright.transforms import blocking
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
 from fusewright.transforms.fusion.flow import Kernel
@@ -99,7 +101,7 @@ def _product_drawback(
         counts = " and ".join(str(access.count(product.rows)) for product in products)
         return f"the matrix products are tiled along different rows, of which they have {counts}"
     for product in products if len(products) > 1 else ():
-        if any(window.stride == 1 for window in product.sliding):
+        if _suits_winograd(product):
             taps = "x".join(str(window.tap.extent) for window in product.sliding)
             return (
                 f"a window of {taps} can use Winograd's algorithm only in a kernel of its own, "
@@ -123,6 +125,13 @@ def _product_drawback(
             f"{amount(target.l2 // 2)} stay in the cache"
         )
     return None
+
+
+def _suits_winograd(product: Contraction) -> bool:
+    """Whether a convolution could use that algorithm, and gain by it, if it were left alone."""
+    if not any(window.stride == 1 for window in product.sliding):
+        return False
+    return not (winograd_obstacle(product, is_alone=True) or blocking.point_overflow(product))
 
 
 def _operand_bytes(product: Contraction) -> int:

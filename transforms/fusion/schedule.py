@@ -52,7 +52,7 @@ class Product:
         found = access.contraction_of(self.stage)
         if why or not found:
             return why
-        return blocking.point_overflow(found, side or patches.sides(found)[0])
+        return blocking.point_overflow(found, side)
 
 
 def products_of(op: KernelOp) -> list[Product]:

@@ -210,11 +210,52 @@ func.func @different_rows(%x: !graph.tensor<f32[2, 8, 8]>, %w: !graph.tensor<f32
 // CHECK-COUNT-2:   fusion.kernel
 // CHECK-NOT:       fusion.kernel
 // CHECK:         "fuse" outcome declined reason "does not pay: a window of 3 can use Winograd's algorithm only in a kernel of its own, with as few as {{[0-9]+}}% of its multiplications"
-func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 8, 30]> {
+func.func @winograd(%x: !graph.tensor<f32[1, 8, 32]>) -> !graph.tensor<f32[1, 8, 30]> {
+  %v = graph.constant weight "v" : f32[8, 8, 3]
   %w = graph.constant weight "w" : f32[8, 8, 1]
   %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
   %b = graph.conv %a, %w groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
   func.return %b : !graph.tensor<f32[1, 8, 30]>
+}
+
+// -----
+
+// Winograd's algorithm needs a constant filter, so here it is not the reason.
+// CHECK-LABEL:   @filter_of_the_run(
+// CHECK:         "fuse" outcome declined reason "does not pay: a convolution is faster in tiles of channels
+func.func @filter_of_the_run(%x: !graph.tensor<f32[1, 8, 32]>, %v: !graph.tensor<f32[8, 8, 3]>) -> !graph.tensor<f32[1, 8, 30]> {
+  %w = graph.constant weight "w" : f32[8, 8, 1]
+  %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
+  %b = graph.conv %a, %w groups 1 strides [1] dilations [1] pads [0, 0] : f32[1, 8, 30]
+  func.return %b : !graph.tensor<f32[1, 8, 30]>
+}
+
+// -----
+
+// Nor does it take f64, so nothing keeps these two from sharing their epilogue.
+// CHECK-LABEL:   @doubles(
+// CHECK:           fusion.kernel
+// CHECK-NOT:       fusion.kernel
+// CHECK-NOT:     Winograd
+func.func @doubles(%x: !graph.tensor<f64[1, 8, 32]>, %y: !graph.tensor<f64[1, 8, 32]>) -> !graph.tensor<f64[1, 8, 30]> {
+  %w = graph.constant weight "w" : f64[8, 8, 3]
+  %a = graph.conv %x, %w groups 1 strides [1] dilations [1] pads [0, 0] : f64[1, 8, 30]
+  %b = graph.conv %y, %w groups 1 strides [1] dilations [1] pads [0, 0] : f64[1, 8, 30]
+  %s = graph.add %a, %b : f64[1, 8, 30]
+  func.return %s : !graph.tensor<f64[1, 8, 30]>
+}
+
+// -----
+
+// Nor integers that could overflow once they are transformed.
+// CHECK-LABEL:   @wide_integers(
+// CHECK:         "fuse" outcome declined reason "does not pay: a convolution is faster in tiles of channels
+func.func @wide_integers(%x: !graph.tensor<i32[1, 2, 32]>) -> !graph.tensor<i32[1, 2, 30]> {
+  %v = graph.constant values [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12] : i32[2, 2, 3]
+  %w = graph.constant values [1, 2, 3, 4] : i32[2, 2, 1]
+  %a = graph.conv %x, %v groups 1 strides [1] dilations [1] pads [0, 0] : i32[1, 2, 30]
+  %b = graph.conv %a, %w groups 1 strides [1] dilations [1] pads [0, 0] : i32[1, 2, 30]
+  func.return %b : !graph.tensor<i32[1, 2, 30]>
 }
 
 // -----
