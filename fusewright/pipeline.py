@@ -17,6 +17,7 @@ from fusewright.lowering.tile_to_loop.added import LowerAddedOps
 from fusewright.lowering.tile_to_loop.convert import ConvertTileToLoops
 from fusewright.transforms.calls.inline import InlineKernels
 from fusewright.transforms.calls.outline import OutlineKernels
+from fusewright.transforms.dead_code import RemoveDeadCode
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -32,12 +33,13 @@ from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
 from fusewright.transforms.graph.attributes import ConstantsToAttributes
 from fusewright.transforms.graph.batch_norm import ExpandNorm, FoldConvAddNorm, FoldConvNorm
 from fusewright.transforms.graph.casts import CollapseCasts, RemoveIdleCasts
-from fusewright.transforms.graph.cleanup import FoldConstants, MergeDuplicates, RemoveDeadCode
 from fusewright.transforms.graph.compression import CompressWeights
 from fusewright.transforms.graph.concats import GroupSplitConvs, TidyConcats
 from fusewright.transforms.graph.conv_transpose import ConvTransposeToConv
 from fusewright.transforms.graph.convolutions import ConvToMatMul, FoldIntoConv
+from fusewright.transforms.graph.duplicates import MergeDuplicates
 from fusewright.transforms.graph.filters import GroupFilters, UngroupFilters
+from fusewright.transforms.graph.folding import FoldConstants
 from fusewright.transforms.graph.integer_products import UseIntegerProducts
 from fusewright.transforms.graph.narrowing import NarrowIndices
 from fusewright.transforms.graph.packing import PackWeights

@@ -1,1 +1,1 @@
-"""Passes that stay at one level: `graph`, `fusion` or `loop`."""
+"""Passes that stay at one level, in a folder for each, and what several levels share."""

@@ -41,7 +41,7 @@ from fusewright.dialects.graph import Graph, elementwise
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
-from fusewright.transforms.graph.cleanup import EraseDeadOp, is_dead
+from fusewright.transforms.dead_code import EraseDeadOp, is_dead
 from fusewright.transforms.passes import FunctionPass, Refusal
 
 # How often a rewrite's result may be rewritten in turn, beyond once for each op of the function.

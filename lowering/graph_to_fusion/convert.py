@@ -20,7 +20,7 @@ from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import INLINE_LIMIT, constant_array
 from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term
-from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Pattern, PatternPass
 
 

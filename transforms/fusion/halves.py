@@ -25,10 +25,11 @@ from fusewright.terms import term as T
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Source, Term
 from fusewright.transforms import blocking
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.fusion.flow import kernel_of
-from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
+from fusewright.transforms.weights import weight_name
 
 _HALVES = {"fp16": "f16", "bf16": "bf16"}
 # Elements. Smaller constants, such as biases, stay in the cache and so keep their precision.
@@ -77,8 +78,8 @@ class HalveWeights(_Halving):
                 self.remark(stage.origin, refusal)
                 self._refused.add(constant)
                 continue
-            name = constant.weight.data if constant.weight else "weight"
-            halves = Builder(InsertPoint.before(constant)).constant(array, self.half, name)
+            b = Builder(InsertPoint.before(constant))
+            halves = b.constant(array, self.half, weight_name(constant))
             _read_instead(constant.result, halves.value, rewriter)
             self.remark(stage.origin)
 

@@ -23,9 +23,10 @@ from fusewright.dialects.graph.values import ConstantOp, is_constant
 from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
 from fusewright.terms.contraction import windows
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import access, readers
-from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
+from fusewright.transforms.weights import weight_name
 
 Item = TypeVar("Item")
 
@@ -71,11 +72,8 @@ class TransposeConstants(Pattern):
             order = sorted(range(len(read.at)), key=lambda n: inner in sym.symbols(read.at[n]))
             if _is_idle(order, constant.result.type.shape):
                 continue
-            name = constant.weight.data if constant.weight else "constant"
-            array = constant.array().transpose(order).copy()
-            read.operands[0] = (
-                Builder(InsertPoint.before(constant)).constant(array, name=name).value
-            )
+            b, array = Builder(InsertPoint.before(constant)), constant.array().transpose(order)
+            read.operands[0] = b.constant(array.copy(), name=weight_name(constant)).value
             _permute_read(read, order, rewriter)
 
 

@@ -14,6 +14,7 @@ from fusewright.core.target import Target
 from fusewright.dialects import program
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import profit, verdicts
 from fusewright.transforms.fusion.crossings import Crossing, Decision, Forced
 from fusewright.transforms.fusion.edges import Edge, Edges
@@ -22,7 +23,6 @@ from fusewright.transforms.fusion.grouping import Grouper, whole_tile
 from fusewright.transforms.fusion.inlining import Inliner
 from fusewright.transforms.fusion.partition import Partition
 from fusewright.transforms.fusion.regrouping import regroup
-from fusewright.transforms.graph.cleanup import remove_dead_ops
 from fusewright.transforms.passes import Outcome, Refusal, remark
 
 Matches: TypeAlias = Iterable[tuple[Origin, Outcome]]

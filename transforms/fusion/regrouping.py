@@ -11,9 +11,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from fusewright.dialects.fusion import KernelOp
+from fusewright.transforms.dead_code import is_dead
 from fusewright.transforms.fusion.flow import Kernel
 from fusewright.transforms.fusion.grouping import needs_nothing
-from fusewright.transforms.graph.cleanup import is_dead
 from fusewright.transforms.passes import apply_in_order
 
 

@@ -23,6 +23,7 @@ from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.graph.filters import NARROW_GROUP
 from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, match, rule
+from fusewright.transforms.weights import weight_name
 
 # The narrowest come first.
 _STORAGE = ("i8", "u8", "f16", "bf16")
@@ -72,7 +73,7 @@ def narrow_weight(b: Builder, weight: ConstantOp, analysis: _Readers) -> Tensor 
         return Refusal("there are too few output channels in a group for it to pay")
     if (narrow := narrowed(weight.array())) is None:
         return Refusal("no narrower type holds every weight exactly")
-    stored = b.constant(narrow, name=weight.weight.data if weight.weight else "weight")
+    stored = b.constant(narrow, name=weight_name(weight))
     return b.tensor(b.insert(CastOp.of(stored.value, to=dtypes.F32)).result)
 
 

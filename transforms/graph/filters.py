@@ -14,6 +14,7 @@ from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.graph.conv_transpose import as_convolutions
 from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, is_foldable, match, rule
+from fusewright.transforms.weights import weight_name
 
 # Output channels. Groups with fewer are summed side by side, not as a matrix product each.
 NARROW_GROUP = 4
@@ -79,8 +80,7 @@ def kernel_order(b: Builder, conv: ConvOp, x: Tensor, w: Tensor) -> Tensor | Ref
     grouped = plain.reshape(groups, outputs, *plain.shape[1:])
     depth = (*range(3, grouped.ndim), 2)
     order = (*depth, 0, 1) if outputs < NARROW_GROUP else (0, *depth, 1)
-    name = constant.weight.data if constant.weight else "filter"
-    packed = b.constant(grouped.transpose(order).copy(), name=name)
+    packed = b.constant(grouped.transpose(order).copy(), name=weight_name(constant))
     # Fusion turns these two into the indices of the kernel's read. `emit` would fold them.
     back = b.insert(TransposeOp.of(packed.value, perm=[*map(order.index, range(len(order)))]))
     view = b.insert(ReshapeOp.of(back.result, shape=plain.shape)).result

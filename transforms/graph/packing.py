@@ -22,9 +22,10 @@ from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms import blocking
-from fusewright.transforms.graph.cleanup import erase_unused_constants, remove_dead_ops
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.graph.compression import narrowed
 from fusewright.transforms.passes import Choice, Pattern, PatternPass
+from fusewright.transforms.weights import erase_unused_constants, weight_name
 
 
 def _in_panels(array: Array, rows: int, panel: int) -> Array:
@@ -81,8 +82,7 @@ class _LayOut(Pattern):
         key = (array.dtype, array.shape, hashlib.sha1(array.view(np.uint8).data).digest())
         if key not in self.made:
             b = Builder(InsertPoint.at_start(self.function.body.block))
-            name = constant.weight.data if constant.weight else "weight"
-            self.made[key] = b.constant(array, name=name).value
+            self.made[key] = b.constant(array, name=weight_name(constant)).value
         return self.made[key]
 
 

@@ -23,8 +23,9 @@ from fusewright.dialects.graph.reductions import MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.options import Options
 from fusewright.terms.packing import Format
-from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Pattern, Refusal, walk_and_apply
+from fusewright.transforms.weights import weight_name
 
 _BITS = {"int8": 8, "int4": 4}
 _BLOCK = 32
@@ -99,8 +100,7 @@ class _Quantise(Pattern):
             pieces = [_quantised(rows[n : n + _PIECE], bits) for n in range(0, len(rows), _PIECE)]
             fields, scales, zeros = map(np.concatenate, zip(*pieces))
             b = Builder(InsertPoint.before(weight))
-            name = weight.weight.data if weight.weight else "weight"
-            matrix = dequantized(b, fields, scales, zeros, Format(bits), True, name)
+            matrix = dequantized(b, fields, scales, zeros, Format(bits), True, weight_name(weight))
             self.made[weight, is_turned] = matrix.narrow(1, 0, rows.shape[1]).value
         return self.made[weight, is_turned]
 

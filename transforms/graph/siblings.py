@@ -20,8 +20,9 @@ from fusewright.dialects.graph.movement import TransposeOp
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
-from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Refusal
+from fusewright.transforms.weights import weight_name
 
 # Columns. A narrower product is no reason to copy its results out of a wider one.
 _NARROWEST = 32
@@ -65,9 +66,9 @@ def _product(op: MatMulOp) -> _Product | None:
 def _weights(b: Builder, products: list[_Product]) -> Tensor:
     first, joined = products[0], []
     for parts in zip(*(product.constants for product in products)):
-        arrays, name = [part.array() for part in parts], parts[0].weight
+        arrays = [part.array() for part in parts]
         whole = np.concatenate(arrays, 0 if first.packed else 1) if arrays[0].ndim else arrays[0]
-        joined.append(b.constant(whole, name=name.data if name else "weight"))
+        joined.append(b.constant(whole, name=weight_name(*parts)))
     if not first.packed:
         return joined[0]
     properties = first.packed.properties | {"rows": sum(product.width for product in products)}

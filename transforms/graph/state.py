@@ -26,7 +26,7 @@ from fusewright.dialects.graph.values import CheckOp
 from fusewright.options import PRECISIONS, Options
 from fusewright.terms import term as T
 from fusewright.transforms import blocking
-from fusewright.transforms.graph.cleanup import remove_dead_ops
+from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Refusal
 
 

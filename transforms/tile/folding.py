@@ -21,8 +21,8 @@ from fusewright.dialects.tile.tensors import accesses, writers
 from fusewright.terms import term as T
 from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis
-from fusewright.transforms.graph.cleanup import erase_unused_constants
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.weights import erase_unused_constants, weight_name
 
 _SUFFIX = ".packed"
 
@@ -90,8 +90,7 @@ class _FoldPhase(Pattern):
         spent = [x for x in arguments if all(op.is_ancestor(use.operation) for use in x.uses)]
         for user, array in zip(users, arrays):
             constants = [_constant_for(x, user) for x in sources]
-            name = next((x.weight.data for x in constants if x.weight), "constant")
-            name = name.removesuffix(_SUFFIX) + _SUFFIX
+            name = weight_name(*constants, default="constant").removesuffix(_SUFFIX) + _SUFFIX
             folded = ConstantOp.holding(array.view(place.dtype), tensor.type, op, name)
             rewriter.insert(folded, InsertPoint.before(user))
             if arguments:

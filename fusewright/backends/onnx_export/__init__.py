@@ -20,7 +20,8 @@ from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.state import AppendOp
 from fusewright.dialects.graph.values import ConstantOp
-from fusewright.transforms.graph.cleanup import FoldConstants, RemoveDeadCode
+from fusewright.transforms.dead_code import RemoveDeadCode
+from fusewright.transforms.graph.folding import FoldConstants
 
 # The first in which every op that we write has the attributes that we need.
 OPSET = 19

@@ -1,0 +1,24 @@
+"""What the passes that make new weights out of old ones have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.ir import Block, Operation
+from xdsl.pattern_rewriter import PatternRewriter
+
+from fusewright.dialects import program
+from fusewright.dialects.graph.values import ConstantOp
+
+
+def weight_name(*sources: Operation | Block, default: str = "weight") -> str:
+    """A new weight keeps the name of the first weight that went into it."""
+    return next((x.weight.data for x in sources if isinstance(x, ConstantOp) and x.weight), default)
+
+
+def erase_unused_constants(ops: Iterable[Operation | Block], rewriter: PatternRewriter) -> None:
+    """For the operands of what has just been folded, whose weights can then be freed."""
+    for op in ops:
+        if isinstance(op, ConstantOp) and (block := op.parent) is not None and not op.result.uses:
+            rewriter.erase(op)
+            program.free_replaced_weights(block)
