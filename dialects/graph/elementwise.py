@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from abc import ABC
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
@@ -42,6 +43,7 @@ class ElementwiseOp(IndexedOp, ABC):
     ARITY: ClassVar[int]
     TAKES: ClassVar[str]
     COMMUTES: ClassVar[bool]
+    ONNX: ClassVar[str | None]
 
     def infer(self) -> TensorType:
         count = len(self.operands)
@@ -66,19 +68,25 @@ def define(
     commutes: bool = False,
     *,
     doc: str | None = None,
+    onnx: str | None = None,
 ) -> type[ElementwiseOp]:
     """An op class for a scalar function. `name` includes the dialect.
 
-    `doc` describes the op; by default the function's docstring does.
+    `doc` describes the op; by default the function's docstring does. `onnx` names the ONNX op that
+    has the same meaning, if there is one. The ONNX reader and writer then need no code for it.
     """
-    fields = {
-        "name": name,
-        "__doc__": doc or (inspect.getdoc(function) if inspect.isfunction(function) else None),
-        "__annotations__": dict.fromkeys(("FUNCTION", "ARITY", "TAKES", "COMMUTES"), ClassVar[Any]),
+    constants = {
         "FUNCTION": staticmethod(function),
         "ARITY": len(inspect.signature(function).parameters),
         "TAKES": takes,
         "COMMUTES": commutes,
+        "ONNX": onnx,
+    }
+    fields = {
+        "name": name,
+        "__doc__": doc or (inspect.getdoc(function) if inspect.isfunction(function) else None),
+        "__annotations__": dict.fromkeys(constants, ClassVar[Any]),
+        **constants,
     }
     class_name = name.partition(".")[2].title().replace("_", "") + "Op"
     return irdl_op_definition(type(class_name, (ElementwiseOp,), fields))
@@ -117,6 +125,11 @@ def _div(a: Term, b: Term) -> Term:
     return a / _divisor(b)
 
 
+def _relu(x: Term) -> Term:
+    """max(x, 0), or NaN."""
+    return T.maximum(x, 0)
+
+
 def _sigmoid(x: Term) -> Term:
     """1 / (1 + exp(-x))."""
     return 1 / (1 + T.apply("math.exp", -x))
@@ -132,40 +145,47 @@ def _shift_right(a: Term, b: Term) -> Term:
     return T.apply("arith.shrui" if a.dtype.kind == "u" else "arith.shrsi", a, b)
 
 
-def _math(name: str) -> type[ElementwiseOp]:
-    return define(f"graph.{name}", lambda x: T.apply(f"math.{name}", x), doc=f"`math.{name}`.")
+def _math(name: str, onnx: str | None = None) -> type[ElementwiseOp]:
+    """The op for a function of one float that the `math` dialect has."""
+    scalar = f"math.{name}"
+    return define(f"graph.{name}", lambda x: T.apply(scalar, x), doc=f"`{scalar}`.", onnx=onnx)
 
 
+_commuting = partial(define, commutes=True)
 _BITS = "integers or booleans"
-_MATH = "sqrt exp log tanh erf sin cos tan asin acos atan sinh cosh asinh acosh atanh"
-_MATH += " floor ceil roundeven trunc log1p expm1"
+# The functions that have the same name in `math` and in ONNX.
+_MATH = "Sqrt Exp Log Tanh Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Floor Ceil"
 
 BY_NAME: dict[str, type[ElementwiseOp]] = {
     op.name.removeprefix("graph."): op
     for op in (
-        define("graph.add", lambda a, b: a + b, "numbers", commutes=True, doc="a + b."),
-        define("graph.sub", lambda a, b: a - b, "numbers", doc="a - b."),
-        define("graph.mul", lambda a, b: a * b, "numbers", commutes=True, doc="a * b."),
-        define("graph.div", _div, "numbers"),
+        _commuting("graph.add", lambda a, b: a + b, "numbers", doc="a + b.", onnx="Add"),
+        define("graph.sub", lambda a, b: a - b, "numbers", doc="a - b.", onnx="Sub"),
+        _commuting("graph.mul", lambda a, b: a * b, "numbers", doc="a * b.", onnx="Mul"),
+        define("graph.div", _div, "numbers", onnx="Div"),
         define("graph.rem", _rem, "numbers"),
         define("graph.mod", _mod, "numbers"),
-        define("graph.pow", _pow, "numbers"),
-        define("graph.max", T.maximum, "anything", commutes=True, doc="The larger, or NaN."),
-        define("graph.min", T.minimum, "anything", commutes=True, doc="The smaller, or NaN."),
-        define("graph.neg", lambda x: -x, "numbers", doc="-x."),
-        define("graph.abs", _abs, "numbers"),
-        define("graph.relu", lambda x: T.maximum(x, 0), "numbers", doc="max(x, 0), or NaN."),
-        define("graph.sigmoid", _sigmoid),
-        define("graph.equal", lambda a, b: a.equals(b), "anything", commutes=True, doc="a == b."),
-        define("graph.less", lambda a, b: a < b, "numbers", doc="a < b."),
-        define("graph.less_equal", lambda a, b: a <= b, "numbers", doc="a <= b."),
-        define("graph.and", lambda a, b: a & b, _BITS, commutes=True, doc="a & b."),
-        define("graph.or", lambda a, b: a | b, _BITS, commutes=True, doc="a | b."),
-        define("graph.xor", lambda a, b: a ^ b, _BITS, commutes=True, doc="a ^ b."),
-        define("graph.not", lambda x: ~x, _BITS, doc="~x."),
+        define("graph.pow", _pow, "numbers", onnx="Pow"),
+        _commuting("graph.max", T.maximum, "anything", doc="The larger, or NaN.", onnx="Max"),
+        _commuting("graph.min", T.minimum, "anything", doc="The smaller, or NaN.", onnx="Min"),
+        define("graph.neg", lambda x: -x, "numbers", doc="-x.", onnx="Neg"),
+        define("graph.abs", _abs, "numbers", onnx="Abs"),
+        define("graph.relu", _relu, "numbers", onnx="Relu"),
+        define("graph.sigmoid", _sigmoid, onnx="Sigmoid"),
+        _commuting("graph.equal", Term.equals, "anything", doc="a == b.", onnx="Equal"),
+        define("graph.less", lambda a, b: a < b, "numbers", doc="a < b.", onnx="Less"),
+        define(
+            "graph.less_equal", lambda a, b: a <= b, "numbers", doc="a <= b.", onnx="LessOrEqual"
+        ),
+        _commuting("graph.and", lambda a, b: a & b, _BITS, doc="a & b.", onnx="And"),
+        _commuting("graph.or", lambda a, b: a | b, _BITS, doc="a | b.", onnx="Or"),
+        _commuting("graph.xor", lambda a, b: a ^ b, _BITS, doc="a ^ b.", onnx="Xor"),
+        define("graph.not", lambda x: ~x, _BITS, doc="~x.", onnx="Not"),
         define("graph.shift_left", _shift_left, "integers"),
         define("graph.shift_right", _shift_right, "integers"),
-        *map(_math, _MATH.split()),
+        *(_math(name.lower(), onnx=name) for name in _MATH.split()),
+        _math("roundeven", onnx="Round"),
+        *map(_math, ("trunc", "log1p", "expm1")),
     )
 }
 

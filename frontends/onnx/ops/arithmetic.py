@@ -9,6 +9,7 @@ import ml_dtypes
 
 from fusewright.core import dtypes
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.elementwise import BY_NAME
 from fusewright.frontends.compositions.arithmetic import as_float, is_nan, power, sign_of
 from fusewright.frontends.onnx import text
 from fusewright.frontends.onnx.attributes import choice
@@ -16,11 +17,10 @@ from fusewright.frontends.onnx.loading import element_type
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.values import Text
 
-_SAME_NAME = "Add Sub Mul Div Neg Abs Relu Sigmoid Sqrt Exp Expm1 Log1p Tanh Floor Ceil"
-_SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Less And Or Xor Not"
-_DIRECT = {name: name.lower() for name in _SAME_NAME.split()}
+# The ops that are one graph op. Those that ONNX lets do more get their own converters afterwards.
+_DIRECT = {op.ONNX: name for name, op in BY_NAME.items() if op.ONNX}
 _DIRECT |= {f"Bitwise{name}": name.lower() for name in ("And", "Or", "Xor", "Not")}
-_DIRECT |= {"LessOrEqual": "less_equal", "Round": "roundeven"}
+_DIRECT |= {"Expm1": "expm1", "Log1p": "log1p"}
 
 
 @converts(*_DIRECT)

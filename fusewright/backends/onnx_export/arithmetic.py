@@ -18,10 +18,6 @@ from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
 from fusewright.dialects.graph.sequential import DeterminantOp, FftOp, ScanOp
 from fusewright.dialects.graph.values import is_constant
 
-_SAME_NAME = "Add Sub Mul Div Pow Max Min Neg Abs Relu Sigmoid Equal Less Sqrt Exp Log Tanh Erf"
-_SAME_NAME += " Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Floor Ceil"
-_DIRECT = {name.lower(): name for name in _SAME_NAME.split()}
-_DIRECT |= {"less_equal": "LessOrEqual", "roundeven": "Round"}
 _REDUCTIONS = {"add": "ReduceSum", "mul": "ReduceProd", "max": "ReduceMax", "min": "ReduceMin"}
 
 
@@ -79,12 +75,12 @@ def _elementwise(op: elementwise.ElementwiseOp, g: GraphWriter) -> str:
         return g.node(prefix + name.title(), *(g[x] for x in op.operands))
     wide = common_type(op.operands[0])
     operands = [g.as_type(x, wide) for x in op.operands]
-    if name in ("equal", "less", "less_equal"):
-        return g.node(_DIRECT[name], *operands)
+    if op.ONNX and name in ("equal", "less", "less_equal"):
+        return g.node(op.ONNX, *operands)
     if name == "relu" and not dtypes.is_float(wide):
         made = g.node("Max", *operands, g.constant(0, wide))
-    elif name in _DIRECT:
-        made = g.node(_DIRECT[name], *operands)
+    elif op.ONNX:
+        made = g.node(op.ONNX, *operands)
     elif name in _COMPOSED:
         made = _COMPOSED[name](g, wide, *operands)
     else:
