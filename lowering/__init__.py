@@ -1,1 +1,1 @@
-"""The passes that go down a level: graph to fusion, and fusion to loops."""
+"""The conversions: from each level to the next, and out to upstream MLIR."""

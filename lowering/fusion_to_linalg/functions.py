@@ -30,8 +30,8 @@ from fusewright.dialects.graph import values
 from fusewright.dialects.graph.indexed import axes_of
 from fusewright.lowering.fusion_to_linalg.stages import StageWriter
 from fusewright.lowering.fusion_to_linalg.tensors import Sized, TensorBuilder, type_of
-from fusewright.lowering.loop_to_mlir import indices
-from fusewright.lowering.loop_to_mlir.builder import INDEX
+from fusewright.lowering.upstream import indices
+from fusewright.lowering.upstream.builder import INDEX
 from fusewright.terms import term as T
 
 

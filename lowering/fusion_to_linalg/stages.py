@@ -21,8 +21,8 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.scalar import value_type
 from fusewright.lowering.fusion_to_linalg.tensors import Sized, TensorBuilder
-from fusewright.lowering.loop_to_mlir import arithmetic, indices
-from fusewright.lowering.loop_to_mlir.builder import INDEX
+from fusewright.lowering.upstream import arithmetic, indices
+from fusewright.lowering.upstream.builder import INDEX
 from fusewright.terms import packing, primitives
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term

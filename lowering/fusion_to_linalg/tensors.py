@@ -23,9 +23,8 @@ from fusewright.core.dtypes import Array, DType
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph.values import INLINE_LIMIT
 from fusewright.dialects.scalar import value_type
-from fusewright.lowering.loop_to_mlir import indices
-from fusewright.lowering.loop_to_mlir.builder import INDEX, Builder, segments
-from fusewright.lowering.loop_to_mlir.memrefs import Elements
+from fusewright.lowering.upstream import indices
+from fusewright.lowering.upstream.builder import INDEX, Builder, Elements, segments
 
 
 class Sized(NamedTuple):

@@ -10,9 +10,9 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import dtype_of, lanes_in
 from fusewright.lowering.loop_to_mlir import memrefs
-from fusewright.lowering.loop_to_mlir.builder import Values
 from fusewright.lowering.loop_to_mlir.conversion import Conversion, ConversionPattern
 from fusewright.lowering.loop_to_mlir.memrefs import Place
+from fusewright.lowering.upstream.builder import Values
 
 
 def _place(conversion: Conversion, op: loop.LoadOp | loop.StoreOp) -> Place:

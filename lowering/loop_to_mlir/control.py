@@ -11,8 +11,8 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects import loop
 from fusewright.dialects.base import origin_of
-from fusewright.lowering.loop_to_mlir.builder import INDEX, Values, segments
 from fusewright.lowering.loop_to_mlir.conversion import ConversionPattern
+from fusewright.lowering.upstream.builder import INDEX, Values, segments
 
 
 def _breaks(op: Operation) -> bool:

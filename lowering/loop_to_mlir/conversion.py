@@ -25,9 +25,10 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index
 from fusewright.dialects.scalar import LANE, GuardedOp, YieldOp, dtype_of, lanes_in
-from fusewright.lowering.loop_to_mlir import indices, memrefs
-from fusewright.lowering.loop_to_mlir.builder import INDEX, Builder, Values
+from fusewright.lowering.loop_to_mlir import memrefs
 from fusewright.lowering.loop_to_mlir.memrefs import Buffer
+from fusewright.lowering.upstream import indices
+from fusewright.lowering.upstream.builder import INDEX, Builder, Values
 from fusewright.terms.term import Axis
 
 

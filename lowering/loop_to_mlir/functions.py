@@ -13,9 +13,9 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.signature import SEED, Port, Signature
 from fusewright.dialects import program
 from fusewright.lowering.loop_to_mlir import buffers, control, memrefs, reductions, scalars
-from fusewright.lowering.loop_to_mlir.builder import Builder, Values
 from fusewright.lowering.loop_to_mlir.conversion import Conversion
 from fusewright.lowering.loop_to_mlir.memrefs import Buffer, Place
+from fusewright.lowering.upstream.builder import Builder, Values
 
 _PATTERNS = (*buffers.PATTERNS, *scalars.PATTERNS, *control.PATTERNS, *reductions.PATTERNS)
 

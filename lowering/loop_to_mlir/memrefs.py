@@ -17,9 +17,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.dialects.memref import GetGlobalOp
-from xdsl.ir import Attribute, BuiltinAttribute, Operation, ParametrizedAttribute, SSAValue
-from xdsl.irdl import irdl_attr_definition
-from xdsl.printer import Printer
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I8, Array, DType
@@ -29,9 +27,9 @@ from fusewright.core.symbolic import Index, Shape
 from fusewright.core.weights import ALIGNMENT
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of, value_type
-from fusewright.lowering.loop_to_mlir.arithmetic import cast
-from fusewright.lowering.loop_to_mlir.builder import INDEX, Builder, Values, new_op, segments
-from fusewright.lowering.loop_to_mlir.indices import Symbols, holds, value_of
+from fusewright.lowering.upstream.arithmetic import cast
+from fusewright.lowering.upstream.builder import INDEX, Builder, Elements, Values, new_op, segments
+from fusewright.lowering.upstream.indices import Symbols, holds, value_of
 
 _ALIGNED = IntegerAttr(ALIGNMENT, i64)
 
@@ -51,18 +49,6 @@ class Place(NamedTuple):
     guard: Guard
     symbols: Symbols
     lanes: int
-
-
-@irdl_attr_definition
-class Elements(ParametrizedAttribute, BuiltinAttribute):
-    """Prints as a dense attribute. xDSL's own takes 20 times an array's memory to print it."""
-
-    name = "dense"
-    data: BytesAttr
-    type: Attribute
-
-    def print_builtin(self, printer: Printer) -> None:
-        printer.print_string(f'dense<"0x{self.data.data.hex()}"> : {self.type}')
 
 
 def _stored(dtype: DType) -> DType:

@@ -11,10 +11,10 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import LANE, dtype_of, value_type
 from fusewright.lowering.loop_to_mlir import memrefs
-from fusewright.lowering.loop_to_mlir.arithmetic import cast, upstream_name
-from fusewright.lowering.loop_to_mlir.builder import Values
 from fusewright.lowering.loop_to_mlir.conversion import ConversionPattern
 from fusewright.lowering.loop_to_mlir.memrefs import Place
+from fusewright.lowering.upstream.arithmetic import cast, upstream_name
+from fusewright.lowering.upstream.builder import Values
 from fusewright.terms import primitives
 
 

@@ -10,9 +10,9 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from fusewright.dialects import bodies, loop, scalar
 from fusewright.dialects.lanes import lane_combiner, lane_reduction
 from fusewright.dialects.scalar import dtype_of, lanes_in, value_type
-from fusewright.lowering.loop_to_mlir import indices
-from fusewright.lowering.loop_to_mlir.arithmetic import apply, cast, upstream_name
 from fusewright.lowering.loop_to_mlir.conversion import ConversionPattern
+from fusewright.lowering.upstream import indices
+from fusewright.lowering.upstream.arithmetic import apply, cast, upstream_name
 from fusewright.terms import primitives
 
 

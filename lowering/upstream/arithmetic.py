@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, DType
 from fusewright.dialects.scalar import dtype_of, value_type
-from fusewright.lowering.loop_to_mlir.builder import Builder
+from fusewright.lowering.upstream.builder import Builder
 
 _ON_FLOATS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
 # To `arith`, a true i1 is -1 when it is signed.

@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects.scalar import lanes_of
-from fusewright.lowering.loop_to_mlir.builder import INDEX, Builder
+from fusewright.lowering.upstream.builder import INDEX, Builder
 
 Symbols: TypeAlias = Mapping[str, SSAValue]
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from xdsl.dialects import arith, cf, func, linalg, math, memref, scf, tensor, vector
 from xdsl.dialects.builtin import (
+    BytesAttr,
     DenseArrayBase,
     FloatAttr,
     IndexType,
@@ -21,7 +22,17 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import (
+    Attribute,
+    Block,
+    BuiltinAttribute,
+    Operation,
+    ParametrizedAttribute,
+    Region,
+    SSAValue,
+)
+from xdsl.irdl import irdl_attr_definition
+from xdsl.printer import Printer
 
 from fusewright.dialects.scalar import lanes_of
 
@@ -34,7 +45,7 @@ _DIALECTS = (
     *(arith.Arith, cf.Cf, func.Func, linalg.Linalg, math.Math),
     *(memref.MemRef, scf.Scf, tensor.Tensor, vector.Vector),
 )
-# xDSL's memref.global takes only its own dense attribute, which `memory.py` does not use.
+# xDSL's memref.global takes only its own dense attribute, and ours holds `Elements`.
 _CLASSES = {op.name: op for d in _DIALECTS for op in d.operations if op is not memref.GlobalOp}
 # Upstream, these take vectors too.
 _SCALAR_IN_XDSL = "cmpi cmpf select index_cast fptosi fptoui sitofp uitofp trunci extsi extui"
@@ -44,6 +55,18 @@ _INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule")
 _FLOAT_PREDICATES = {"oeq": 1, "olt": 4, "ole": 5, "une": 13}
 
 _unregistered = cache(UnregisteredOp.with_name)
+
+
+@irdl_attr_definition
+class Elements(ParametrizedAttribute, BuiltinAttribute):
+    """Prints as a dense attribute. xDSL's own takes 20 times an array's memory to print it."""
+
+    name = "dense"
+    data: BytesAttr
+    type: Attribute
+
+    def print_builtin(self, printer: Printer) -> None:
+        printer.print_string(f'dense<"0x{self.data.data.hex()}"> : {self.type}')
 
 
 def new_op(

@@ -1,0 +1,1 @@
+"""Writing ops of upstream MLIR's dialects, which both conversions out of our IR do."""
