@@ -25,6 +25,11 @@ def origin_of(op: Operation) -> Origin:
     return attribute.data if isinstance(attribute, OriginAttr) else ()
 
 
+def label_of(op: Operation) -> str:
+    """What an error calls an op: its last source node, or its own name if it has none."""
+    return str(origin[-1]) if (origin := origin_of(op)) else op.name
+
+
 def set_origin(op: Operation, origin: Origin) -> None:
     if origin:
         op.attributes[_ORIGIN] = OriginAttr.new(origin)

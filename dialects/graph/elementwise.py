@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
+from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, var_operand_def
 
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BOOL, DType
+from fusewright.core.dtypes import BOOL, Array, DType
 from fusewright.core.symbolic import Shape
-from fusewright.dialects.attributes import DTypeAttr, TensorType, tensor_type
+from fusewright.dialects.attributes import DTypeAttr, NumbersAttr, TensorType, tensor_type
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.indexed import (
     IndexedOp,
@@ -246,6 +246,36 @@ class SelectOp(IndexedOp):
 
 
 @irdl_op_definition
+class ClampOp(IndexedOp):
+    """min(max(x, low), high), where either bound may be absent. NaN is passed on."""
+
+    name = "graph.clamp"
+    input = operand_def(TensorType)
+    low = opt_prop_def(NumbersAttr)
+    high = opt_prop_def(NumbersAttr)
+
+    def bounds(self) -> dict[str, Array]:
+        """The bounds that it has, in order, by the operation that applies each."""
+        dtype = tensor_type(self.input).dtype
+        given = {"max": self.low, "min": self.high}
+        return {name: x.array(dtype).reshape(()) for name, x in given.items() if x is not None}
+
+    def infer(self) -> TensorType:
+        kind = tensor_type(self.input)
+        given = [bound for bound in (self.low, self.high) if bound is not None]
+        fits = all(len(bound.data) == 1 and bound.fits(kind.dtype) for bound in given)
+        require(fits, f"expected one {dtypes.NAME[kind.dtype]} value for each bound")
+        return kind
+
+    def element(self, at: Shape) -> Term:
+        x = element_of(self.input, at)
+        value = x.widened()
+        for name, bound in self.bounds().items():
+            value = T.arithmetic(name, value, T.constant(bound, x.dtype).widened())
+        return value.to(x.dtype)
+
+
+@irdl_op_definition
 class BatchNormOp(IndexedOp):
     """(x - mean) * scale / sqrt(variance) + bias along axis 1. The variance includes epsilon."""
 
@@ -273,4 +303,4 @@ class BatchNormOp(IndexedOp):
         return ((x.widened() - mean) * (scale / T.apply("math.sqrt", variance)) + bias).to(x.dtype)
 
 
-OPS: list[type[IndexedOp]] = [*BY_NAME.values(), CastOp, BitcastOp, SelectOp, BatchNormOp]
+OPS: list[type[IndexedOp]] = [*BY_NAME.values(), CastOp, BitcastOp, SelectOp, ClampOp, BatchNormOp]

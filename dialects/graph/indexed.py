@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import source, tensor_type
-from fusewright.dialects.base import origin_of, require
+from fusewright.dialects.base import label_of, require
 from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
@@ -73,6 +73,5 @@ class IndexedOp(InferredOp, ABC):
     def _name_node(self, term: Term) -> Term:
         if not isinstance(term, T.Checked):
             return term
-        node = next(reversed(origin_of(self)), self.name)
         ok, value, stand_in = term.args
-        return T.checked(ok, value, stand_in, f"{node}: {term.message}", term.guard)
+        return T.checked(ok, value, stand_in, f"{label_of(self)}: {term.message}", term.guard)

@@ -189,6 +189,23 @@ class CheckOp(Op):
 
 
 @irdl_op_definition
+class ExpectOp(Op):
+    """Ends the run with an error unless a tensor of integers has these elements.
+
+    No importer makes it. Stored IR has it where a list of sizes or axes was an operand.
+    """
+
+    name = "graph.expect"
+    input = operand_def(TensorType)
+    equals = prop_def(IndicesAttr)
+
+    def verify_(self) -> None:
+        kind, count = tensor_type(self.input), len(self.equals.numbers)
+        fits = not dtypes.is_float(kind.dtype) and sym.product(kind.shape) == count
+        require(fits, f"expected {count} integers, found {kind.spell()}")
+
+
+@irdl_op_definition
 class RemarkOp(Op):
     """Records that a pass matched at some nodes, and why it `declined` or what it chose.
 
@@ -208,4 +225,4 @@ class RemarkOp(Op):
         require(known, f"expected the outcome applied or declined, found {outcome}")
 
 
-OPS = [ConstantOp, SizesOp, IotaOp, BindOp, CheckOp, RemarkOp]
+OPS = [ConstantOp, SizesOp, IotaOp, BindOp, CheckOp, ExpectOp, RemarkOp]

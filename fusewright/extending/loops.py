@@ -24,7 +24,7 @@ from fusewright.dialects.fusion import nodes_of
 from fusewright.dialects.graph.movement import checked_index
 from fusewright.extending.authoring import new_axis, numbering, read_at
 from fusewright.extending.scopes import Scopes
-from fusewright.lowering.tile_to_loop.ops.sequential import local
+from fusewright.lowering.tile_to_loop.ops.writing import local
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
 from fusewright.terms.term import Source, Term

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from fusewright.dialects import program
 from fusewright.dialects.loop import AllocOp, ContractOp, ForOp, KernelOp, LoadOp, ReduceOp, StoreOp
 from fusewright.extending.loops import Loops, writing
-from fusewright.lowering.tile_to_loop.added import writer_before
+from fusewright.lowering.tile_to_loop.writer import writer_before
 
 __all__ = ["AllocOp", "ContractOp", "ForOp", "KernelOp", "LoadOp", "ReduceOp", "StoreOp", "before"]
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.ir import SSAValue
+from xdsl.rewriter import Rewriter
 
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, I8, U8
 from fusewright.dialects import loop
 from fusewright.dialects.scalar import dtype_of
-from fusewright.lowering.tile_to_loop.writer import LoopWriter
+from fusewright.lowering.tile_to_loop.writer import writer_before
 from fusewright.terms import term as T
 from fusewright.terms.packing import Unpack
 from fusewright.terms.pairs import paired_sum
@@ -24,8 +24,8 @@ def _element(op: loop.RegisterTileOp, buffer: SSAValue, index: sym.Index) -> Ter
     return T.read(Source(buffer, dtype, (sym.symbol("size"),)), [index])
 
 
-def expand(op: Operation) -> None:
-    """It leaves other ops alone."""
+def expand(op: loop.RegisterTileOp) -> None:
+    """Replace a packed or a paired register tile by loops. A plain one stays as it is."""
     if isinstance(op, loop.PackedContractOp):
         _replace(op, _unpacked(op))
     elif isinstance(op, loop.ContractOp) and op.paired:
@@ -44,8 +44,7 @@ def _unpacked(op: loop.PackedContractOp) -> Term:
 
 
 def _replace(op: loop.RegisterTileOp, total: Term) -> None:
-    writer = LoopWriter(block := Block(), lambda tensor: tensor.key)
     axes = Axis(loop.ROW, op.rows.data), Axis(loop.COLUMN, op.columns.data)
-    writer.loop("parallel", *axes).store(_element(op, *op.accesses[2]), total)
-    Rewriter.inline_block(block, InsertPoint.before(op))
+    with writer_before(op) as writer:
+        writer.loop("parallel", *axes).store(_element(op, *op.accesses[2]), total)
     Rewriter.erase_op(op)

@@ -2,24 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from fusewright.core import extensions
-from fusewright.dialects import loop
-from fusewright.lowering.tile_to_loop.writer import LoopWriter
+from fusewright.lowering.tile_to_loop.writer import writer_before
 from fusewright.transforms.passes import FunctionPass
-
-
-@contextmanager
-def writer_before(op: Operation) -> Iterator[LoopWriter]:
-    """The key of each tensor that it reads is a buffer."""
-    yield LoopWriter(block := Block(), lambda tensor: tensor.key, loop.extents_at(op))
-    Rewriter.inline_block(block, InsertPoint.before(op))
 
 
 class LowerAddedOps(FunctionPass):

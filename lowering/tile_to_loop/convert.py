@@ -21,7 +21,6 @@ from fusewright.lowering.tile_to_loop.context import Lowering
 from fusewright.lowering.tile_to_loop.ops import (
     control,
     determinant,
-    expect,
     fourier,
     sequential,
     sort,
@@ -38,7 +37,7 @@ PATTERNS = (
     calls.ConvertCall(),
     values.ConvertCheck(),
     values.ConvertBind(),
-    expect.ConvertExpect(),
+    values.ConvertExpect(),
     control.ConvertIf(),
     control.ConvertLoop(),
     sequential.ConvertScan(),

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
@@ -121,3 +123,10 @@ class LoopWriter(BodyWriter):
                 self.value(arg)
             return self.op_for(plain)
         return super().op_for(term)
+
+
+@contextmanager
+def writer_before(op: Operation) -> Iterator[LoopWriter]:
+    """A writer for loops that go before an op. Its terms have buffers as their tensors' keys."""
+    yield LoopWriter(block := Block(), lambda tensor: tensor.key, loop.extents_at(op))
+    Rewriter.inline_block(block, InsertPoint.before(op))

@@ -9,9 +9,9 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from fusewright.dialects.attributes import NumbersAttr
 from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.dialects.graph.elementwise import ClampOp
 from fusewright.dialects.graph.lists import ListOp
-from fusewright.dialects.graph.operands import ClampOp, ExpectOp
-from fusewright.dialects.graph.values import BindOp, constant_array
+from fusewright.dialects.graph.values import BindOp, ExpectOp, constant_array
 from fusewright.transforms.passes import Pattern, Refusal, walk_and_apply
 from fusewright.transforms.rules import Constant, RulePass, absorb, match, rule
 

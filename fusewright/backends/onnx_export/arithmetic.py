@@ -12,7 +12,6 @@ from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, I32, I64, U64, DType
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph import elementwise, folding
-from fusewright.dialects.graph.operands import ClampOp
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp, ReduceOp
 from fusewright.dialects.graph.sequential import DeterminantOp, FftOp, ScanOp
@@ -114,7 +113,7 @@ def _select(op: elementwise.SelectOp, g: GraphWriter) -> str:
 
 
 @convert.register
-def _clamp(op: ClampOp, g: GraphWriter) -> str:
+def _clamp(op: elementwise.ClampOp, g: GraphWriter) -> str:
     wide, bounds = common_type(op.input), op.bounds()
     made = g.as_type(op.input, wide)
     # Clip takes the largest finite number for a bound that is left out.

@@ -11,7 +11,7 @@ from fusewright.core.dtypes import I64
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph import movement, sequential, values
 from fusewright.dialects.graph.indexed import IndexedOp
-from fusewright.dialects.graph.operands import ExpectOp
+from fusewright.dialects.graph.values import ExpectOp
 from fusewright.terms import term as T
 
 

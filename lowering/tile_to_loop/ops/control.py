@@ -16,7 +16,7 @@ from fusewright.core.dtypes import I64, DType
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
 from fusewright.dialects.attributes import source
-from fusewright.dialects.base import Op, origin_of
+from fusewright.dialects.base import Op, label_of, origin_of
 from fusewright.dialects.fusion import JoinOp
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.dialects.graph.values import ConstantOp
@@ -273,7 +273,7 @@ class _Loop:
         if writer := self.lowering.writer.when([self.op.axis.at - 1]):
             before = sym.symbol(symbol := f"{name}_before_")
             writer.let(symbol, self.found.cells[name])
-            message = f"{_node(self.op)}: a scan output must have one shape in every iteration"
+            message = f"{label_of(self.op)}: a scan output must have one shape in every iteration"
             writer.add(loop.CheckOp.make(guard=(before - size, size - before), message=message))
 
     def hand_on_state(self) -> None:
@@ -283,10 +283,6 @@ class _Loop:
             if lowering.buffers.known.setdefault(result, buffer) is not buffer:
                 last = _tensor_in(lowering, buffer, result)
                 lowering.copy(last, source(result), origin_of(self.op))
-
-
-def _node(op: Operation) -> object:
-    return next(reversed(origin_of(op)), op.name)
 
 
 class ConvertLoop(ConversionPattern[LoopOp]):

@@ -8,7 +8,7 @@ from fusewright.dialects.attributes import source
 from fusewright.dialects.graph.indexed import element_of
 from fusewright.dialects.graph.sequential import DeterminantOp
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
-from fusewright.lowering.tile_to_loop.ops.sequential import kernel_for, local, named
+from fusewright.lowering.tile_to_loop.ops.writing import kernel_for, local, named
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source

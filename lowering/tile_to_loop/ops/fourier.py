@@ -9,7 +9,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.indexed import element_of
 from fusewright.dialects.graph.sequential import FftOp
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
-from fusewright.lowering.tile_to_loop.ops.sequential import (
+from fusewright.lowering.tile_to_loop.ops.writing import (
     doublings,
     kernel_for,
     local,

@@ -2,70 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import I64, DType
-from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects import loop
+from fusewright.core.dtypes import I64
+from fusewright.core.symbolic import Index
 from fusewright.dialects.attributes import source
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import label_of, origin_of
 from fusewright.dialects.graph.indexed import element_of
-from fusewright.dialects.graph.sequential import CompactOp, ScanOp, ScatterOp, SequentialOp
-from fusewright.lowering.tile_to_loop.buffers import Temporary
+from fusewright.dialects.graph.sequential import CompactOp, ScanOp, ScatterOp
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
+from fusewright.lowering.tile_to_loop.ops.writing import counter_cell, kernel_for, named
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
-from fusewright.terms.term import Axis, Source, Term
+from fusewright.terms.term import Axis, Term
 
 # Elements. One thread takes this many columns at a time: several cache lines of any type.
 _COLUMN_BLOCK = 256
 # Elements of a mask that are skipped together if all are false.
 _MASK_BLOCK = 16
-
-
-@contextmanager
-def kernel_for(op: SequentialOp, lowering: Lowering, *axes: Axis) -> Iterator[LoopWriter]:
-    """A writer for the op's kernel, inside a loop over `axes` that threads share out."""
-    with lowering.kernel(origin_of(op)) as writer:
-        lowering.buffers(source(op.result))
-        yield writer.loop("threads", *axes)
-
-
-def local(writer: LoopWriter, dtype: DType, shape: Shape = ()) -> Source:
-    """A new tensor for this writer and those that it opens from now on."""
-    tensor, outer = Source(Temporary(), dtype, shape), writer.buffer_of
-    buffer = writer.add(loop.AllocOp.of(dtype, sym.product(shape))).result
-    writer.buffer_of = lambda other: buffer if other.key is tensor.key else outer(other)
-    return tensor
-
-
-def counter_cell(writer: LoopWriter) -> Term:
-    """The place of a new i64 variable, which starts at 0."""
-    cell = T.read(local(writer, I64), ())
-    writer.store(cell, T.constant(0, I64))
-    return cell
-
-
-def named(writer: LoopWriter, name: str, value: Term) -> Index:
-    """A value of zero or more as a symbol, which later stores do not change."""
-    if isinstance(value, T.Constant):
-        return T.lookup(value)
-    writer.let(name, value)
-    return sym.symbol(name)
-
-
-def power_of_two(exponent: Index) -> Term:
-    return T.apply("arith.shli", 1, T.position(exponent))
-
-
-def doublings(size: Index) -> Term:
-    """How often 1 must double to reach `size`."""
-    if isinstance(size, int):
-        return T.constant(max(size - 1, 0).bit_length(), I64)
-    bit = Axis("k0", 63)
-    return T.reduce("add", [bit], (power_of_two(bit.at) < T.position(size)).to(I64))
 
 
 def _column_blocks(width: Index) -> Axis:
@@ -112,7 +65,7 @@ class ConvertScatter(ConversionPattern[ScatterOp]):
             each, number = writer.counter("serial", "i0", source(op.rows).shape[0])
             wanted = element_of(op.rows, [number])
             is_inside = T.compare("ult", wanted, T.position(height))
-            message = f"{next(reversed(origin_of(op)), op.name)}: a row is outside {height} rows"
+            message = f"{label_of(op)}: a row is outside {height} rows"
             row = named(each, "r0", T.checked(is_inside, wanted, 0, message))
             body, column = _columns(each, width)
             place = element_of(op.result, (row, column), [height - 1])

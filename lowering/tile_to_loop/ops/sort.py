@@ -11,11 +11,11 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I32, I64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.attributes import source
-from fusewright.dialects.base import origin_of
+from fusewright.dialects.base import label_of
 from fusewright.dialects.graph.indexed import element_of
 from fusewright.dialects.graph.sequential import SortOp
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
-from fusewright.lowering.tile_to_loop.ops.sequential import (
+from fusewright.lowering.tile_to_loop.ops.writing import (
     counter_cell,
     doublings,
     kernel_for,
@@ -78,7 +78,7 @@ class ConvertSort(ConversionPattern[SortOp]):
         own, count = Axis("t0", source(op.keys).shape[0]), op.count.data
         items = _Items(op, own.at)
         if items.is_packed:
-            message = f"{next(reversed(origin_of(op)), op.name)}: a list has over 2^32 items"
+            message = f"{label_of(op)}: a list has over 2^32 items"
             lowering.writer.check([2**_NUMBER_BITS - items.size], message)
         with kernel_for(op, lowering, own) as writer:
             # Each round of merging goes from one row into the other.

@@ -7,7 +7,7 @@ from fusewright.dialects.graph.builder import replaced
 from fusewright.dialects.graph.indexed import axes_of, element_of
 from fusewright.dialects.graph.state import OverwriteOp, start_of
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
-from fusewright.lowering.tile_to_loop.ops.sequential import kernel_for, named
+from fusewright.lowering.tile_to_loop.ops.writing import kernel_for, named
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis
 

@@ -8,7 +8,7 @@ from fusewright.core.dtypes import F32, I64
 from fusewright.dialects.graph.indexed import element_of
 from fusewright.dialects.graph.sequential import SuppressOp
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
-from fusewright.lowering.tile_to_loop.ops.sequential import counter_cell, kernel_for, local, named
+from fusewright.lowering.tile_to_loop.ops.writing import counter_cell, kernel_for, local, named
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 
