@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
 
-from onnx import helper
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
@@ -16,42 +14,26 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import limits
-from fusewright.core.dtypes import DType
 from fusewright.core.errors import ModelError, UnsupportedError, unsupported_ops
 from fusewright.core.origin import Node
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.onnx.ports import InputReader, Size
+from fusewright.frontends.inputs import Input, InputReader, Shapes
 from fusewright.frontends.outline import Outline, Wired
-from fusewright.frontends.sizes import BoundedBuilder, check_in_run, require_bounded
+from fusewright.frontends.sizes import BoundedBuilder, check_in_run
 
-# What reading a field raises when it is missing, or has the wrong type or length.
+# What a converter raises when a field is missing, or has the wrong type, length or range.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-
-
-class Input(NamedTuple):
-    name: str
-    dtype: DType
-    sizes: Sequence[Size]
 
 
 class Assembly:
     """A module under construction. `inputs` are its arguments, in order."""
 
-    def __init__(self, inputs: Sequence[Input], shapes: Mapping[str, Sequence[Size]]) -> None:
+    def __init__(self, inputs: Sequence[Input], shapes: Shapes) -> None:
         self._reader = InputReader(shapes)
-        for name, _, sizes in inputs:
-            require_bounded(
-                [s if isinstance(s, int) else 1 for s in sizes], 1, f"the input {name!r}"
-            )
-        self._ports = self._reader.ports(
-            [
-                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), sizes)
-                for name, dtype, sizes in inputs
-            ]
-        )
+        self._ports = self._reader.ports(inputs)
         block = Block(arg_types=[TensorType.of(port.dtype, port.shape) for port in self._ports])
         self._function = FuncOp("main", (block.arg_types, ()), Region(block))
         self._module = program.new_module(self._function)

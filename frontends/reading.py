@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
@@ -21,10 +21,11 @@ from fusewright.core.metadata import ModelMetadata
 from fusewright.core.origin import one_line
 from fusewright.core.text import contents as contents
 from fusewright.dialects import program
-from fusewright.frontends import hub, ir_text, outline
+from fusewright.frontends import hub, ir_text
 from fusewright.frontends.ascend.ge import GeModel
 from fusewright.frontends.ascend.tbe import TbeModel
-from fusewright.frontends.onnx import decoders, loading, metadata
+from fusewright.frontends.inputs import Shapes
+from fusewright.frontends.onnx import decoders, loading, metadata, outlining
 from fusewright.frontends.onnx.importer import admitted, defaults_of, import_model
 from fusewright.frontends.onnx.ports import overridden
 from fusewright.frontends.onnx.storage import Storage
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from fusewright.frontends.torch.exported import ExportedProgram
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto | ExportedProgram"
-Shapes: TypeAlias = Mapping[str, Sequence[int | str | None]]
 
 _Opened: TypeAlias = "onnx.ModelProto | TbeModel | GeModel | LinalgModel | Program | bytes"
 
@@ -203,5 +203,5 @@ def outline_of(source: ModelSource) -> Outline:
     """The model's nodes as its file has them. IR text has none but the origins of its ops."""
     with _opened(source) as (model, _):
         if isinstance(model, onnx.ModelProto):
-            return outline.of_onnx(model)
+            return outlining.outline_of(model)
     return Outline() if isinstance(model, bytes) else model.outline

@@ -17,7 +17,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import program
 from fusewright.dialects.base import Op, origin_of
 from fusewright.dialects.graph.builder import Builder
-from fusewright.frontends.onnx.ports import Size
+from fusewright.frontends.inputs import Size
 
 _PAST = re.compile(r"past_key_values|past")
 

@@ -44,7 +44,8 @@ if TYPE_CHECKING:
 
     from fusewright.core.progress import Progress
     from fusewright.extending.loading import PluginSource
-    from fusewright.frontends.reading import ModelSource, Shapes
+    from fusewright.frontends.inputs import Shapes
+    from fusewright.frontends.reading import ModelSource
     from fusewright.pass_manager.runner import Runner
 
 # About how much of a compile's time has gone when the passes end, and the C compiler has not.

@@ -15,8 +15,8 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends import assembly
 from fusewright.frontends.ascend import ascgraph, ge_text
-from fusewright.frontends.assembly import Assembly, Input
-from fusewright.frontends.onnx.ports import Size
+from fusewright.frontends.assembly import Assembly
+from fusewright.frontends.inputs import Input, Shapes
 from fusewright.frontends.outline import Outline, Wired
 
 
@@ -144,7 +144,7 @@ class GeModel:
         )
         return Input(name, stated or dtypes.F32, sizes)
 
-    def module(self, shapes: Mapping[str, Sequence[Size]]) -> ModuleOp:
+    def module(self, shapes: Shapes) -> ModuleOp:
         order = assembly.in_order(self.outline)
         inputs = [*map(self._input, self.outline.inputs)]
         built = Assembly(inputs, shapes)

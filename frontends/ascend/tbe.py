@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -15,8 +15,8 @@ from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.device_formats import FORMATS, FromFormatOp, ToFormatOp
 from fusewright.frontends import assembly
 from fusewright.frontends.ascend.tbe_ops import CONVERTERS, Json, TbeOp, dtype_of, nchw_axes
-from fusewright.frontends.assembly import Assembly, Input
-from fusewright.frontends.onnx.ports import Size
+from fusewright.frontends.assembly import Assembly
+from fusewright.frontends.inputs import Input, Shapes
 from fusewright.frontends.outline import Outline, Wired
 
 _USUAL_C0 = 16
@@ -72,7 +72,7 @@ class TbeModel:
         outputs = (name for wired in nodes for name in wired.outputs if name not in consumed)
         self.outline = Outline(nodes, tuple(str(d["name"]) for d in self._descriptors), (*outputs,))
 
-    def module(self, shapes: Mapping[str, Sequence[Size]]) -> ModuleOp:
+    def module(self, shapes: Shapes) -> ModuleOp:
         order = assembly.in_order(self.outline)
         built = Assembly(self._inputs, shapes)
         values = dict(zip(self.outline.inputs, built.inputs))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -23,13 +23,13 @@ from fusewright.dialects import program
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.values import CheckOp
 from fusewright.frontends import assembly, ir_text
-from fusewright.frontends.assembly import Assembly, Input
+from fusewright.frontends.assembly import Assembly
+from fusewright.frontends.inputs import Input, Shapes, Size
 from fusewright.frontends.linalg import structured, syntax, tensors  # noqa: F401 (they fill CONVERTERS)
 from fusewright.frontends.linalg.attributes import attribute, element_type, sizes_of
 from fusewright.frontends.linalg.parser import LinalgParser
 from fusewright.frontends.linalg.scope import CONVERTERS, TERMINATORS, Scope, yielded
 from fusewright.frontends.linalg.space import Space
-from fusewright.frontends.onnx.ports import Size
 from fusewright.frontends.outline import Outline, Wired
 
 KNOWN = {*CONVERTERS, *TERMINATORS, *syntax.GLOBALS, "builtin.module", "func.func", "func.call"}
@@ -154,7 +154,7 @@ class LinalgModel:
         outputs = tuple(names[x] for x in yielded(self._block) if x in names)
         return Outline(tuple(nodes), inputs, outputs)
 
-    def module(self, shapes: Mapping[str, Sequence[Size]]) -> ModuleOp:
+    def module(self, shapes: Shapes) -> ModuleOp:
         """MLIR does not say which `?` are equal. The checks of one import do, for a second one."""
         first = self._imported(self._inputs, shapes)
         function = program.main_function(first)
@@ -163,7 +163,7 @@ class LinalgModel:
             return first
         return self._imported(inputs, {})
 
-    def _imported(self, inputs: Sequence[Input], shapes: Mapping[str, Sequence[Size]]) -> ModuleOp:
+    def _imported(self, inputs: Sequence[Input], shapes: Shapes) -> ModuleOp:
         built = Assembly(inputs, shapes)
         scope = Scope(Space(built.b), self._resources, self._symbols)
         with self._at(lambda: self._lines[self._main]):

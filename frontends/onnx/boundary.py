@@ -11,8 +11,11 @@ from onnx import TensorProto, helper
 from fusewright.core.errors import ModelError, OptionError, UnsupportedError
 from fusewright.core.signature import Form
 from fusewright.dialects.graph.builder import Builder, Tensor
+from fusewright.frontends.inputs import Shapes, Size
 from fusewright.frontends.onnx import joining, narrow, ragged, values
-from fusewright.frontends.onnx.ports import Size, declared_shape
+from fusewright.frontends.onnx.ports import (
+    declared_shape,
+)
 from fusewright.frontends.onnx.values import (
     Absent,
     AnySequence,
@@ -50,7 +53,7 @@ class Boundary:
         self._codes: dict[str, int] = {}
 
     def plain_inputs(
-        self, declared: Sequence[onnx.ValueInfoProto], shapes: Mapping[str, Sequence[Size]]
+        self, declared: Sequence[onnx.ValueInfoProto], shapes: Shapes
     ) -> tuple[list[onnx.ValueInfoProto], dict[str, Sequence[Size]]]:
         """A tensor for each port, and `shapes` as it holds for those."""
         left = dict(shapes)

@@ -7,7 +7,11 @@ from collections.abc import Sequence
 import onnx
 
 from fusewright.core.errors import ModelError
-from fusewright.frontends.onnx.ports import Size, declared_shape
+from fusewright.frontends.inputs import Size
+from fusewright.frontends.onnx.ports import (
+    declared_shape,
+    required_inputs,
+)
 from fusewright.frontends.usage import paired
 
 # Exporters give the same name to sizes that differ, so these take the place of their names.
@@ -32,8 +36,7 @@ def _cache_shape(declared: Sequence[Size]) -> list[Size]:
 
 def shapes_of(graph: onnx.GraphProto) -> dict[str, Sequence[Size]]:
     """The shapes option for a graph, which must be a decoder's."""
-    constant = {tensor.name for tensor in graph.initializer}
-    inputs = {x.name: declared_shape(x) for x in graph.input if x.name not in constant}
+    inputs = {x.name: declared_shape(x) for x in required_inputs(graph)}
     caches = paired([*inputs], [value.name for value in graph.output])
     if "input_ids" not in inputs:
         raise ModelError(f"expected a decoder with the input 'input_ids', found {[*inputs][:4]}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,11 +21,18 @@ from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
 from fusewright.frontends import sizes
+from fusewright.frontends.inputs import InputReader, Shapes
 from fusewright.frontends.onnx import census, halves, loading, openings, schemas
 from fusewright.frontends.onnx.boundary import Boundary
 from fusewright.frontends.onnx.encodings import NeedsLettersError
 from fusewright.frontends.onnx.node import MisfitError
-from fusewright.frontends.onnx.ports import InputReader, Size, declared_shape, port_type
+from fusewright.frontends.onnx.ports import (
+    constant_names,
+    declared_shape,
+    input_of,
+    port_type,
+    required_inputs,
+)
 from fusewright.frontends.onnx.scope import Scope, functions_of
 from fusewright.frontends.onnx.storage import Storage
 
@@ -59,7 +66,7 @@ def defaults_of(model: onnx.ModelProto) -> list[onnx.TensorProto]:
 def import_model(
     model: onnx.ModelProto,
     storage: Storage,
-    shapes: Mapping[str, Sequence[Size]],
+    shapes: Shapes,
     case: Case = FIRST_CASE,
     fixed: Mapping[str, float] | None = None,
 ) -> ModuleOp:
@@ -73,8 +80,7 @@ def import_model(
         return build(case)
     except MisfitError as error:
         # The inputs may be meant otherwise than they are declared, which a run will show.
-        constant = {tensor.name for tensor in model.graph.initializer}
-        left = [x for x in model.graph.input if x.name not in shapes and x.name not in constant]
+        left = [x for x in required_inputs(model.graph) if x.name not in shapes]
         for reading in () if case.shapes else openings.other_readings(left):
             with suppress(ModelError):
                 build(case._replace(shapes=tuple(reading.items())))
@@ -87,7 +93,7 @@ def import_model(
 def _in_case(
     model: onnx.ModelProto,
     storage: Storage,
-    shapes: Mapping[str, Sequence[Size]],
+    shapes: Shapes,
     fixed: Mapping[str, float],
     case: Case,
     cause: str = "",
@@ -105,7 +111,7 @@ def _in_case(
 def _imported(
     model: onnx.ModelProto,
     storage: Storage,
-    shapes: Mapping[str, Sequence[Size]],
+    shapes: Shapes,
     fixed: Mapping[str, float],
     case: Case,
     cause: str,
@@ -113,7 +119,10 @@ def _imported(
     facts: Mapping[str, bool],
     guessed: dict[str, bool],
 ) -> ModuleOp:
-    """With a `cause`, or an input that has no shape, it only raises OpenInputsError."""
+    """One attempt at the import. With `spells`, strings come in as letters and not as ids.
+
+    With a `cause`, or an input that has no shape, it raises OpenInputsError and imports no node.
+    """
     graph, block, fed, anew = model.graph, Block(), case.fed, dict(case.shapes)
     b = sizes.BoundedBuilder(InsertPoint.at_end(block))
     b.start_case(facts, guessed)
@@ -122,18 +131,17 @@ def _imported(
     scope.require_supported(graph.node)
     if not graph.output:
         raise ModelError("the model has no outputs. Export it again.")
-    constant = {tensor.name for tensor in graph.initializer}
-    constant.update(sparse.values.name for sparse in graph.sparse_initializer)
-    constant.difference_update(fed)
+    constant = constant_names(graph).difference(fed)
     # The shape of an optional input matters only once it is fed, but a wrong one is wrong now.
     unfed = {tensor.name for tensor in defaults_of(model)} & constant & shapes.keys()
-    InputReader({n: shapes[n] for n in unfed}).ports([v for v in graph.input if v.name in unfed])
+    unfed_inputs = [input_of(v) for v in graph.input if v.name in unfed]
+    InputReader({name: shapes[name] for name in unfed}).ports(unfed_inputs)
     declared, shapes = boundary.plain_inputs(
         [openings.redeclared(v, anew) for v in graph.input if v.name not in constant],
         {name: shape for name, shape in shapes.items() if name not in {*unfed, *anew}},
     )
     reader, scope.vocabulary.is_open = InputReader(shapes), bool(boundary.strings)
-    inputs = reader.ports(declared)
+    inputs = reader.ports([*map(input_of, declared)])
     settled = [port for port in inputs if port.name in fixed]
     inputs = [port for port in inputs if port not in settled]
     optional = [
@@ -158,8 +166,9 @@ def _imported(
             forms=tuple(boundary.forms.values()),
         )
 
-    if cause or reader.shapeless:
-        cause = cause or f"the input {reader.shapeless[0]!r} has no shape"
+    shapeless = [v.name for v in declared if declared_shape(v) is None and v.name not in shapes]
+    if cause or shapeless:
+        cause = cause or f"the input {shapeless[0]!r} has no shape"
         strings += [v.name for v in graph.output if v.type.tensor_type.elem_type == _STRING]
         raise OpenInputsError(
             f"{cause}. Give the inputs' shapes with `shapes`, or run the model, which finds them.",

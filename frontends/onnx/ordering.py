@@ -10,6 +10,7 @@ import onnx
 
 from fusewright.core.errors import ModelError
 from fusewright.core.origin import Node
+from fusewright.frontends.onnx.ports import constant_names
 from fusewright.frontends.onnx.schemas import subgraphs
 
 
@@ -17,8 +18,7 @@ def names_read(node: onnx.NodeProto) -> set[str]:
     """A node's inputs, and what its subgraphs capture."""
     names = set(node.input)
     for graph in subgraphs(node):
-        own = {value.name for value in (*graph.input, *graph.initializer)}
-        own.update(sparse.values.name for sparse in graph.sparse_initializer)
+        own = constant_names(graph).union(value.name for value in graph.input)
         own.update(name for inner in graph.node for name in inner.output)
         names |= {value.name for value in graph.output}.union(*map(names_read, graph.node)) - own
     return names - {""}

@@ -1,109 +1,50 @@
-"""The inputs of an ONNX graph, with a number or a symbol for each size."""
+"""What an ONNX graph declares about its inputs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from numbers import Integral
+from collections.abc import Mapping
 
 import onnx
 
-from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64, DType
-from fusewright.core.errors import ModelError, OptionError, UnsupportedError
-from fusewright.core.signature import Port
-from fusewright.core.symbolic import Index
+from fusewright.core.errors import UnsupportedError
+from fusewright.frontends.inputs import Input, Size
 from fusewright.frontends.onnx.loading import element_type
-from fusewright.frontends.sizes import require_bounded
-
-Size = int | str | None
 
 # What exporters write for a size that has no name. These do not make two sizes equal.
 _ANONYMOUS = re.compile(r"|\?|\*|-\d+|None|none|unk|unknown|dynamic")
-# Loop variables, the symbols that passes make, and the keywords of index expressions.
-_RESERVED = re.compile(r"[a-z]{1,2}\d+|.*_|lane|row|column|operand|div|mod|min|max|broadcast")
 
 
-class InputReader:
-    """Gives each named size one symbol. `labels` has the names that had to change."""
+def constant_names(graph: onnx.GraphProto) -> set[str]:
+    """The names of the graph's initializers, dense and sparse."""
+    sparse = (tensor.values for tensor in graph.sparse_initializer)
+    return {tensor.name for tensor in (*graph.initializer, *sparse)}
 
-    def __init__(self, shapes: Mapping[str, Sequence[Size]]) -> None:
-        self.shapes = shapes
-        self.labels: dict[str, str] = {}
-        # The inputs that have no shape, and so were read as scalars.
-        self.shapeless: list[str] = []
-        self._symbols: dict[str, Index] = {}
 
-    def ports(self, inputs: Sequence[onnx.ValueInfoProto]) -> list[Port]:
-        names = [value.name for value in inputs]
-        if unknown := [name for name in self.shapes if name not in names]:
-            raise OptionError(f"shapes names {unknown[0]!r}, but the model's inputs are {names}")
-        if len(set(names)) < len(names):
-            raise ModelError(f"the model's inputs must have distinct names, found {names}")
-        sizes = {value.name: self._sizes(value) for value in inputs}
-        # A named size that `shapes` fixes in one input is fixed in the others too.
-        for value in inputs:
-            for old, new in zip(declared_shape(value) or (), sizes[value.name]):
-                if isinstance(old, str) and isinstance(new, int):
-                    self._symbols.setdefault(old, new)
-        ports = [
-            Port(
-                value.name,
-                port_type(value.type.tensor_type.elem_type),
-                tuple(map(self._index, sizes[value.name])),
-            )
-            for value in inputs
-        ]
-        for name, dtype, shape in ports:
-            require_bounded(shape, dtype.itemsize, f"the input {name!r}")
-        return ports
+def required_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    """The inputs that have no initializer, and so must be fed."""
+    constants = constant_names(graph)
+    return [value for value in graph.input if value.name not in constants]
 
-    def _sizes(self, value: onnx.ValueInfoProto) -> list[Size]:
-        name, declared = value.name, declared_shape(value)
-        if not value.type.HasField("tensor_type"):
-            kind = str(value.type.WhichOneof("value")).removesuffix("_type")
-            raise UnsupportedError(
-                f"the input {name!r} has the type {kind}; only tensors are supported"
-            )
-        if name not in self.shapes:
-            if declared is None:
-                self.shapeless.append(name)
-            return declared or []
-        given = self.shapes[name]
-        if not isinstance(given, tuple | list) or not all(map(_is_size, given)):
-            raise OptionError(f"the shape of {name!r} must be a list of sizes, found {given!r}")
-        sizes: list[Size] = [int(s) if isinstance(s, Integral) else s for s in given]
-        # Some exporters write [] for a rank that they do not know.
-        if declared and (
-            len(declared) != len(sizes)
-            or any(isinstance(old, int) and old != new for old, new in zip(declared, sizes))
-        ):
-            raise OptionError(f"the input {name!r} has the shape {declared}, not {sizes}")
-        return sizes
 
-    def _index(self, size: Size) -> Index:
-        if isinstance(size, int):
-            return size
-        if size is None:
-            return self._renamed("dim", "")
-        if size not in self._symbols:
-            plain = size.isascii() and size.isidentifier() and not _RESERVED.fullmatch(size)
-            stem = re.sub(r"[^A-Za-z]+", "_", size).strip("_") or "dim"
-            self._symbols[size] = sym.symbol(size) if plain else self._renamed(stem, size)
-        return self._symbols[size]
-
-    def _renamed(self, stem: str, label: str) -> Index:
-        name = f"{stem}{len(self.labels)}_"
-        self.labels[name] = label
-        return sym.symbol(name)
+def input_of(value: onnx.ValueInfoProto) -> Input:
+    """An input that declares no shape is read as a scalar."""
+    if not value.type.HasField("tensor_type"):
+        kind = str(value.type.WhichOneof("value")).removesuffix("_type")
+        raise UnsupportedError(
+            f"the input {value.name!r} has the type {kind}; only tensors are supported"
+        )
+    dtype = port_type(value.type.tensor_type.elem_type)
+    return Input(value.name, dtype, declared_shape(value) or ())
 
 
 def overridden(
     graph: onnx.GraphProto, by_name: Mapping[str, int], by_denotation: Mapping[str, int]
 ) -> dict[str, list[Size]]:
-    """The shapes of the inputs that have such open sizes. Denotations are in lower case."""
-    constants, shapes = {tensor.name for tensor in graph.initializer}, {}
-    for value in (x for x in graph.input if x.name not in constants):
+    """The `shapes` option that fixes open sizes by name, or by denotation in lower case."""
+    shapes = {}
+    for value in required_inputs(graph):
         declared, dims = declared_shape(value) or [], value.type.tensor_type.shape.dim
         sizes = [
             size
@@ -118,10 +59,6 @@ def overridden(
 
 def port_type(code: int) -> DType:
     return I64 if code == onnx.TensorProto.STRING else element_type(code)
-
-
-def _is_size(size: object) -> bool:
-    return size is None or isinstance(size, str) or (isinstance(size, Integral) and int(size) >= 0)
 
 
 def declared_shape(value: onnx.ValueInfoProto) -> list[Size] | None:

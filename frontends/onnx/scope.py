@@ -17,6 +17,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends import sizes
+from fusewright.frontends.assembly import MALFORMED
 from fusewright.frontends.onnx import bounds, encodings, loading, ops, schemas  # noqa: F401
 from fusewright.frontends.onnx.node import CONVERTERS, MisfitError, OnnxNode, converter_of
 from fusewright.frontends.onnx.ordering import in_order, names_read
@@ -32,8 +33,6 @@ from fusewright.frontends.onnx.values import (
 )
 
 Values = Sequence[Value | None]
-# What a converter raises when a list has the wrong length, or a number or a word is out of range.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def functions_of(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
@@ -159,7 +158,7 @@ class Scope:
             raise ModelError(f"{where}: {error}") from error
         except ModelError as error:
             raise type(error)(f"{where}: {error}") from error
-        except _MALFORMED as error:
+        except MALFORMED as error:
             if extensions.caused(error):
                 raise
             raise ModelError(

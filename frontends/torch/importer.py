@@ -21,7 +21,8 @@ from fusewright.core.symbolic import Expr, Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends import assembly
-from fusewright.frontends.onnx.ports import Size
+from fusewright.frontends.inputs import Input as DeclaredInput
+from fusewright.frontends.inputs import Shapes
 from fusewright.frontends.torch import ops, plugins  # noqa: F401 (ops registers the converters)
 from fusewright.frontends.torch.call import COMPLEX, CONVERTERS, Complex, TorchCall, as_tensor
 from fusewright.frontends.torch.ops.complex import from_pairs, to_pairs
@@ -157,16 +158,16 @@ def _has_complex(value: Any) -> bool:
     return is_kind or isinstance(value, Complex | complex)
 
 
-def _port(kind: Kind | Number, given: Input) -> assembly.Input:
+def _port(kind: Kind | Number, given: Input) -> DeclaredInput:
     """Complex numbers are pairs along a last axis."""
     if isinstance(kind, Number):
-        return assembly.Input(given.label, kind.dtype, ())
+        return DeclaredInput(given.label, kind.dtype, ())
     sizes = [kind.shape[axis] for axis in kind.order]
     if given.steps is not None:
         sizes = [1 + sum((int(n) - 1) * step for n, step in zip(kind.shape, given.steps))]
     if kind.dtype.kind == "c":
-        return assembly.Input(given.label, np.finfo(kind.dtype).dtype, [*sizes, 2])
-    return assembly.Input(given.label, kind.dtype, sizes)
+        return DeclaredInput(given.label, np.finfo(kind.dtype).dtype, [*sizes, 2])
+    return DeclaredInput(given.label, kind.dtype, sizes)
 
 
 def _from_port(port: Tensor, kind: Kind | Number, given: Input) -> Tensor | Complex:
@@ -233,9 +234,7 @@ def _add_all(scope: Scope, calls: Sequence[Call]) -> None:
         raise RefusedError(*map(list, zip(*refused)))
 
 
-def import_program(
-    program: Program, shapes: Mapping[str, Sequence[Size]], fed: Collection[str] = ()
-) -> ModuleOp:
+def import_program(program: Program, shapes: Shapes, fed: Collection[str] = ()) -> ModuleOp:
     """Optional inputs are constants, but for those in `fed`."""
     graph = program.graph
     limits.NODES.require(len(graph.calls), "the model")

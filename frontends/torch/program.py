@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,7 @@ from fusewright.core.errors import UnsupportedError, unsupported_ops
 from fusewright.core.origin import Node
 from fusewright.core.target import usable_cores
 from fusewright.core.workers import Workers
-
-if TYPE_CHECKING:
-    from fusewright.frontends.outline import Outline
+from fusewright.frontends.outline import Outline, Wired
 
 # A number, or PyTorch's expression for it. The text is only a key: equal texts are equal sizes.
 Size: TypeAlias = int | str
@@ -129,8 +127,6 @@ class Program:
 
     @property
     def outline(self) -> Outline:
-        from fusewright.frontends.outline import Outline, Wired
-
         calls = self.graph.calls
         return Outline(
             tuple(Wired(call.node, (*call.reads(),), (call.name,)) for call in calls),

@@ -28,6 +28,7 @@ from fusewright.extending import loading
 from fusewright.extending.authoring import numbering
 from fusewright.extending.loading import PluginSource
 from fusewright.frontends import ir_text, reading
+from fusewright.frontends.inputs import Shapes
 from fusewright.ir import fusion, loop, tile
 from fusewright.ir.notebooks import shown
 from fusewright.options import Options
@@ -40,7 +41,7 @@ Plugins = PluginSource | Sequence[PluginSource]
 
 
 def read(
-    model: reading.ModelSource, *, shapes: reading.Shapes | None = None, plugins: Plugins = ()
+    model: reading.ModelSource, *, shapes: Shapes | None = None, plugins: Plugins = ()
 ) -> ModuleOp:
     """A model in any format that `compile` takes, before any pass."""
     with loading.activated(loading.located(plugins)):

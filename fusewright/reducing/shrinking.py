@@ -17,8 +17,9 @@ from fusewright.core.signature import Port, Signature
 from fusewright.debugging import execution
 from fusewright.dialects import program
 from fusewright.frontends import reading
+from fusewright.frontends.inputs import InputReader, Shapes
 from fusewright.frontends.onnx import importer, loading
-from fusewright.frontends.onnx.ports import InputReader, port_type
+from fusewright.frontends.onnx.ports import input_of, port_type
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.torch.sources import is_archive
 from fusewright.measure import feeds
@@ -43,9 +44,7 @@ class _Idle:
         return []
 
 
-def case_of(
-    path: Path, shapes: reading.Shapes, read: Callable[[Signature], Mapping[str, Array]]
-) -> Case:
+def case_of(path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str, Array]]) -> Case:
     """The model with its data and `shapes` written into it, and the inputs that `run` would use."""
     if is_archive(path):
         raise ModelError(
@@ -64,7 +63,7 @@ def case_of(
     constant = {tensor.name for tensor in model.graph.initializer}
     constant.update(sparse.values.name for sparse in model.graph.sparse_initializer)
     declared = [value for value in model.graph.input if value.name not in constant]
-    ports = InputReader(shapes).ports(declared)
+    ports = InputReader(shapes).ports([*map(input_of, declared)])
     for value, port in zip(declared, ports) if shapes else ():
         sizes = [size if isinstance(size, int) else str(size) for size in port.shape]
         code = value.type.tensor_type.elem_type
