@@ -59,6 +59,19 @@ def test_building_at_each_level(function):
     np.testing.assert_allclose(only(fusewright.compile(module).run({"x": X})), X @ X.T, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["d0", "k0", "lane", "batch size"])
+def test_a_size_may_have_any_name(name):
+    module = ir.parse(ir.text(ir.build(by_graph, x=("float32", [name, 16]))))
+    model = fusewright.compile(module, backend="interpreter")
+    assert model.inputs[0].shape == (name, 16)
+    np.testing.assert_allclose(only(model.run({"x": X})), X @ X.T, atol=1e-5)
+
+
+def test_one_pass_to_disable_needs_no_list():
+    module = ir.build(by_graph, x=("float32", [6, 16]))
+    ir.apply(module, "graph-pipeline,fusion-pipeline", disable="fuse")
+
+
 def test_writing_loops_into_a_lowered_module():
     module = ir.build(lambda x: x * 2, x=("float32", [6, 16]))
     ir.apply(module, "compile")
@@ -85,6 +98,21 @@ def test_a_notebook_shows_highlighted_text_in_which_names_stay_text():
         (lambda module: ir.parse("func.func @main("), "not valid IR"),
         (lambda module: ir.build(lambda x: 3, x=("float32", [1])), "must give tensors"),
         (lambda module: fusewright.compile(module, shapes={"x": (6, 16)}), "shapes are set"),
+        (lambda module: ir.apply("model.onnx", "fuse"), "module must be a module .* not str"),
+        (lambda module: ir.apply(module, ["fuse"]), "passes must be text.* not list"),
+        (lambda module: ir.build(by_graph, x=X), "the input 'x' must be like"),
+        (lambda module: ir.build(by_graph, x=("floaty", [1])), "the input 'x' must be like"),
+        (lambda module: ir.build(by_graph, x=("float32", 3)), "the input 'x' must be like"),
+        (lambda module: ir.build(by_graph, x=("float32", [-1, 2.5])), "a list of sizes"),
+        (lambda module: ir.build(by_graph, x=("float32", "nm")), "a list of sizes"),
+        (lambda module: ir.build(by_graph, x=("complex64", [1])), "no tensor can have"),
+        (lambda module: ir.build(by_graph, y=("float32", [1])), "a function of the inputs"),
+        (lambda module: ir.build(module, x=("float32", [1])), "not a callable"),
+        (lambda module: ir.read("model.onnx", shapes=[1, 2]), "shapes must map"),
+        (lambda module: ir.parse(module), "text must be a string"),
+        (lambda module: ir.parse(ir.text(module), weights="a.weights"), "weights must be a module"),
+        (lambda module: ir.text("model.onnx"), "op must be a module or an op"),
+        (lambda module: ir.save(module, None), "path must be a path"),
     ],
 )
 def test_mistakes(call, message):
