@@ -31,7 +31,6 @@ from fusewright.core.errors import Error
 from fusewright.core.progress import Progress
 from fusewright.measure import agreement, feeds, peaks, peers, profile, race
 from fusewright.options import PRECISIONS, TARGET_NAMES, Options
-from fusewright.runtime.model import Model
 
 
 def _words(text: str) -> list[str]:
@@ -67,12 +66,6 @@ def _note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _with_threads(model: Model, threads: int) -> Model:
-    """The same code and weights, since nothing in them depends on the threads."""
-    assert model._recipe
-    return model._recipe.restore(model._recipe.image(), threads, None)
-
-
 def _rows(
     name: str, case: Case, synthetic: bool, args: argparse.Namespace
 ) -> Iterator[tuple[int, Row]]:
@@ -94,7 +87,7 @@ def _rows(
             source = case.opened() if label == "symbolic" else case.model
             built[label] = compiler.compile_with(source, variant)
     for threads in args.threads:
-        models = {label: _with_threads(model, threads) for label, model in built.items()}
+        models = {label: model._with_threads(threads) for label, model in built.items()}
         contenders = {label: race.contender(model, inputs) for label, model in models.items()}
         model = models[race.OURS]
         for peer in args.against:
@@ -166,8 +159,7 @@ def run(args: argparse.Namespace) -> int:
         for threads, rows in headline.items():
             print(f"## real models, threads={threads}\n\n{summary.table(rows)}\n", flush=True)
     if args.json:
-        with files.replacing(args.json) as file:
-            file.write(json.dumps({"machine": machine, "rows": records}, indent=2).encode())
+        files.write(args.json, json.dumps({"machine": machine, "rows": records}, indent=2).encode())
     if failed:
         raise Error(f"these failed or gave wrong results: {', '.join(dict.fromkeys(failed))}")
     return 0

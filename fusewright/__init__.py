@@ -12,8 +12,9 @@ from fusewright.core.errors import Error
 
 if TYPE_CHECKING:
     from fusewright import ir, onnx_backend, plugin
-    from fusewright.compiler import compile, load
+    from fusewright.compiler import compile
     from fusewright.language.model import LanguageModel
+    from fusewright.restoring import load
     from fusewright.runtime.model import Model
     from fusewright.session import (
         ExecutionMode,
@@ -58,7 +59,7 @@ __all__ = [
 _IMPORTED = time.time()
 _HOMES = dict.fromkeys(__all__, "fusewright.session") | {
     "compile": "fusewright.compiler",
-    "load": "fusewright.compiler",
+    "load": "fusewright.restoring",
     "Model": "fusewright.runtime.model",
     "replace_onnxruntime": "fusewright.session.replacing",
     "LanguageModel": "fusewright.language.model",

@@ -1,8 +1,8 @@
-"""`fusewright.compile` and `fusewright.load`: from what the user names to a model that runs.
+"""`fusewright.compile`: from what the user names to a model that runs.
 
 A compile is one path, which `_build` has from top to bottom: options, read, passes, backend, model.
 The steps import what they need themselves, since xdsl and onnx take longer to import than a model
-takes to load from a file or from the cache.
+takes to load from the cache.
 """
 
 from __future__ import annotations
@@ -25,17 +25,17 @@ from fusewright.core import text as texts
 from fusewright.core.cases import FIRST_CASE, Case, OpenInputsError
 from fusewright.core.collector import collecting_seldom
 from fusewright.core.debug import Debug
-from fusewright.core.errors import Error, ModelError, OptionError, ToolchainError, warn
+from fusewright.core.errors import Error, ModelError, OptionError
 from fusewright.core.extensions import Insertion
 from fusewright.core.signature import Signature
 from fusewright.extending import loading
 from fusewright.frontends import hub
 from fusewright.frontends.torch.sources import captured
 from fusewright.options import Options, Usage, thread_count
+from fusewright.restoring import model_of, restore, retargeted
 from fusewright.runtime import image as image_files
 from fusewright.runtime.image import Image
-from fusewright.runtime.model import Engine, Model, Recipe
-from fusewright.runtime.native import ForeignEngine, NativeCode, NativeEngine
+from fusewright.runtime.model import Model, Recipe, VariantBuilder
 from fusewright.runtime.variants import Variants, may_be_needed
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ if TYPE_CHECKING:
 
 # About how much of a compile's time has gone when the passes end, and the C compiler has not.
 _PASSES_SHARE = 0.8
+# Pickles of earlier versions name it here.
+_restore = restore
 
 
 def compile(
@@ -95,17 +97,20 @@ def compile(
     return compile_with(model, options_of(**arguments))
 
 
+# The keyword arguments of `compile`, each with its default.
+KEYWORDS = compile.__kwdefaults__ or {}
+
+
 def options_of(**arguments: Any) -> Options:
-    """For keyword arguments of `compile`."""
-    defaults = compile.__kwdefaults__ or {}
-    if unknown := [name for name in arguments if name not in defaults]:
-        raise OptionError(f"there is no option {unknown[0]!r}; they are {', '.join(defaults)}")
-    given = defaults | arguments
+    """Check some keyword arguments of `compile`, and gather them with the others' defaults."""
+    if unknown := [name for name in arguments if name not in KEYWORDS]:
+        raise OptionError(f"there is no option {unknown[0]!r}; they are {', '.join(KEYWORDS)}")
+    given = KEYWORDS | arguments
     shapes, disable, state = map(given.pop, ("shapes", "disable", "state"))
     is_one = disable is not None and (isinstance(disable, str) or not isinstance(disable, Iterable))
     before, after = given.pop("insert_before"), given.pop("insert_after")
     if isinstance(given["schedule"], os.PathLike):
-        given["schedule"] = texts.decode(texts.contents(Path(given["schedule"])))
+        given["schedule"] = texts.read(Path(given["schedule"]))
     return Options(
         shapes={} if shapes is None else shapes,
         disable=[str(disable)] if is_one else list(disable or ()),
@@ -122,31 +127,27 @@ def _insertions(side: Literal["before", "after"], given: object) -> list[Inserti
     return [Insertion(side, anchor, passes) for anchor, passes in (given or {}).items()]
 
 
-def load(
-    path: str | os.PathLike[str], *, threads: int | None = None, verify: bool = False
-) -> Model:
-    """Load what `Model.save` wrote. The file is code: load only files that you trust.
-
-    Args:
-        path: The file, whose weights are mapped into memory.
-        threads: The threads of a run. By default, the cores that this process may use.
-        verify: It has no effect: every load compares the weights with their checksum.
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise ModelError(f"expected the path of a saved model, found {type(path).__name__}")
-    return _restore(image_files.from_file(Path(path), mapped=True), threads, None, path)
-
-
 def compile_with(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Model:
-    if hasattr(source, "regions") and (options.shapes or options.usage != Usage()):
+    """`compile`, for options that are checked already, and for any case of the model."""
+    if is_module(source) and (options.shapes or options.usage != Usage()):
         raise OptionError("the model is IR, whose shapes are set; leave out shapes and state")
     with loading.activated(options.plugins):
-        return _compile(captured(hub.locate(source)), options, case)
+        return _compile(located(source), options, case)
+
+
+def located(source: ModelSource | ModuleOp) -> Any:
+    """Turn a name into the `Path` of a local file, and an exported program into a `Program`."""
+    return captured(hub.locate(source))
+
+
+def is_module(source: object) -> bool:
+    """Whether a model is given as a module of IR. `isinstance` would have to import xdsl."""
+    return hasattr(source, "regions")
 
 
 def _own(source: Any) -> Any:
     """Passes change a module, so they get a copy of the caller's."""
-    if not hasattr(source, "regions"):
+    if not is_module(source):
         return source
     from fusewright.dialects import copies
 
@@ -156,12 +157,10 @@ def _own(source: Any) -> Any:
 def _compile(source: ModelSource, options: Options, case: Case) -> Model:
     if saved := _saved(source, options):
         if options.backend == "c" and options.target not in ("native", saved.target.name):
-            return _model(
-                saved.each(partial(_rebuilt, target=options.target)), options.threads, None
-            )
+            return model_of(retargeted(saved, options.target), options.threads)
         name = source if isinstance(source, Path) else "the model"
         saved = saved.each(partial(replace, backend=options.backend))
-        return _restore(saved, options.threads, None, name)
+        return restore(saved, options.threads, None, name)
     try:
         return _compile_source(source, options, case)
     except OpenInputsError as error:
@@ -171,7 +170,7 @@ def _compile(source: ModelSource, options: Options, case: Case) -> Model:
 
         target, metadata = targets.resolve(options.target), reading.metadata_of(source)
         image = Image.without_code(error.signature, target, metadata)
-        return _model(image, options.threads, _later(source, options, case, error.signature))
+        return model_of(image, options.threads, _later(source, options, case, error.signature))
 
 
 def _compile_source(source: ModelSource, options: Options, case: Case) -> Model:
@@ -185,7 +184,7 @@ def _compile_source(source: ModelSource, options: Options, case: Case) -> Model:
     key = partial(keys.compile_key, source, options, case)
     image = build() if options.debug else cached(key, build, options.plugins)
     is_open = may_be_needed(image.signature, image.messages)
-    return _model(image, options.threads, _later(source, options, case, image.signature, is_open))
+    return model_of(image, options.threads, _later(source, options, case, image.signature, is_open))
 
 
 def _build(source: ModelSource, options: Options, case: Case) -> Image:
@@ -229,7 +228,7 @@ def _interpreted(source: ModelSource, options: Options, case: Case) -> Model:
     engine, report = Interpreter(module), report_of(module)
     image = cache(partial(images.for_interpreter, module, report, metadata, gathered))
     variants = Variants(_later(source, options, case, engine.signature), {})
-    recipe = Recipe(image, options.threads, _restore)
+    recipe = Recipe(image, options.threads, restore)
     return Model(engine.signature, engine, report, variants, recipe)
 
 
@@ -244,7 +243,7 @@ def lower(
     from fusewright.frontends.saved import module_of
     from fusewright.pass_manager.runner import Runner
 
-    found: Any = captured(hub.locate(source))
+    found = located(source)
     if saved := _saved(found, options):
         if level != "loop":
             raise OptionError(f"a saved model is at the loop level, which is past {level}")
@@ -310,7 +309,7 @@ def _show_files(progress: Progress, done: int, count: int) -> None:
 
 def _later(
     source: ModelSource, options: Options, case: Case, signature: Signature, is_open: bool = True
-) -> Callable[[Case], Model] | None:
+) -> VariantBuilder | None:
     """How to compile the model for another case. That keeps its source, so only if it `is_open`."""
     is_open = is_open and (isinstance(source, Path | bytes) or hasattr(source, "opset_import"))
     if case != FIRST_CASE or not (is_open or signature.optional):
@@ -354,13 +353,13 @@ def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Opt
         settings = plain if part is None else alone
         settings = replace(settings, schedule=f"{settings.schedule}\n{schedule}")
         image = _build(_own(source if part is None else part), settings, case)
-        return _model(image, options.threads, None)
+        return model_of(image, options.threads)
 
     def tiled(part: ModuleOp) -> ModuleOp:
         return lower(_own(part), alone, "tile", Progress())
 
     with loading.activated(options.plugins), Progress() as progress:
-        source = captured(hub.locate(source))
+        source = located(source)
         module = lower(_own(source), plain, "fusion", progress, case)
         with Progress.hidden():
             found = tuning.best_schedule(module, tuning.Compiler(build, tiled), seconds, progress)
@@ -368,6 +367,7 @@ def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Opt
 
 
 def _saved(source: Any, options: Options) -> Image | None:
+    """Read the image of a saved model. Any other source gives None."""
     start = files.start_of(source) if isinstance(source, Path) else source
     if not isinstance(start, bytes) or not start.startswith(image_files.MAGIC):
         return None
@@ -381,70 +381,3 @@ def _saved(source: Any, options: Options) -> Image | None:
     if isinstance(source, Path):
         return image_files.from_file(source, mapped=True)
     return image_files.from_bytes(source)
-
-
-def _rebuilt(image: Image, target: str) -> Image:
-    """A saved model enters the path at the backend."""
-
-    def build() -> Image:
-        from fusewright.backends import images
-        from fusewright.core.progress import Progress
-        from fusewright.dialects import program
-        from fusewright.frontends.saved import module_of
-
-        module = module_of(image, target)
-        with Progress() as progress, images.NativeImage(program.target_of(module)) as native:
-            for function in program.functions(module):
-                native.add(function)
-            built = native.without_code(module, image.report, image.metadata)
-            return native.linked(built, partial(_show_files, progress))
-
-    if not image.ir:
-        return image
-    content = image.ir, image.checksum, image.metadata
-    return cached(partial(keys.build_key, content, Options(target=target)), build)
-
-
-def _model(image: Image, threads: int | None, build: Any) -> Model:
-    engine: Engine | None
-    count = thread_count(threads)
-    if not image.ir:
-        engine = None
-    elif image.backend == "interpreter":
-        from fusewright.backends.interpreter import Interpreter
-        from fusewright.frontends.saved import module_of
-
-        engine = Interpreter(module_of(image))
-    elif targets.missing_features(image.target):
-        engine = ForeignEngine(image.target)
-    else:
-        code = NativeCode(image.library, image.weights, image.messages)
-        engine = NativeEngine(code, image.signature, count)
-    known = {case: _restore(variant, threads, None) for case, variant in image.variants}
-    recipe = Recipe(lambda: image, threads, _restore)
-    return Model(image.signature, engine, image.report, Variants(build, known), recipe)
-
-
-def _restore(image: Image, threads: int | None, build: Any, name: object = "the model") -> Model:
-    """A model that runs on this machine, whichever one the image was built for.
-
-    Pickled models name this function.
-    """
-    thread_count(threads)
-    if image.backend == "interpreter" or not image.ir:
-        return _model(image, threads, build)
-    if missing := targets.missing_features(image.target):
-        cause = f"was built for {image.target.name}, and this CPU lacks {', '.join(missing)}"
-    elif not image.library:
-        cause = "holds no native code"
-    else:
-        try:
-            return _model(image, threads, build)
-        except ToolchainError as error:
-            cause = f"has code that this system cannot load ({error.__cause__})"
-    try:
-        model = _model(image.each(partial(_rebuilt, target="native")), threads, build)
-    except Error as error:
-        raise type(error)(f"{name} {cause}, and it cannot be built again: {error}") from error
-    warn(f"{name} {cause}, so it was built again. Compiling its source here may give faster code.")
-    return model

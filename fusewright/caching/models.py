@@ -12,7 +12,7 @@ from fusewright.core import target as targets
 from fusewright.core.errors import ModelError
 from fusewright.runtime import image as images
 from fusewright.runtime.image import Image
-from fusewright.runtime.native import NativeCode
+from fusewright.runtime.native import NativeEngine
 
 # Bytes. A larger entry is mapped: copying it would take longer than all the rest of a hit.
 _MAPPED = 8 << 20
@@ -30,8 +30,7 @@ def cached(
             return images.from_file(path, mapped=path.stat().st_size > _MAPPED)
     image = build()
     if not targets.missing_features(image.target):
-        # Code that does not load must not be kept.
-        NativeCode(image.library, image.weights, image.messages)
+        NativeEngine.of(image, threads=1)  # Code that does not load must not be kept.
     # A file that changed meanwhile may have been read in either state.
     if key() == before and keys.is_current(plugins):
         cache.store(name, image.write, len(image.weights))

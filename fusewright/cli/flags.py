@@ -142,9 +142,7 @@ def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool 
         args.precision,
         args.target,
         tune=args.tune_seconds or args.tune or bool(args.save_schedule),
-        schedule="\n".join(
-            texts.decode(texts.contents(x)) if isinstance(x, Path) else x for x in args.schedule
-        ),
+        schedule="\n".join(texts.read(x) if isinstance(x, Path) else x for x in args.schedule),
         pipeline=args.pipeline,
         insertions=tuple(args.insertions),
         plugins=loading.located(args.load),
@@ -176,7 +174,7 @@ def _tuned(options: Options, model: str, path: Path | None) -> Options:
 
     options, stem = compiler.tuned(model, options), Path(model).stem
     names = (Path(f"{stem}{f'.{n}' * (n > 1)}.schedule") for n in count(1))
-    with files.replacing(path := path or next(x for x in names if not x.exists())) as file:
-        file.write(options.schedule.encode())
+    path = path or next(x for x in names if not x.exists())
+    files.write(path, options.schedule.encode())
     print(f"Wrote the schedule to {path}. Give it to --schedule-file next time.", file=sys.stderr)
     return options

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import hashlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from io import BytesIO, StringIO
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO
 
 from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import ModuleOp
@@ -87,7 +87,7 @@ class OptMain(xDSLOptMain):
             print(self.args.passes)
             return
         self._text = _Held()
-        self._files: dict[Path, bytes | Callable[[BinaryIO], object]] = {}
+        self._files: dict[Path, files.Content] = {}
         with Runner(debug_flags.of(self.args), not self.args.disable_verify) as self._runner:
             super().run()
         if self.args.output_file:

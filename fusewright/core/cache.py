@@ -11,11 +11,10 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from operator import methodcaller
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from fusewright.core import files
 from fusewright.core.errors import Error, OptionError
@@ -82,16 +81,16 @@ def find(name: str) -> Path | None:
     return path
 
 
-def store(name: str, write: Callable[[BinaryIO], object], size: int) -> None:
-    """`size` is about how many bytes `write` writes."""
+def store(name: str, content: files.Content, size: int) -> None:
+    """Add an entry of about `size` bytes, and drop the oldest that no longer fit."""
     if size <= limit() and not obstacle():
-        _write(name, write)
+        _write(name, content)
         _trim()
 
 
-def _write(name: str, write: Callable[[BinaryIO], object]) -> None:
-    with suppress(Error), files.replacing(folder() / name, mode=0o600) as file:
-        write(file)
+def _write(name: str, content: files.Content) -> None:
+    with suppress(Error):
+        files.write(folder() / name, content, mode=0o600)
 
 
 def recall(name: str) -> bytes | None:
@@ -109,7 +108,7 @@ def remember(contents: Mapping[str, bytes]) -> None:
     if not obstacle():
         for name, content in contents.items():
             if len(content) <= limit():
-                _write(name, methodcaller("write", hashlib.sha256(content).digest() + content))
+                _write(name, hashlib.sha256(content).digest() + content)
         _trim()
 
 

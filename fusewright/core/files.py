@@ -40,7 +40,11 @@ class _Draft:
         with suppress(OSError):
             self.partial.unlink()
 
-    def open(self, mode: int = 0o666) -> BinaryIO:
+    def fill(self, content: Content, mode: int = 0o666) -> None:
+        with _blaming(self.path), self._open(mode) as file:
+            content(file) if callable(content) else file.write(content)
+
+    def _open(self, mode: int) -> BinaryIO:
         if self.in_place:
             return self.path.open("wb")
         with suppress(FileNotFoundError):
@@ -53,12 +57,10 @@ class _Draft:
                 os.replace(self.partial, self.real)
 
 
-@contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once the block ends without an error."""
+def write(path: Path, content: Content, mode: int = 0o666) -> None:
+    """Write a new file, which takes the place of `path` only once it is whole."""
     with _Draft(path) as draft:
-        with _blaming(path), draft.open(mode) as file:
-            yield file
+        draft.fill(content, mode)
         draft.publish()
 
 
@@ -67,8 +69,7 @@ def replace_together(contents: Mapping[Path, Content]) -> None:
     with ExitStack() as stack:
         drafts = [stack.enter_context(_Draft(path)) for path in contents]
         for draft, content in zip(drafts, contents.values()):
-            with _blaming(draft.path), draft.open() as file:
-                content(file) if callable(content) else file.write(content)
+            draft.fill(content)
         try:
             for draft in drafts:
                 draft.publish()

@@ -61,6 +61,11 @@ def decode(data: bytes) -> str:
     return "\n".join(line.strip() for line in re.split(r"\r\n?|\n", _characters(data)))
 
 
+def read(path: Path) -> str:
+    """Read a text file in any Unicode encoding, as `decode` gives it."""
+    return decode(contents(path))
+
+
 def is_onnx(data: bytes) -> bool:
     """An ONNX file opens with the tag of its IR version and a number that is no character."""
     return re.match(rb"\x08[\x01-\x1f]", data) is not None

@@ -64,8 +64,7 @@ def update(path: Path) -> bool:
     end = "\r\n" if "\r\n" in old else "\n"
     new = _BOM * old.startswith(_BOM) + end.join([*merged, *checks[len(lines)], ""])
     if new != old:
-        with files.replacing(path) as file:
-            file.write(new.encode())
+        files.write(path, new.encode())
     return new != old
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -39,13 +40,14 @@ class Dump:
         names = {old: self._keep(old, now.stamps[old], x) for old, x in now.arrays.items()}
         text = self._text(module, names) if names else text
         stem = re.sub(r"[^\w.-]", "_", name)
-        with files.replacing(self._folder / f"{number}-{stem}.mlir") as file:
-            file.write(f"{_MARK}{' '.join(caption.split())}\n{text}".encode())
+        files.write(
+            self._folder / f"{number}-{stem}.mlir",
+            f"{_MARK}{' '.join(caption.split())}\n{text}".encode(),
+        )
 
     def close(self) -> None:
-        if self._weights.arrays:
-            with files.replacing(self._folder / _WEIGHTS) as file:
-                weights.write(file, self._weights.arrays)
+        if arrays := self._weights.arrays:
+            files.write(self._folder / _WEIGHTS, partial(weights.write, arrays=arrays))
 
     def _clear(self) -> None:
         try:

@@ -30,7 +30,7 @@ from fusewright.measure import agreement, feeds
 from fusewright.measure.agreement import Tolerance
 from fusewright.runtime.image import Image
 from fusewright.runtime.model import Model
-from fusewright.runtime.native import NativeCode, NativeEngine
+from fusewright.runtime.native import NativeEngine
 from fusewright.transforms.fusion.halves import StoreHalves
 from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.graph.state import KeepStateInPlace
@@ -107,8 +107,7 @@ class Verifier:
         """Compare the compiled C with the interpreter's run of the last IR."""
         if targets.missing_features(image.target):
             return _say(f"this CPU cannot run the C code for {image.target.name}")
-        code = NativeCode(image.library, image.weights, image.messages)
-        engine = NativeEngine(code, image.signature, threads)
+        engine = NativeEngine.of(image, threads)
         model = Model(image.signature, engine, image.report, seeds=execution.same_seed)
         subject = self._subjects.get("main") or next(iter(self._subjects.values()))
         for trial in subject.trials:

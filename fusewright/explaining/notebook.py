@@ -24,13 +24,11 @@ def _frame(source: Any, arguments: dict[str, Any], report: Report) -> str | None
     from fusewright.explaining import html
     from fusewright.explaining.analysis import analyse
     from fusewright.extending import loading
-    from fusewright.frontends import hub
-    from fusewright.frontends.torch.sources import captured
 
     options = compiler.options_of(**arguments)
     try:
         with loading.activated(options.plugins), Progress() as progress:
-            analysis = analyse(captured(hub.locate(source)), options, progress, with_text=True)
+            analysis = analyse(compiler.located(source), options, progress, with_text=True)
             page = html.page(analysis)
     except Error:
         return None
@@ -41,7 +39,7 @@ def _frame(source: Any, arguments: dict[str, Any], report: Report) -> str | None
 @wraps(compiler.compile)
 def compile(model: Any, **arguments: Any) -> Model:
     compiled = compiler.compile(model, **arguments)
-    if not hasattr(model, "regions"):  # The passes would change a module of IR.
+    if not compiler.is_module(model):  # The passes would change a module of IR.
         source = model.absolute() if isinstance(model, Path) else model
         page = partial(_frame, source, arguments, compiled.report)
         compiled.report = copy.copy(compiled.report)

@@ -23,7 +23,7 @@ def switched_off(path: Path) -> list[str]:
         switches.GRAPH: [step.name for step in steps if step.report_name],
         switches.UB: [Fuse.name],
     }
-    found = switches.parse(texts.decode(texts.contents(path)), str(path))
+    found = switches.parse(texts.read(path), str(path))
     off, unknown = switches.resolve(found, names, sections)
     if unknown:
         warn(f"{path} names passes that fusewright lacks: {', '.join(map(repr, unknown))}")
@@ -33,7 +33,7 @@ def switched_off(path: Path) -> list[str]:
 def with_groups(options: Options, path: Path, source: reading.ModelSource) -> Options:
     if Fuse in pipeline.disabled_passes(options.disable):
         raise OptionError("--groups needs the pass fuse, which is disabled; leave one of them out")
-    listing = group_listing.parse(texts.decode(texts.contents(path)), str(path))
+    listing = group_listing.parse(texts.read(path), str(path))
     sources = Sources(reading.outline_of(source), reading.read(source, options.shapes))
     nodes = {name: node for node, name in sources.names.items()}
     homes: dict[str, int] = {}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -30,10 +30,17 @@ from fusewright.runtime.stream import Stream
 from fusewright.runtime.strings import Vocabulary
 from fusewright.runtime.variants import Variants, shape_miss
 
+# The sets of input shapes whose plans a model keeps.
+KEPT_PLANS = 256
+
 
 class Engine(Protocol):
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
         """`arrays` are the inputs, then the outputs to fill. It gives the outputs that it sizes."""
+
+
+# Compiles a model again, for another case.
+VariantBuilder: TypeAlias = "Callable[[Case], Model]"
 
 
 class Recipe(NamedTuple):
@@ -41,7 +48,7 @@ class Recipe(NamedTuple):
 
     image: Callable[[], Image]
     threads: int | None
-    restore: Callable[[Image, int | None, Any], Model]
+    restore: Callable[[Image, int | None, VariantBuilder | None], Model]
 
 
 class _Plan(NamedTuple):
@@ -94,9 +101,9 @@ class Model:
         self._output_names = [port.name for port in signature.outputs]
         self._vocabulary = Vocabulary(signature) if signature.strings else None
         self._forms = Forms(signature) if signature.forms else None
-        self._plan = lru_cache(maxsize=256)(partial(_plan, signature))
+        self._plan = lru_cache(KEPT_PLANS)(partial(_plan, signature))
         self._variants = variants or Variants(None, {})
-        self._recipe, self._seeds = recipe, seeds
+        self._known_recipe, self._seeds = recipe, seeds
         self._recyclers = [memory.Recycler() for _ in signature.outputs]
         self._layouts = {state.input: state.layout for state in signature.states if state.layout}
 
@@ -153,7 +160,9 @@ class Model:
     def _case_of(self, inputs: Mapping[str, Any]) -> tuple[Case, Model]:
         """The variant that runs these inputs."""
         variant = self._variants.run(self, lambda x: x._attempt(inputs, None))[0]
-        return next((c for c, x in self._variants.known.items() if x is variant), Case()), variant
+        return next(
+            (c for c, x in self._variants.known.items() if x is variant), cases.FIRST_CASE
+        ), variant
 
     def _laid_out(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another variant may have kept a state in another layout."""
@@ -242,19 +251,26 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `fusewright.load`. An older file stays whole until this one is."""
-        assert self._recipe, "the model is from neither compile nor load"
         if not isinstance(path, str | os.PathLike):
             raise OptionError(f"save takes a path, not {type(path).__name__}")
-        with files.replacing(Path(path)) as file:
-            self._image().write(file)
+        files.write(Path(path), self._image().write)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        assert self._recipe, "the model is from neither compile nor load"
         return self._recipe.restore, (self._image(), self._recipe.threads, self._variants.build)
+
+    @property
+    def _recipe(self) -> Recipe:
+        assert self._known_recipe, "the model is from neither compile nor load"
+        return self._known_recipe
+
+    def _with_threads(self, threads: int) -> Model:
+        """Give a model that runs the same code and weights on so many threads."""
+        if threads == self._recipe.threads:
+            return self
+        return self._recipe.restore(self._recipe.image(), threads, None)
 
     def _image(self) -> Image:
         """With the variants that have been compiled so far."""
-        assert self._recipe
         variants = tuple((case, x._image()) for case, x in self._variants.known.items())
         image = self._recipe.image()
         return replace(image, variants=variants) if variants else image

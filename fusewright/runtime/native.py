@@ -25,6 +25,7 @@ from fusewright.core.errors import OptionError, RunError, ToolchainError
 from fusewright.core.signature import Signature
 from fusewright.core.target import Target, missing_features
 from fusewright.runtime import stopping, upkeep
+from fusewright.runtime.image import Image
 
 _ffi = _cffi_backend.FFI()
 _POINTERS, _SIZES, _BYTES = map(_ffi.typeof, ("void *[]", "int64_t[]", "char[]"))
@@ -119,6 +120,12 @@ class NativeEngine:
         self._unknown_sizes = [0] * len(signature.found)
         self._has_bf16 = any(x.dtype.kind == "V" for ports in signature.stored for x in ports)
 
+    @staticmethod
+    def of(image: Image, threads: int) -> NativeEngine:
+        """Load an image's library. If this system cannot, that is a `ToolchainError`."""
+        code = NativeCode(image.library, image.weights, image.messages)
+        return NativeEngine(code, image.signature, threads)
+
     def run(
         self, arrays: list[Array], sizes: Sequence[int], seconds: Array | None = None
     ) -> list[Array]:
@@ -207,7 +214,7 @@ class ForeignEngine:
     def __init__(self, target: Target) -> None:
         self.target = target
 
-    def run(self, arrays: list[Array], sizes: Sequence[int], seconds: Array | None = None) -> Any:
+    def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
         raise OptionError(
             f"this CPU cannot run code for {self.target.name}: it lacks "
             f'{", ".join(missing_features(self.target))}. Use target="native" or '

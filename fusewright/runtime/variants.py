@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from fusewright.core.cases import Case, Declared, Miss, RankMiss, ShapeMiss, is_check
+from fusewright.core.cases import FIRST_CASE, Case, Declared, Miss, RankMiss, ShapeMiss, is_check
 from fusewright.core.errors import Error, InputError, ModelError, RunError
 from fusewright.core.signature import Signature
 from fusewright.runtime.inputs import describe_all, wrong_shape
@@ -35,7 +35,7 @@ class Variants(Generic[Variant]):
 
     def run(self, first: Variant, attempt: Callable[[Variant], Result]) -> tuple[Variant, Result]:
         """The variant on which `attempt` raises no `Miss`, and what it gives there."""
-        case, variant, lenience = Case(), first, ""
+        case, variant, lenience = FIRST_CASE, first, ""
         while True:
             plain = case._replace(facts=())
             try:
@@ -115,9 +115,8 @@ def shape_miss(
         if not declared:
             # One element is a scalar in another guise. Any other sizes may be new in the next run.
             shapes[name] = tuple(1 if set(shape) == {1} else None for _ in shape)
-            causes += [f"the input {name!r} has the shape {list(shape)}, and declares []"] * bool(
-                shape
-            )
+            if shape:
+                causes.append(f"the input {name!r} has the shape {list(shape)}, and declares []")
         elif len(shape) == len(declared) and all(fixed):
             shapes[name] = tuple(own(name, *pair) for pair in zip(declared, shape))
         else:

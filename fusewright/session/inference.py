@@ -83,10 +83,8 @@ class InferenceSession:
             warn("optimized_model_filepath is not written; see `fusewright compile --emit onnx`")
         if settings.enable_profiling:
             warn("enable_profiling writes no file; see `fusewright bench --profile`")
-        options: dict[str, Any] = {
-            "threads": settings.intra_op_num_threads or None
-        } | DEFAULT_OPTIONS
-        options |= {n: x for n, x in given.items() if n in (compiler.compile.__kwdefaults__ or ())}
+        options = {"threads": settings.intra_op_num_threads or None, **DEFAULT_OPTIONS}
+        options |= {n: x for n, x in given.items() if n in compiler.KEYWORDS}
         if isinstance(settings, SessionOptions) and (settings._by_name or settings._by_denotation):
             from fusewright.frontends import reading
 
@@ -207,7 +205,6 @@ class InferenceSession:
         return ""
 
     def _metadata(self) -> ModelMetadata:
-        assert self._model._recipe
         return self._model._recipe.image().metadata
 
     def _argument(self, info: TensorInfo) -> NodeArg:

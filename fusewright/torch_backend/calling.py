@@ -18,7 +18,7 @@ from fusewright.frontends.torch import capture
 from fusewright.frontends.torch.memory import array_of, inverse, tensor_of, torch_type
 from fusewright.frontends.torch.program import Kind, Number
 from fusewright.runtime import outputs as memory
-from fusewright.runtime.model import Model
+from fusewright.runtime.model import KEPT_PLANS, Model
 from fusewright.runtime.native import NativeEngine
 from fusewright.torch_backend.watching import address_of
 
@@ -95,16 +95,14 @@ class Caller:
         self._results = [*map(_Result, examples)]
         is_native = isinstance(model._engine, NativeEngine) and not model._signature.found
         self._is_direct = is_native and all(result.is_plain for result in self._results)
-        self._plan = lru_cache(maxsize=256)(self._planned)
+        self._plan = lru_cache(KEPT_PLANS)(self._planned)
         is_fixed = self._is_direct and not model._signature.given
         self._only_plan = is_fixed and self._plan(*(x.shape for x in model.inputs))
         self._on = lru_cache(maxsize=4)(self._with_threads)
 
     def _with_threads(self, count: int) -> Any:
-        recipe = self._model._recipe
-        assert recipe
-        is_same = count == recipe.threads or not isinstance(self._model._engine, NativeEngine)
-        return self._model if is_same else recipe.restore(recipe.image(), count, None)
+        is_native = isinstance(self._model._engine, NativeEngine)
+        return self._model._with_threads(count) if is_native else self._model
 
     def _planned(self, *shapes: Sequence[int]) -> tuple[Any, list[Callable[[], Any]]]:
         plan = self._model._plan(tuple(map(tuple, shapes)))

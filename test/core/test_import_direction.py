@@ -27,8 +27,8 @@ BELOW = {
 ORDER = [
     *("core", "options", "formats", "runtime", "terms", "dialects", "frontends", "transforms"),
     *("lowering", "backends", "extending", "plugin", "measure", "debugging", "pipeline"),
-    *("pass_manager", "caching", "compiler", "session", "onnx_backend", "torch_backend"),
-    *("ir", "language", "explaining", "reducing", "cli"),
+    *("pass_manager", "caching", "restoring", "compiler", "session", "onnx_backend"),
+    *("torch_backend", "ir", "language", "explaining", "reducing", "cli"),
 ]
 
 

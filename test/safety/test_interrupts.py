@@ -84,6 +84,7 @@ def test_a_compiler_that_writes_nothing(compile_with):
 
 
 def test_a_compiler_that_exports_nothing(monkeypatch, tmp_path):
+    monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
     monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path))
     monkeypatch.setattr(toolchain, "FLAGS", [*toolchain.FLAGS, "-O0", "-fvisibility=hidden"])
     with pytest.raises(fusewright.Error, match=r"cannot load the compiled model: .*fw_main"):

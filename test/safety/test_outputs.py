@@ -144,7 +144,6 @@ def test_a_full_stdout_is_one_line(capfd):
 def test_a_link_is_followed_and_a_private_file_stays_private(tmp_path):
     (real := tmp_path / "real").touch(0o600)
     (link := tmp_path / "link").symlink_to(real)
-    with files.replacing(link) as file:
-        file.write(b"new")
+    files.write(link, b"new")
     assert link.is_symlink()
     assert (real.read_bytes(), stat.S_IMODE(real.stat().st_mode)) == (b"new", 0o600)

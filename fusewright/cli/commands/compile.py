@@ -87,8 +87,7 @@ def _write_onnx(source: str, options: Options, path: Path | None) -> None:
         data = model.SerializeToString()
     except EncodeError as error:
         raise Error(f"cannot write {path}: an ONNX file holds at most 2 GB") from error
-    with files.replacing(path) as file:
-        file.write(data)
+    files.write(path, data)
 
 
 def _name(model: Path, folder: Path) -> str:

@@ -58,8 +58,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
     else:
-        with files.replacing(args.output) as file:
-            file.write(data)
+        files.write(args.output, data)
     return 0
 
 

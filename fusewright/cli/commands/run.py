@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     inputs = running.feeds_of(args, model)
     outputs = model.run(inputs)
     if args.output:
-        with files.replacing(args.output) as file:
-            feeds.save(file, outputs)
+        files.write(args.output, lambda file: feeds.save(file, outputs))
     for name, array in feeds.as_arrays(outputs).items():
         print(f"{name}: {feeds.spell(array)} = {_preview(array)}")
     if path:
