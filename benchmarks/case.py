@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -27,13 +28,22 @@ class Case(NamedTuple):
     def of(net: Net, *outputs: str) -> Case:
         return Case(onnx.shape_inference.infer_shapes(net.model(*outputs)), net.feeds)
 
+    def loaded(self) -> onnx.ModelProto:
+        return onnx.load(self.model) if isinstance(self.model, Path) else self.model
+
+    def file(self, folder: Path) -> Path:
+        """The model's own file, or else one that this writes into the folder."""
+        if isinstance(self.model, Path):
+            return self.model.absolute()
+        onnx.save(self.model, path := folder / "model.onnx")
+        return path
+
     def opened(self) -> onnx.ModelProto:
         """The model with a symbolic batch, and with symbolic heights and widths for its images.
 
         Two inputs share a symbol only where their sizes are equal.
         """
-        model = onnx.ModelProto()
-        model.CopyFrom(onnx.load(self.model) if isinstance(self.model, Path) else self.model)
+        model = copy.deepcopy(self.loaded())
         del model.graph.value_info[:]
         for port in model.graph.output:
             port.type.tensor_type.ClearField("shape")

@@ -49,10 +49,8 @@ def _race(args: argparse.Namespace, prompt: list[int], threads: int) -> dict[str
     with ExitStack() as stack:
         children = {}
         for name in turns:
-            python, length = (
-                sys.executable if name == OURS else args.python,
-                len(prompt) + _STEPS + 1,
-            )
+            python = sys.executable if name == OURS else args.python
+            length = len(prompt) + _STEPS + 1
             command = [python, engines.__file__, name, models[name], str(threads), str(length)]
             child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

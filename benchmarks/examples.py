@@ -55,11 +55,11 @@ def _row(name: str, threads: int) -> list[str]:
         model = fusewright.compile(source, shapes=shapes, threads=threads, plugins=plugins)
         calls.append(partial(model.run, inputs or {}))
         kernels.append(str(model.report.kernel_count))
-    found, expected = (dict(enumerate(call().values())) for call in calls)
-    verdict = agreement.compare(found, expected, agreement.tolerance_for(model, "f32"))  # type: ignore[arg-type]
+    found, expected = ({str(n): x for n, x in enumerate(call().values())} for call in calls)
+    verdict = agreement.compare(found, expected, agreement.tolerance_for(model))
     own, built_in = (result.median for result in timing.interleave(calls, 2))
     ratio = f"{own / built_in:.2f}" if verdict.agrees else "wrong"
-    return [name, *kernels, f"{own * 1e3:.2f} ms", f"{built_in * 1e3:.2f} ms", ratio]
+    return [name, *kernels, *map(tables.duration, (own, built_in)), ratio]
 
 
 def main() -> None:

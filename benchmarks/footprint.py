@@ -53,10 +53,9 @@ def _process(code: str, folder: str, threads: int) -> str:
 
 
 def _row(case: Case, threads: int) -> list[str]:
-    model = case.model if isinstance(case.model, onnx.ModelProto) else onnx.load(case.model)
     feeds = dict(case.feeds or {})
     with tempfile.TemporaryDirectory() as folder:
-        onnx.save(model, Path(folder, "model.onnx"))
+        onnx.save(case.loaded(), Path(folder, "model.onnx"))
         np.savez(Path(folder, "feeds.npz"), allow_pickle=False, **feeds)
         _process(_COMPILE, folder, threads)
         running = [_process(code, folder, threads) for code in _RUNS.values()]

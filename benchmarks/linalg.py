@@ -6,19 +6,15 @@ import argparse
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-
-import numpy as np
-import onnx
 
 import fusewright
 from benchmarks import published
 from fusewright.cli.main import main as command
-from fusewright.measure import timing
+from fusewright.measure import race, tables
+from fusewright.measure.agreement import Tolerance
 
 _ROUTES = {"after fusion": (), "before fusion": ("--disable", "fuse")}
-_TOLERANCE = 1e-4
 
 
 def _files(source: Path, folder: Path, opt: str) -> Iterator[tuple[str, Path]]:
@@ -37,23 +33,19 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2, help="for each model")
     args = parser.parse_args()
     for build in (published.resnet18, published.minilm):
-        source, feeds, _ = build()
-        assert feeds is not None
+        case = build()
         with tempfile.TemporaryDirectory() as folder:
-            if isinstance(source, onnx.ModelProto):
-                onnx.save(source, Path(folder, "model.onnx"))
-                source = Path(folder, "model.onnx")
-            files = _files(Path(source), Path(folder), args.opt)
+            files = _files(case.file(Path(folder)), Path(folder), args.opt)
             models = {route: fusewright.compile(path) for route, path in files}
-        expected = models["original"].run(feeds)
-        found = timing.interleave([partial(x.run, feeds) for x in models.values()], args.seconds)
-        for (route, model), taken in zip(models.items(), found):
-            for name, array in model.run(feeds).items():
-                most = _TOLERANCE * np.abs(expected[name]).max()
-                np.testing.assert_allclose(array, expected[name], rtol=0, atol=most)
+        contenders = {route: race.contender(x, case.feeds or {}) for route, x in models.items()}
+        results = race.race(contenders, contenders["original"].outputs, Tolerance(), args.seconds)
+        for route, (_, taken, verdict) in results.items():
+            if not (verdict and verdict.agrees):
+                raise SystemExit(f"{build.__name__}, {route}: the outputs are not the original's")
+            ratio = taken.median / results["original"].timing.median
             print(
-                f"{build.__name__}, {route}: {model.report.kernel_count} kernels, "
-                f"{taken.median * 1e3:.2f} ms, {taken.median / found[0].median:.2f} times"
+                f"{build.__name__}, {route}: {models[route].report.kernel_count} kernels, "
+                f"{tables.duration(taken.median)}, {ratio:.2f} times"
             )
 
 

@@ -17,7 +17,7 @@ from onnx import numpy_helper
 import fusewright
 from benchmarks import bidaf, published
 from fusewright.core.dtypes import Array
-from fusewright.measure import peers
+from fusewright.measure import peers, tables
 from fusewright.measure.agreement import error_of
 
 Tensors: TypeAlias = Mapping[str, Array]
@@ -72,19 +72,17 @@ def _table(
     """`models` are the quantised one and the same in floats."""
     reference = exact_onnxruntime(models[0])
     engines = [fusewright.compile(models[0]).run, *map(_onnxruntime, models)]
-    print(f"| {title} | fusewright | ONNX Runtime's defaults | The float model |")
-    print("|---|---|---|---|")
+    rows = []
     for sizes, feeds in inputs.items():
         expected = reference(feeds)
-        errors = " | ".join(f"{error(run(feeds), expected):.1e}" for run in engines)
-        print(f"| {sizes[0]}, {sizes[1]} | {errors} |")
-    print()
+        errors = (f"{error(run(feeds), expected):.1e}" for run in engines)
+        rows.append([f"{sizes[0]}, {sizes[1]}", *errors])
+    header = [title, "fusewright", "ONNX Runtime's defaults", "The float model"]
+    print(tables.table(header, rows), end="\n\n")
 
 
 def main() -> None:
-    int8, floats = (
-        onnx.load(str(case().model)) for case in (published.minilm_int8, published.minilm)
-    )
+    int8, floats = published.minilm_int8().loaded(), published.minilm().loaded()
     sentences = {shape: published.sentences(*shape) for shape in _MINILM_SHAPES}
     _table("Batch, tokens", (int8, floats), sentences, _largest_error)
     texts = {lengths: bidaf.feeds(*lengths) for lengths in BIDAF_LENGTHS}

@@ -17,7 +17,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 import fusewright
 from benchmarks import published
@@ -81,11 +80,7 @@ def main() -> None:
         os.environ["FUSEWRIGHT_CACHE"] = folder
         os.environ.pop("FUSEWRIGHT_CACHE_SIZE", None)
         ours, theirs = _overheads()
-        model = args.model.resolve() if args.model else Path(folder, "resnet50.onnx")
-        if not args.model:
-            built = published.resnet50().model
-            assert isinstance(built, onnx.ModelProto)
-            onnx.save(built, model)
+        model = args.model.resolve() if args.model else published.resnet50().file(Path(folder))
         seconds = _first_results(model, folder, args.threads, args.rounds)
     for way, median in seconds.items():
         print(f"{way:<36}{median * 1e3:8.0f} ms")

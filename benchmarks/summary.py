@@ -24,8 +24,7 @@ class Row(NamedTuple):
 
     def speed_against(self, engine: str) -> float | None:
         """How many times faster we are. A wrong result on either side has no speed."""
-        pair = [self.results.get(name) for name in (engine, OURS)]
-        theirs, ours = pair
+        theirs, ours = self.results.get(engine), self.results.get(OURS)
         if theirs is None or ours is None or any(map(_is_wrong, (theirs, ours))):
             return None
         return theirs.timing.median / ours.timing.median

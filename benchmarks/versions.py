@@ -16,8 +16,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import onnx
-
 import fusewright
 from benchmarks import suites
 from benchmarks.case import Case
@@ -25,9 +23,8 @@ from fusewright.measure import agreement, feeds, tables, timing
 
 
 def _row(case: Case, args: argparse.Namespace, folder: Path) -> list[str]:
-    if not isinstance(source := case.model, Path):
-        onnx.save(source, source := folder / "model.onnx")
-    command = [sys.executable, "-m", "fusewright", "compile", str(source.absolute()), "-o", "m.fwm"]
+    source = case.file(folder)
+    command = [sys.executable, "-m", "fusewright", "compile", str(source), "-o", "m.fwm"]
     environment = os.environ | {"PYTHONPATH": str(args.checkout.resolve())}
     with subprocess.Popen(command, cwd=folder, env=environment) as other:
         fusewright.compile(source).save(folder / "ours.fwm")

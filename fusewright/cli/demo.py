@@ -67,16 +67,17 @@ def show(args: argparse.Namespace) -> int:
         contenders["onnxruntime"] = peers.PEERS["onnxruntime"](job)
     oracle, expected = peers.reference(job)
     tolerance = agreement.tolerance_for(model)
-    listed = ", ".join(f"{name} {feeds.spell(array)}" for name, array in inputs.items())
+    listed = feeds.spell_all(inputs)
     print(f"\nRunning on seeded inputs ({listed}), with threads={job.threads}:\n", flush=True)
     results = race.race(contenders, expected, tolerance, _SECONDS)
     for result in results.values():
         print(f"  {result.title:<22}{tables.duration(result.timing.median):>9}")
 
     verdict = agreement.compare(model.run(inputs), expected, tolerance)
+    outcome = agreement.describe(verdict, oracle, tolerance)
     if not verdict.agrees:
-        raise fusewright.Error(agreement.describe(verdict, oracle, tolerance))
-    print(f"\n{agreement.describe(verdict, oracle, tolerance)}")
+        raise fusewright.Error(outcome)
+    print(f"\n{outcome}")
     return 0
 
 

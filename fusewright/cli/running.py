@@ -10,7 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fusewright.core.errors import InputError, OptionError
+from fusewright.core import text as texts
+from fusewright.core.errors import InputError, ModelError, OptionError
 
 if TYPE_CHECKING:
     from fusewright.core.dtypes import Array
@@ -95,10 +96,8 @@ def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]
         given |= found
 
     def read(name: str, value: Any) -> Any:
-        container, dtype = (
-            signature.form_of(name).container,
-            inputs.describe(ports[name], signature).dtype,
-        )
+        container = signature.form_of(name).container
+        dtype = inputs.describe(ports[name], signature).dtype
         if container == "map":
             return value
         if dtype.kind == "O":
@@ -119,23 +118,21 @@ def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
 
     given = given_inputs(args.input, model._signature)
     arrays = feeds.complete(model, given)
-    if made := [f"{name} {feeds.spell(x)}" for name, x in arrays.items() if name not in given]:
-        print(f"fusewright: using seeded inputs: {', '.join(made)}", file=sys.stderr)
+    if made := {name: x for name, x in arrays.items() if name not in given}:
+        print(f"fusewright: using seeded inputs: {feeds.spell_all(made)}", file=sys.stderr)
     return arrays
 
 
 def file_for_peers(source: str) -> Path:
     """The model as other engines can read it."""
-    from fusewright.core.errors import ModelError
-    from fusewright.frontends import reading
+    from fusewright.frontends import hub
     from fusewright.frontends.onnx import loading
     from fusewright.frontends.torch.sources import is_archive
 
-    path = reading.locate(source)
-    assert isinstance(path, Path)
+    path: Path = hub.locate(source)
     if is_archive(path):
         return path
-    data = reading.contents(path)
+    data = texts.contents(path)
     try:
         loading.parse(data, str(path))
     except ModelError as error:
@@ -151,12 +148,11 @@ def job_of(args: argparse.Namespace, path: Path, model: Model, feeds: Mapping[st
     from fusewright.measure.peers import Job
     from fusewright.options import thread_count
 
-    fixed = [name for name in race.fixed_inputs(model) if args.shape]
+    fixed = race.fixed_inputs(model) if args.shape else []
     return Job(path, feeds, fixed, thread_count(args.threads), args.precision)
 
 
 def tolerance_of(args: argparse.Namespace, model: Model) -> Tolerance:
     from fusewright.measure.agreement import tolerance_for
 
-    usual = tolerance_for(model, args.precision)
-    return usual._replace(limit=args.tolerance, why="") if args.tolerance else usual
+    return tolerance_for(model, args.precision).overridden(args.tolerance)

@@ -14,6 +14,8 @@ Content: TypeAlias = bytes | Callable[[BinaryIO], object]
 PARTIAL_SUFFIX = ".partial"
 # Characters of a file's name that its partial file's name repeats. Names have at most 255 bytes.
 _NAME_KEPT = 72
+# Bytes. The mark of each format that we tell by its start lies within these.
+_START = 64
 
 
 @contextmanager
@@ -85,7 +87,7 @@ def start_of(path: Path) -> bytes:
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
-                return file.read(64)
+                return file.read(_START)
     return b""
 
 

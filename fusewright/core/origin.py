@@ -16,6 +16,11 @@ class Node(NamedTuple):
         """The name or, for a node without one, its type and place."""
         return self.name or f"{self.op_type}_{self.place}"
 
+    @property
+    def typed_label(self) -> str:
+        """The label and the type, as a list of nodes shows them on one line."""
+        return one_line(f"{self.label} ({self.op_type})")
+
     def __str__(self) -> str:
         return f"{self.op_type} node {self.label!r}"
 

@@ -6,10 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import TracebackType
+
+from fusewright.core.origin import one_line
 
 # Seconds. A compile that ends sooner shows nothing.
 _DELAY = 1.0
+# Characters for the name of the step at hand.
+_WIDTH = 32
 _IS_HIDDEN = ContextVar("is hidden", default=False)
 
 
@@ -21,7 +24,7 @@ class Progress:
         if not _IS_HIDDEN.get() and hasattr(sys.stderr, "isatty") and sys.stderr.isatty():
             from tqdm import tqdm  # It is slow to import.
 
-            layout = "{desc:<32} {percentage:3.0f}% |{bar}| {elapsed}"
+            layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}"
             self._bar = tqdm(total=1.0, delay=_DELAY, leave=False, bar_format=layout, miniters=0)
 
     @staticmethod
@@ -37,11 +40,11 @@ class Progress:
     def __enter__(self) -> Progress:
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
 
     def show(self, step: str, fraction: float) -> None:
         if self._bar is not None:
-            self._bar.set_description_str(step, refresh=False)
+            self._bar.set_description_str(one_line(step)[:_WIDTH].ljust(_WIDTH), refresh=False)
             self._bar.update(fraction - self._bar.n)

@@ -139,9 +139,8 @@ class Signature:
             if layout:
                 kind = layout.dtype, layout.shape(port.shape)
                 inputs[name], outputs[output] = Port(name, *kind), Port(output, *kind)
-        return [inputs.get(x.name, x) for x in self.inputs], [
-            outputs.get(x.name, x) for x in self.outputs
-        ]
+        taken = [inputs.get(x.name, x) for x in self.inputs]
+        return taken, [outputs.get(x.name, x) for x in self.outputs]
 
     @cached_property
     def first_sizes(self) -> dict[str, Index]:

@@ -40,10 +40,8 @@ class Dump:
         names = {old: self._keep(old, now.stamps[old], x) for old, x in now.arrays.items()}
         text = self._text(module, names) if names else text
         stem = re.sub(r"[^\w.-]", "_", name)
-        files.write(
-            self._folder / f"{number}-{stem}.mlir",
-            f"{_MARK}{' '.join(caption.split())}\n{text}".encode(),
-        )
+        text = f"{_MARK}{' '.join(caption.split())}\n{text}"
+        files.write(self._folder / f"{number}-{stem}.mlir", text.encode())
 
     def close(self) -> None:
         if arrays := self._weights.arrays:

@@ -60,7 +60,7 @@ def model_of(
         *ports[len(names) :],
     )
     signature = replace(engine.signature, outputs=renamed)
-    return Model(signature, engine, Report((), {}), seeds=same_seed)
+    return Model(signature, engine, Report(), seeds=same_seed)
 
 
 def same_seed() -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from fusewright.core.dtypes import U8, Array
-from fusewright.debugging.snapshots import checksum
+from fusewright.debugging.snapshots import fingerprint
 
 # Elements. So many of a result are enough to find the earlier one that it may be equal to.
 _SAMPLE = 64
@@ -21,12 +21,12 @@ class Memo:
         self._results: dict[Hashable, tuple[Array, Sequence[Array]]] = {}
         self._older: dict[Hashable, tuple[Array, Sequence[Array]]] = {}
         self._by_sample: dict[Hashable, list[Array]] = {}
-        self._checksums: dict[Hashable, tuple[Hashable, Array]] = {}
+        self._fingerprints: dict[Hashable, tuple[Hashable, Array]] = {}
 
     def age(self) -> None:
         """A pass has run. What was not asked for since the one before is dropped."""
         self._older, self._results = self._results, {}
-        self._by_sample, self._checksums = {}, {}
+        self._by_sample, self._fingerprints = {}, {}
         for result in {id(result): result for result, _ in self._older.values()}.values():
             self._by_sample.setdefault(_sample(result), []).append(result)
 
@@ -43,9 +43,9 @@ class Memo:
         place = (array.ctypes.data, array.dtype, array.shape, array.strides)
         if not array.flags.writeable:
             return place
-        if place not in self._checksums:
-            self._checksums[place] = checksum(array), array
-        return self._checksums[place][0]
+        if place not in self._fingerprints:
+            self._fingerprints[place] = fingerprint(array), array
+        return self._fingerprints[place][0]
 
     def _shared(self, result: Array) -> Array:
         alike = self._by_sample.setdefault(_sample(result), [])

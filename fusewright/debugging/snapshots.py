@@ -46,9 +46,10 @@ class Contents:
                 held = program.weights_of(module).arrays
                 arrays = {name: held[name] for name in names if name in held}
         # One that is read-only is known by its identity, which lasts as long as `arrays` does.
-        stamps = {n: checksum(x) if x.flags.writeable else id(x) for n, x in arrays.items()}
+        stamps = {n: fingerprint(x) if x.flags.writeable else id(x) for n, x in arrays.items()}
         return Contents(stamps, arrays)
 
 
-def checksum(array: Array) -> Hashable:
+def fingerprint(array: Array) -> Hashable:
+    """A value that differs, but for a rare accident, between arrays that do."""
     return array.dtype, array.shape, zlib.crc32(np.ravel(array).view(U8).data)

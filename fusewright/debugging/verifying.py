@@ -36,6 +36,8 @@ from fusewright.transforms.graph.quantizing import QuantizeWeights
 from fusewright.transforms.graph.state import KeepStateInPlace
 
 _LOSSY = (StoreHalves, QuantizeWeights, KeepStateInPlace)
+# The second trial divides long open sizes by this, which is prime, and keeps short ones.
+_SHRINKING, _SHRUNK_FROM = 7, 16
 
 
 class WrongPassError(Error):
@@ -137,9 +139,7 @@ class Verifier:
             precision = "bf16"
         rounds = any(isinstance(op, scalar.PackedOp) and op.rounds for op in ops)
         usual = agreement.tolerance_of(kinds, precision, bool(halves), rounds)
-        self._tolerance = max(self._tolerance, usual)
-        if self._debug.tolerance:
-            self._tolerance = self._tolerance._replace(limit=self._debug.tolerance, why="")
+        self._tolerance = max(self._tolerance, usual).overridden(self._debug.tolerance)
 
     def _first_trials(self, function: FuncOp, subject: _Subject) -> Iterator[_Trial]:
         trace: execution.Trace = {}
@@ -184,7 +184,7 @@ class Verifier:
             lines = [f"{who} changes the results of @{function.sym_name.data}: {cause}"]
             if (op := blame.first_wrong(trial.evidence, trace, self._tolerance.limit)) is not None:
                 lines.append(f"It first shows in {_describe(op)}.")
-            listed = ", ".join(f"{name} {feeds.spell(x)}" for name, x in trial.inputs.items())
+            listed = feeds.spell_all(trial.inputs)
             lines += [f"The inputs were {listed}."] if listed else []
             raise WrongPassError("\n  ".join(lines), culprit)
 
@@ -232,7 +232,7 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
     """
 
     def odd(size: int) -> int:
-        return 2 if size == 1 else size if size < 16 else size // 7 | 1
+        return 2 if size == 1 else size if size < _SHRUNK_FROM else size // _SHRINKING | 1
 
     if any(isinstance(value, list | dict) for value in inputs.values()):
         return {}
@@ -249,7 +249,7 @@ def _with_odd_sizes(model: Model, inputs: Mapping[str, Array]) -> dict[str, Arra
 def _describe(op: Operation) -> str:
     kind = "kernel" if op.name.endswith((".kernel", ".call")) else op.name
     if nodes := nodes_of(op):
-        listed = ", ".join(f"{node.label} ({node.op_type})" for node in nodes)
+        listed = ", ".join(node.typed_label for node in nodes)
         return f"the kernel of {listed}" if kind == "kernel" else listed
     block = op.parent_block()
     number = [other for other in block.ops if other.name == op.name].index(op) if block else 0

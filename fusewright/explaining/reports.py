@@ -19,6 +19,7 @@ from fusewright.formats.group_listing import Listing, Member
 from fusewright.formats.switches import Switch
 
 FORMATS = ("explanation", "fusion-result", "groups", "switches")
+_COUNTS = ("matched", "applied")
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,8 @@ def summary_text(facts: Facts) -> Iterator[str]:
         yield f"{counted(fused, 'group')} of several nodes; the largest has {found['largest']}"
         for title, key, unit in (("fused", "fused", "groups"), ("op type", "op_types", "nodes")):
             if found[key]:
-                yield from (
-                    "",
-                    *table((unit, title), ((n, one_line(k)) for k, n in found[key].items())),
-                )
+                counts = ((count, one_line(name)) for name, count in found[key].items())
+                yield from ("", *table((unit, title), counts))
     else:
         yield from (f"{facts.name}: a fusion switch file", "")
         states = (
@@ -132,9 +131,6 @@ def comparison(a: Facts, b: Facts) -> dict[str, Any]:
             "model and a fusion_result.json or a group listing."
         )
     return found
-
-
-_COUNTS = ("matched", "applied")
 
 
 def _by_name(totals: Sequence[Total]) -> dict[str, dict[str, int]]:

@@ -24,6 +24,10 @@ class Tolerance(NamedTuple):
     why: str = ""
     exact_integers: bool = True
 
+    def overridden(self, limit: float | None) -> Tolerance:
+        """Take the limit that the user gave, if there is one."""
+        return self._replace(limit=limit, why="") if limit else self
+
     def __str__(self) -> str:
         return f"{self.limit:g}" + (f", as {self.why}" if self.why else "")
 

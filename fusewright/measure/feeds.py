@@ -13,6 +13,7 @@ import numpy as np
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
+from fusewright.core.origin import one_line
 from fusewright.core.signature import FORM_ELEMENTS, Form
 from fusewright.runtime.inputs import TensorInfo
 from fusewright.runtime.model import Model
@@ -113,10 +114,10 @@ def as_arrays(values: Mapping[str, Any]) -> dict[str, Array]:
         elif is_list:
             arrays |= {f"{name}.{number}": np.asarray(x) for number, x in enumerate(value)}
             arrays[f"{name}.length"] = np.array(len(value))
+        elif value is None:
+            arrays[f"{name}.present"] = np.array(False)
         else:
-            arrays |= (
-                {f"{name}.present": np.array(False)} if value is None else {name: np.asarray(value)}
-            )
+            arrays[name] = np.asarray(value)
     return arrays
 
 
@@ -160,10 +161,11 @@ def _of_shapes(
             failure = error
         else:
             return {**given, **made}
-    listed = ", ".join(f"{name} {spell(array)}" for name, array in made.items())
     is_open = any(not isinstance(size, int) for info in missing for size in info.shape)
     cure = "give real ones with --input" + ", or other sizes with --shape" * is_open
-    raise RunError(f"{failure}. The run had seeded inputs ({listed}); {cure}.") from failure
+    raise RunError(
+        f"{failure}. The run had seeded inputs ({spell_all(made)}); {cure}."
+    ) from failure
 
 
 def save(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
@@ -180,3 +182,8 @@ def spell(array: Any) -> str:
     if isinstance(array, list | dict):
         return f"{type(array).__name__} of {len(array)}"
     return f"{array.dtype}{list(array.shape)}"
+
+
+def spell_all(arrays: Mapping[str, Any]) -> str:
+    """List some inputs on one line, each with its type and its shape."""
+    return one_line(", ".join(f"{name} {spell(array)}" for name, array in arrays.items()))

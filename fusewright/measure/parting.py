@@ -15,6 +15,7 @@ from fusewright.core.errors import Error
 from fusewright.core.origin import Node
 from fusewright.frontends.onnx import loading
 from fusewright.frontends.onnx.ordering import in_order, names_read
+from fusewright.frontends.onnx.ports import constant_names
 from fusewright.measure import agreement, peers
 from fusewright.measure.agreement import Tolerance
 
@@ -24,7 +25,7 @@ Run = Callable[[onnx.ModelProto], Mapping[str, Any]]
 def describe(job: peers.Job, run: Run, tolerance: Tolerance) -> list[str]:
     """Lines for the user. `run` compiles a model, and runs it on the job's inputs."""
     model = loading.decoded(job.proto(with_data=True))
-    nodes = _computing_nodes(model.graph)
+    nodes = [pair for pair in nodes_in_order(model.graph) if pair[1].op_type != "Constant"]
     try:
         whole = _with_outputs(model, [name for _, node in nodes for name in node.output if name])
         oracle, expected = peers.reference(replace(job, model=whole))
@@ -56,12 +57,10 @@ def _spell(error: float) -> str:
     return f"{error:.1e}" if error < np.inf else "its shape, or where it has NaN and infinities"
 
 
-def _computing_nodes(graph: onnx.GraphProto) -> list[tuple[Node, onnx.NodeProto]]:
-    """In an order in which they can run."""
-    given = {value.name for value in (*graph.input, *graph.initializer)}
-    given.update(sparse.values.name for sparse in graph.sparse_initializer)
+def nodes_in_order(graph: onnx.GraphProto) -> list[tuple[Node, onnx.NodeProto]]:
+    """List a graph's nodes in an order in which they can run, each with its origin."""
     nodes = [(Node(place, x.op_type, x.name), x) for place, x in enumerate(graph.node)]
-    return [pair for pair in in_order(nodes, given) if pair[1].op_type != "Constant"]
+    return [*in_order(nodes, constant_names(graph) | {value.name for value in graph.input})]
 
 
 def _with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelProto:

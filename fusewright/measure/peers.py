@@ -23,6 +23,9 @@ from fusewright.core.dtypes import Array
 from fusewright.core.errors import Error, OptionError
 from fusewright.frontends.torch.sources import is_archive
 
+# Characters of another engine's message that ours repeats. Some hold a whole graph.
+_LONGEST_CAUSE = 400
+
 
 class PeerError(Error):
     """Another engine is missing, or cannot run the model."""
@@ -77,7 +80,7 @@ def _blaming(title: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The engines' errors share no base class.
-        cause = " ".join(str(error).split())[:400]
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
         raise PeerError(f"{title} cannot run the model: {cause}") from error
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import Origin
+from fusewright.core.origin import Origin, one_line
 from fusewright.measure import tables, timing
 from fusewright.measure.peaks import Peaks
 from fusewright.measure.work import Work, work_of
@@ -29,47 +28,51 @@ class Kernel(NamedTuple):
     work: Work | None
 
 
-@dataclass
 class _Stopwatch:
-    """An engine that keeps each kernel's time in each run of another."""
+    """An engine that runs a model's C code, and notes the time of each kernel in each run."""
 
-    engine: NativeEngine
-    kernels: int
-    runs: list[Array]
-    sizes: Sequence[int] = ()
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model._engine, NativeEngine):
+            raise OptionError("only C code has a profile; leave out --backend interpreter")
+        self._engine, self._kernels = model._engine, model.report.kernel_count
+        self.runs: list[Array] = []
+        # The value of each symbol in the last run.
+        self.sizes: dict[str, int] = {}
 
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
-        self.runs.append(np.zeros(self.kernels))
-        self.sizes = sizes
-        return self.engine.run(arrays, sizes, self.runs[-1])
+        self.runs.append(np.zeros(self._kernels))
+        self.sizes = dict(zip(self._engine.signature.given, sizes))
+        return self._engine.run(arrays, sizes, self.runs[-1])
+
+
+def sizes_in(model: Model, feeds: Mapping[str, Array]) -> dict[str, int]:
+    """Run a model once, and give the value that each of its symbols has on these inputs."""
+    Model(model._signature, stopwatch := _Stopwatch(model), model.report).run(feeds)
+    return stopwatch.sizes
 
 
 def profile(
     model: Model, feeds: Mapping[str, Array], module: ModuleOp | None, seconds: float
 ) -> list[Kernel]:
-    """Each kernel's median time. With the model's loop-level `module`, its work too."""
-    engine, signature, groups = model._engine, model._signature, model.report.groups
-    if not isinstance(engine, NativeEngine):
-        raise OptionError("only C code has a profile; leave out --backend interpreter")
-    stopwatch = _Stopwatch(engine, len(groups), [])
-    watched = Model(signature, stopwatch, model.report)
+    """Measure each kernel's median time. With the model's loop-level `module`, count its work."""
+    stopwatch, groups = _Stopwatch(model), model.report.groups
+    watched = Model(model._signature, stopwatch, model.report)
     timing.await_quiet()
     deadline = time.perf_counter() + seconds
     for number in range(1, _MOST_RUNS):
         watched.run(feeds)
         if number >= _LEAST_RUNS and time.perf_counter() > deadline:
             break
-    sizes = dict(zip(signature.given, stopwatch.sizes))
-    work = [None] * len(groups) if module is None else work_of(module, sizes)
+    work = [None] * len(groups) if module is None else work_of(module, stopwatch.sizes)
     medians = np.median(stopwatch.runs, axis=0).tolist()
     return [*map(Kernel, (group.nodes for group in groups), medians, work)]
 
 
 def node_names(nodes: Origin) -> str:
     """A kernel's nodes. Of many, it names the first and the last, and the types of the rest."""
-    names = [f"{node.label} ({node.op_type})" for node in nodes]
+    names = [node.typed_label for node in nodes]
     if len(names) > _NODES_SHOWN:
-        kinds = " ".join(dict.fromkeys(node.op_type for node in nodes[1:-1]))
+        kinds = one_line(" ".join(dict.fromkeys(node.op_type for node in nodes[1:-1])))
         names[1:-1] = [f"{len(names) - 2} more ({kinds})"]
     return ", ".join(names)
 
@@ -91,5 +94,5 @@ def table(kernels: Sequence[Kernel], peaks: Peaks) -> str:
     return (
         f"Peaks measured here: {peaks.operations / 1e9:.1f} GFLOP/s in f32, and "
         f"{peaks.traffic / 1e9:.1f} GB/s from memory (the caches give more).\n\n"
-        + tables.table(header, [*rows, row("all", total, whole, "")], left=(7,))
+        + tables.table(header, [*rows, row("all", total, whole, "")], left=[header.index("nodes")])
     )

@@ -31,7 +31,8 @@ def contender(model: Model, feeds: Mapping[str, Array]) -> Contender:
 
 def fixed_inputs(model: Model) -> list[str]:
     """The inputs whose shapes we compiled in, and which a peer may therefore compile in too."""
-    return [x.name for x in model.inputs if all(isinstance(size, int) for size in x.shape)]
+    tensors = (x for x in model.inputs if not model._signature.form_of(x.name).container)
+    return [x.name for x in tensors if all(isinstance(size, int) for size in x.shape)]
 
 
 def race(

@@ -22,6 +22,8 @@ _WARM_UP = 0.2
 # Seconds. The system may count another thread's time only at a tick, which is up to 10 ms.
 _QUIET_WINDOW = 0.02
 _MOST_QUIET_WINDOWS = 100
+# A process that uses less than this share of one core is at rest.
+_QUIET_SHARE = 0.1
 
 
 class Timing(NamedTuple):
@@ -38,7 +40,7 @@ def await_quiet() -> None:
     for _ in range(_MOST_QUIET_WINDOWS):
         before = time.process_time()
         time.sleep(_QUIET_WINDOW)
-        if time.process_time() - before < 0.1 * _QUIET_WINDOW:
+        if time.process_time() - before < _QUIET_SHARE * _QUIET_WINDOW:
             return
 
 

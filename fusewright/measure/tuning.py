@@ -25,8 +25,7 @@ from fusewright.core.progress import Progress
 from fusewright.dialects.base import outline
 from fusewright.dialects.fusion import KernelOp
 from fusewright.measure import feeds, specimens
-from fusewright.measure.profile import profile
-from fusewright.runtime.inputs import sizes_of
+from fusewright.measure.profile import profile, sizes_in
 from fusewright.runtime.model import Model
 from fusewright.transforms.calls.outline import is_joined, structure_of
 from fusewright.transforms.fusion.requests import SetSchedule
@@ -142,7 +141,7 @@ def best_schedule(module: ModuleOp, compiler: Compiler, seconds: float, progress
     """The text of a schedule that beats the cost model on seeded inputs. `module` is fused."""
     start, budget = time.perf_counter(), _SECONDS if seconds is True else seconds
     inputs = feeds.complete(default := compiler.build("", None), {})
-    sizes = sizes_of([inputs[port.name].shape for port in default.inputs], default._signature)
+    sizes = sizes_in(default, inputs)
     kernels = [op for op in outline(module) if isinstance(op, KernelOp) and op.origin]
     times, kinds = _times(default, inputs, _MODEL_SECONDS), defaultdict[Hashable, _Kind](_Kind)
     for op in kernels:
@@ -152,7 +151,7 @@ def best_schedule(module: ModuleOp, compiler: Compiler, seconds: float, progress
     end = start + budget * _SEARCH_SHARE
     while waiting and (now := time.perf_counter()) < end:
         kind = waiting.pop()
-        progress.show(f"tuning {kind.kernels[0].origin[0].label}"[:32], (now - start) / budget)
+        progress.show(f"tuning {kind.kernels[0].origin[0].label}", (now - start) / budget)
         # The slowest kernels get twice their share, since the quickest cannot repay a search.
         share = 2 * kind.seconds / (kind.seconds + sum(x.seconds for x in waiting) or 1)
         _search(kind, compiler, sizes, now + (end - now) * min(share, 1))

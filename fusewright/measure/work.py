@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -20,6 +20,8 @@ from fusewright.dialects import loop, program
 from fusewright.dialects.base import Op
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of
 from fusewright.terms.term import Axis
+
+_ARITHMETIC = ("arith", "math")
 
 
 class Work(NamedTuple):
@@ -107,7 +109,7 @@ class _Count:
             for inner in region.ops:
                 self.visit(inner, points)
 
-    def touch(self, buffer: SSAValue, index: Index, times: int, extents: Any) -> None:
+    def touch(self, buffer: SSAValue, index: Index, times: int, extents: ranges.Extents) -> None:
         if buffer in self.own:
             return
         self.accesses[buffer] += times
@@ -125,9 +127,6 @@ class _Count:
             for buffer, (low, high) in self.spans.items()
         )
         return Work(self.operations, int(traffic))
-
-
-_ARITHMETIC = ("arith", "math")
 
 
 def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,15 +11,16 @@ import onnx
 from onnx import helper, numpy_helper
 
 from fusewright.core.dtypes import Array
-from fusewright.core.origin import Node
 from fusewright.debugging import execution
 from fusewright.dialects import program
 from fusewright.frontends import reading
-from fusewright.frontends.onnx.ordering import in_order, names_read
+from fusewright.frontends.onnx.ordering import names_read
+from fusewright.frontends.onnx.ports import constant_names
 from fusewright.measure import peers
+from fusewright.measure.parting import nodes_in_order
 
 
-class Case(NamedTuple):
+class Reproducer(NamedTuple):
     """A model, and inputs for it."""
 
     model: onnx.ModelProto
@@ -28,12 +30,9 @@ class Case(NamedTuple):
 class Cutter:
     """Its nodes are in an order in which they can run."""
 
-    def __init__(self, case: Case) -> None:
-        self._case, graph = case, case.model.graph
-        given = {value.name for value in (*graph.input, *graph.initializer)}
-        given.update(sparse.values.name for sparse in graph.sparse_initializer)
-        sourced = [(Node(n, x.op_type, x.name), x) for n, x in enumerate(graph.node)]
-        self.nodes = [node for _, node in in_order(sourced, given)]
+    def __init__(self, case: Reproducer) -> None:
+        self._case = case
+        self.nodes = [node for _, node in nodes_in_order(case.model.graph)]
         self._reads = [names_read(node) for node in self.nodes]
         # What the inputs' values decide. The rest, shapes included, stay constants in a cut.
         self._varying = set(case.inputs)
@@ -45,7 +44,7 @@ class Cutter:
         # How many nodes, from the first, have been run for their values.
         self._tried = 0
 
-    def cut(self, kept: Collection[int], symbolic: bool) -> Case | None:
+    def cut(self, kept: Collection[int], symbolic: bool) -> Reproducer | None:
         """None if it needs a value that cannot be had. `symbolic` keeps open sizes open."""
         places = sorted(kept)
         made = {name for place in places for name in self.nodes[place].output}
@@ -54,9 +53,7 @@ class Cutter:
         outputs = [x for n in places for x in self.nodes[n].output if x in final or x not in read]
         model = self._model(places, [name for name in outputs if name])
         graph, inputs = model.graph, {}
-        stored = {tensor.name for tensor in graph.initializer}
-        stored.update(sparse.values.name for sparse in graph.sparse_initializer)
-        for name in sorted(read - made - stored):
+        for name in sorted(read - made - constant_names(graph)):
             if name not in self._values:
                 self._find_values(places[-1])
             if (array := self._values.get(name)) is None:
@@ -66,7 +63,7 @@ class Cutter:
                 graph.input.append(self._declared(name, array, symbolic))
             else:
                 graph.initializer.append(numpy_helper.from_array(array, name))
-        return Case(model, inputs)
+        return Reproducer(model, inputs)
 
     def _model(self, places: Collection[int], outputs: Collection[str]) -> onnx.ModelProto:
         """Those nodes, with the initializers that they read, and no inputs yet."""
@@ -138,9 +135,7 @@ def _inferred_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
 
 def with_output_types(model: onnx.ModelProto) -> onnx.ModelProto:
     """As onnx's checker wants them."""
-    typed = onnx.ModelProto()
-    typed.CopyFrom(model)
-    types = _inferred_types(model)
+    typed, types = copy.deepcopy(model), _inferred_types(model)
     for value in typed.graph.output:
         value.type.CopyFrom(types[value.name])
     return typed

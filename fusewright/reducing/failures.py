@@ -27,7 +27,7 @@ from fusewright.frontends import reading  # noqa: F401
 from fusewright.measure import agreement, feeds, peers
 from fusewright.options import Options
 from fusewright.pass_manager import planning, reporting, runner  # noqa: F401
-from fusewright.reducing.cutting import Case
+from fusewright.reducing.cutting import Reproducer
 
 DISAGREEMENT, BAD_FLAGS = "disagreement", "bad flags"
 # What a message may say otherwise once nodes are gone: names, numbers, and lists of sizes.
@@ -41,7 +41,7 @@ class Failure(NamedTuple):
     text: str
 
 
-def save(case: Case, path: Path) -> Path:
+def save(case: Reproducer, path: Path) -> Path:
     """It gives the path of the inputs, which lie beside the model."""
     beside = path.with_name(f"{path.name.removesuffix('.onnx')}.npz")
     files.replace_together(
@@ -50,7 +50,7 @@ def save(case: Case, path: Path) -> Path:
     return beside
 
 
-def of_command(words: Sequence[str], case: Case) -> Failure | None:
+def of_command(words: Sequence[str], case: Reproducer) -> Failure | None:
     """The command gets the model's path, and fails by its exit status."""
     with tempfile.TemporaryDirectory() as folder:
         save(case, path := Path(folder, "model.onnx"))
@@ -62,7 +62,7 @@ def of_command(words: Sequence[str], case: Case) -> Failure | None:
     return Failure(text, text) if done.returncode else None
 
 
-def of_compiler(options: Options, tolerance: float | None, case: Case) -> Failure | None:
+def of_compiler(options: Options, tolerance: float | None, case: Reproducer) -> Failure | None:
     with suppress(peers.PeerError):
         peers.load("onnxruntime")  # Once, and not in each trial.
     context = multiprocessing.get_context("fork")
@@ -84,7 +84,7 @@ def of_compiler(options: Options, tolerance: float | None, case: Case) -> Failur
         reader.close()
 
 
-def _report(pipe: Connection, options: Options, tolerance: float | None, case: Case) -> None:
+def _report(pipe: Connection, options: Options, tolerance: float | None, case: Reproducer) -> None:
     os.environ["FUSEWRIGHT_CACHE_SIZE"] = "0"  # Trials would push the user's models out.
     sys.stdout = sys.stderr = io.StringIO()
     try:
@@ -103,7 +103,7 @@ def _report(pipe: Connection, options: Options, tolerance: float | None, case: C
     pipe.send(failure)
 
 
-def _disagreement(options: Options, tolerance: float | None, case: Case) -> Failure | None:
+def _disagreement(options: Options, tolerance: float | None, case: Reproducer) -> Failure | None:
     options = replace(options, debug=replace(options.debug, inputs=lambda _: case.inputs))
     model = compiler.compile_with(case.model, options)
     outputs = model.run(case.inputs)
@@ -111,8 +111,7 @@ def _disagreement(options: Options, tolerance: float | None, case: Case) -> Fail
         oracle, expected = peers.reference(peers.Job(case.model, case.inputs))
     except peers.PeerError:
         return None
-    limit = agreement.tolerance_for(model, options.precision)
-    limit = limit._replace(limit=tolerance, why="") if tolerance else limit
+    limit = agreement.tolerance_for(model, options.precision).overridden(tolerance)
     verdict = agreement.compare(outputs, expected, limit)
     text = agreement.describe(verdict, oracle, limit)
     return None if verdict.agrees else Failure(DISAGREEMENT, text)

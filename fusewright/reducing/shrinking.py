@@ -10,6 +10,7 @@ from typing import NamedTuple
 import onnx
 from onnx import external_data_helper, numpy_helper
 
+from fusewright.core import text as texts
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import Error, ModelError, OptionError
 from fusewright.core.report import Report
@@ -19,12 +20,12 @@ from fusewright.dialects import program
 from fusewright.frontends import reading
 from fusewright.frontends.inputs import InputReader, Shapes
 from fusewright.frontends.onnx import importer, loading
-from fusewright.frontends.onnx.ports import input_of, port_type
+from fusewright.frontends.onnx.ports import input_of, port_type, required_inputs
 from fusewright.frontends.onnx.storage import Storage
 from fusewright.frontends.torch.sources import is_archive
 from fusewright.measure import feeds
 from fusewright.reducing import cutting, search
-from fusewright.reducing.cutting import Case
+from fusewright.reducing.cutting import Reproducer
 from fusewright.reducing.failures import BAD_FLAGS, Failure
 from fusewright.runtime.model import Model
 
@@ -32,7 +33,7 @@ _STRING = onnx.TensorProto.STRING
 
 
 class Reduction(NamedTuple):
-    case: Case
+    case: Reproducer
     failure: Failure
     trials: int
 
@@ -44,14 +45,16 @@ class _Idle:
         return []
 
 
-def case_of(path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str, Array]]) -> Case:
+def reproducer_of(
+    path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str, Array]]
+) -> Reproducer:
     """The model with its data and `shapes` written into it, and the inputs that `run` would use."""
     if is_archive(path):
         raise ModelError(
             f"reduce cuts ONNX nodes, and {path} is PyTorch's. Reduce what `compile --emit onnx` "
             "writes for it."
         )
-    model = loading.decoded(loading.parse(reading.contents(path), str(path)))
+    model = loading.decoded(loading.parse(texts.contents(path), str(path)))
     for tensor in filter(external_data_helper.uses_external_data, model.graph.initializer):
         tensor.CopyFrom(
             numpy_helper.from_array(loading.stored_array(tensor, Storage(path)), tensor.name)
@@ -60,9 +63,7 @@ def case_of(path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str,
         onnx.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
         raise OptionError(f"cannot read the data of {path}: {error}") from error
-    constant = {tensor.name for tensor in model.graph.initializer}
-    constant.update(sparse.values.name for sparse in model.graph.sparse_initializer)
-    declared = [value for value in model.graph.input if value.name not in constant]
+    declared = required_inputs(model.graph)
     ports = InputReader(shapes).ports([*map(input_of, declared)])
     for value, port in zip(declared, ports) if shapes else ():
         sizes = [size if isinstance(size, int) else str(size) for size in port.shape]
@@ -80,12 +81,12 @@ def case_of(path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str,
         defaults[name].CopyFrom(numpy_helper.from_array(given.pop(name), name))
     with suppress(Exception):  # This may be the very failure that is to be reduced.
         runnable = execution.model_of(program.main_function(reading.read(model, {})))
-        return Case(model, feeds.complete(runnable, given))
-    return Case(model, feeds.complete(Model(signature, _Idle(), Report((), {})), given))
+        return Reproducer(model, feeds.complete(runnable, given))
+    return Reproducer(model, feeds.complete(Model(signature, _Idle(), Report()), given))
 
 
 def reduce(
-    case: Case, failure_of: Callable[[Case], Failure | None], say: Callable[[str], None]
+    case: Reproducer, failure_of: Callable[[Reproducer], Failure | None], say: Callable[[str], None]
 ) -> Reduction:
     """`say` hears of each step forward."""
     if (first := failure_of(case)) is None:
@@ -95,7 +96,7 @@ def reduce(
     say(f"{len(case.model.graph.node)} nodes fail: {first.text}")
     cutter, best, trials = cutting.Cutter(case), (case, first), 1
 
-    def fails(candidate: Case | None) -> bool:
+    def fails(candidate: Reproducer | None) -> bool:
         nonlocal best, trials
         trials += candidate is not None
         found = candidate and failure_of(candidate)

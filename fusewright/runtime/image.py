@@ -64,7 +64,7 @@ class Image:
     def without_code(signature: Signature, target: Target, metadata: ModelMetadata) -> Image:
         """For a model that only its variants can run."""
         nothing = np.empty(0, U8)
-        report, digest = Report((), {}), checksum(nothing)
+        report, digest = Report(), checksum(nothing)
         return Image("c", target, signature, report, metadata, (), {}, digest, b"", b"", nothing)
 
     def each(self, change: Callable[[Image], Image]) -> Image:

@@ -160,9 +160,8 @@ class Model:
     def _case_of(self, inputs: Mapping[str, Any]) -> tuple[Case, Model]:
         """The variant that runs these inputs."""
         variant = self._variants.run(self, lambda x: x._attempt(inputs, None))[0]
-        return next(
-            (c for c, x in self._variants.known.items() if x is variant), cases.FIRST_CASE
-        ), variant
+        found = (case for case, known in self._variants.known.items() if known is variant)
+        return next(found, cases.FIRST_CASE), variant
 
     def _laid_out(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another variant may have kept a state in another layout."""

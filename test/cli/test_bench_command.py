@@ -11,6 +11,7 @@ from fusewright.cli import demo
 from fusewright.cli.main import main
 from fusewright.runtime.model import Model
 from support.graphs import Net
+from support.onnx_text import parse
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,24 @@ def test_json_has_each_engine_and_each_kernel(path, capsys):
     assert kernel["seconds"] > 0
     assert kernel["flops"] >= 2 * 12 * 32 * 64
     assert min(record["peaks"].values()) > 0
+
+
+def test_an_input_may_be_a_sequence(tmp_path, capsys):
+    model = parse("""g (seq(float[4]) s, float[n] x) => (float[] y) {
+        at = Constant <value_int = 0> ()  first = SequenceAt(s, at)  y = Add(first, x) }""")
+    onnx.save(model, path := str(tmp_path / "model.onnx"))
+    assert bench(path, "--against", "onnxruntime", "--shape", "x=4", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["inputs"]["s.1"] == [4]
+
+
+def test_names_cannot_steer_the_terminal(tmp_path, capsys):
+    net = Net()
+    model = net.model(net.Relu(net.input((4,), name="x\x1b[2J"), name="relu\x1b[2J"))
+    onnx.save(model, path := str(tmp_path / "model.onnx"))
+    assert bench(path, "--profile") == 0
+    out, err = capsys.readouterr()
+    assert r"relu\x1b[2J (Relu)" in out
+    assert r"x\x1b[2J float32[4]" in err
 
 
 def test_the_tables_name_engines_and_nodes(path, capsys):

@@ -10,6 +10,7 @@ from fusewright import plugin as fw
 from fusewright.cli.main import main
 from fusewright.measure import tuning
 from support.graphs import Net
+from support.onnx_text import parse
 
 
 def three_products(net):
@@ -24,6 +25,12 @@ def three_products(net):
 def test_a_tuned_model_agrees():
     net = Net()
     net.check(*three_products(net), backends=["c"], tune=2)
+
+
+def test_an_input_may_be_a_sequence():
+    source = parse("g (seq(float[4]) s, int64 at) => (float[] y) { y = SequenceAt(s, at) }")
+    model = fusewright.compile(source, tune=0.01)
+    assert model.run({"s": [[1, 2, 3, 4]], "at": 0})["y"].tolist() == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(("in_model", "applied"), [(0.5, 3), (0.99, 0)])

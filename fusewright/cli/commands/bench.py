@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from fusewright import compiler
     from fusewright.measure import agreement, peers, race
+    from fusewright.measure.feeds import as_arrays
     from fusewright.options import thread_count
 
     for name in args.against:
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     results = race.race(contenders, expected, tolerance, args.seconds)
 
     if args.json:
-        record["inputs"] = {name: list(array.shape) for name, array in feeds.items()}
+        record["inputs"] = {name: list(x.shape) for name, x in as_arrays(feeds).items()}
         record["reference"] = oracle
         record["engines"] = {name: race.as_json(result) for name, result in results.items()}
         print(json.dumps(record | profile, indent=2))

@@ -99,7 +99,7 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
     from fusewright.frontends import hub
     from fusewright.runtime import image
 
-    path = hub.download(name) if hub.names(name) else Path(name)
+    path: Path = hub.locate(name)
     data = texts.contents(path)
     if data.startswith(image.MAGIC):
         raise OptionError(f"{name} is a saved model; explain the model that it was made from")

@@ -16,6 +16,7 @@ from pathlib import Path
 from fusewright.cli import flags, running
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
+from fusewright.core.origin import one_line
 
 
 def _command(text: str) -> list[str]:
@@ -54,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     options, path = flags.options_of(args), hub.locate(args.model)
     if not args.output.parent.is_dir() or args.output.resolve() == path.resolve():
         raise OptionError(f"cannot write {args.output}: name a new file, in a folder that exists")
-    case = shrinking.case_of(path, options.shapes, partial(running.given_inputs, args.input))
+    case = shrinking.reproducer_of(path, options.shapes, partial(running.given_inputs, args.input))
     debug = Debug(args.verify_each, tolerance=args.tolerance)
     failure_of = (
         partial(failures.of_command, args.test)
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     nodes = small.model.graph.node
     print(f"Kept {len(nodes)} of {len(case.model.graph.node)} nodes, in {trials} trials:")
     for node in nodes:
-        print(f"  {node.op_type} {node.name or next(iter(node.output), '')!r}")
+        print(f"  {one_line(node.op_type)} {node.name or next(iter(node.output), '')!r}")
     print(f"They fail so: {failure.text}")
     if args.test:
         again = [*args.test, args.output]

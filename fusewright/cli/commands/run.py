@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from fusewright.cli import flags, running
 from fusewright.core import files
 from fusewright.core.errors import Error
+from fusewright.core.origin import one_line
 
 if TYPE_CHECKING:
     import onnx
@@ -47,18 +48,15 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         files.write(args.output, lambda file: feeds.save(file, outputs))
     for name, array in feeds.as_arrays(outputs).items():
-        print(f"{name}: {feeds.spell(array)} = {_preview(array)}")
+        print(f"{one_line(name)}: {feeds.spell(array)} = {_preview(array)}")
     if path:
         oracle, expected = peers.reference(job := running.job_of(args, path, model, inputs))
         tolerance = running.tolerance_of(args, model)
         verdict = agreement.compare(outputs, expected, tolerance)
+        outcome = agreement.describe(verdict, oracle, tolerance)
         if not verdict.agrees:
-            lines = [
-                agreement.describe(verdict, oracle, tolerance),
-                *_parting(args, job, tolerance),
-            ]
-            raise Error("\n  ".join(lines))
-        print(agreement.describe(verdict, oracle, tolerance))
+            raise Error("\n  ".join([outcome, *_parting(args, job, tolerance)]))
+        print(outcome)
     return 0
 
 

@@ -7,6 +7,9 @@ const camera = { x: 0, y: 0, scale: 1 };
 // Below this scale no text can be read, so a kernel is its number, and then only its colour.
 const [READABLE, NUMBERED] = [0.3, 0.1];
 const MARGIN = 16;
+const LARGEST_SCALE = 3;
+// The camera stays if it shows an area at this share of the scale that would fit it, or more.
+const LARGE_ENOUGH = 0.6;
 const nodeShapes = data.nodes.map(() => []);
 const edgeShapes = [];
 const mostCost = data.kernels.reduce((most, kernel) => Math.max(most, costOf(kernel)), 0);
@@ -112,7 +115,7 @@ function fit(area = whole) {
 }
 
 function zoom(factor, x = svg.getBoundingClientRect().width / 2, y = svg.getBoundingClientRect().height / 2) {
-  const scale = Math.min(3, Math.max(scaleFor(whole) / 2, camera.scale * factor));
+  const scale = Math.min(LARGEST_SCALE, Math.max(scaleFor(whole) / 2, camera.scale * factor));
   const ratio = scale / camera.scale;
   move({ scale, x: x - (x - camera.x) * ratio, y: y - (y - camera.y) * ratio });
 }
@@ -120,7 +123,7 @@ function zoom(factor, x = svg.getBoundingClientRect().width / 2, y = svg.getBoun
 function reveal(boxes) {
   if (!boxes.length) return;
   const area = bounds(boxes);
-  const isLarge = camera.scale >= 0.6 * scaleFor(area);
+  const isLarge = camera.scale >= LARGE_ENOUGH * scaleFor(area);
   if (!isLarge || !isInView(area, svg.getBoundingClientRect(), -1)) fit(area);
 }
 

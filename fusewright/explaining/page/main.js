@@ -4,6 +4,10 @@
 const [panel, search] = ["panel", "search"].map(byId);
 const KEY_STEP = 80;
 const ZOOM_STEP = 1.4;
+// Pixels. A press that moves further is a drag, and no click.
+const CLICK_SLACK = 5;
+// Pixels of the wheel that zoom by a factor of e.
+const WHEEL_ZOOM = 300;
 // Where the camera and the panel were when each place was left, for Back and Forward.
 const left = new Map();
 let [here, view] = [null, null];
@@ -67,12 +71,12 @@ svg.onpointermove = (event) => {
 };
 svg.onclick = (event) => {
   const place = event.target.closest("[data-go]")?.dataset.go;
-  if (place && dragged < 5) go(place);
+  if (place && dragged < CLICK_SLACK) go(place);
 };
 svg.addEventListener("wheel", (event) => {
   event.preventDefault();
   const frame = svg.getBoundingClientRect();
-  if (event.ctrlKey) zoom(Math.exp(-event.deltaY / 300), event.clientX - frame.left, event.clientY - frame.top);
+  if (event.ctrlKey) zoom(Math.exp(-event.deltaY / WHEEL_ZOOM), event.clientX - frame.left, event.clientY - frame.top);
   else pan(-event.deltaX, -event.deltaY);
 }, { passive: false });
 panel.onclick = (event) => {

@@ -41,7 +41,7 @@ ${name}_context *${name}_init(void *arena, const void *weights, int threads) {
     return context;
 }
 
-${streams}${counts}${run} {
+${streams}${definitions}${run} {
 ${run_body}}
 
 const char *${name}_message(int status) {

@@ -30,6 +30,11 @@ def string(text: str) -> str:
     return '"' + re.sub(r'[^ -~]|["?\\]', lambda found: f"\\{ord(found[0]):03o}", data) + '"'
 
 
+def element_count(port: Port) -> sym.Index:
+    """A size that comes out negative counts as 0. The run then fails a check of its own."""
+    return sym.product(sym.maximum(size, 0) for size in port.shape)
+
+
 @dataclass(frozen=True)
 class Tensor:
     port: Port
@@ -46,7 +51,7 @@ class Tensor:
 
     @property
     def count(self) -> sym.Index:
-        return sym.product(sym.maximum(size, 0) for size in self.port.shape)
+        return element_count(self.port)
 
     @property
     def is_fixed(self) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from fusewright.backends.c import syntax
+from fusewright.backends.c.folder.ports import element_count
 from fusewright.core import symbolic as sym
 from fusewright.core.signature import Port, Signature
 
@@ -56,8 +57,7 @@ class Streams:
         return f"(int64_t[]){{{sizes or 0}}}, {len(port.shape)}"
 
     def _bytes(self, port: Port) -> str:
-        count = sym.product(sym.maximum(size, 0) for size in port.shape)
-        return syntax.index(count * port.dtype.itemsize, self.fields)
+        return syntax.index(element_count(port) * port.dtype.itemsize, self.fields)
 
     def before(self) -> Iterator[str]:
         first = dict(self.signature.first_sizes)

@@ -103,7 +103,7 @@ class _Folder:
 
     def _interface(self) -> dict[str, object]:
         name, given, words = self.name, self.given, self.signature.vocabulary
-        declarations, counts = [], []
+        declarations, definitions = [], []
         if self.symbols:
             declarations += ["/* The sizes that vary. */", "typedef struct {"]
             for symbol in self.symbols:
@@ -118,23 +118,14 @@ class _Folder:
                 continue
             prototype = f"int64_t {tensor.counter}(const {name}_sizes *sizes)"
             declarations.append(f"{prototype};")
-            counts += [
-                f"{prototype} {{",
-                f"    return {syntax.index(tensor.count, self.fields)};",
-                "}",
-                "",
-            ]
+            count = syntax.index(tensor.count, self.fields)
+            definitions += [f"{prototype} {{", f"    return {count};", "}", ""]
         if self.signature.strings:
             table = f"const char *const {name}_vocabulary[{len(words) + 1}]"
             note = "A string is its place in this list, which ends in NULL, or a number past that."
             declarations += ["", f"/* {note} */", f"extern {table};"]
-            counts += [
-                f"{table} = {{",
-                *(f"    {string(w)}," for w in words),
-                "    NULL,",
-                "};",
-                "",
-            ]
+            entries = (f"    {string(word)}," for word in words)
+            definitions += [f"{table} = {{", *entries, "    NULL,", "};", ""]
 
         parameters = [f"{name}_context *context"]
         parameters += [f"{name}_stream *stream"] * bool(self.signature.states)
@@ -143,7 +134,7 @@ class _Folder:
         cases = (f"case {n}: return {string(m)};" for n, m in enumerate(self.source.messages, 1))
         return {
             "declarations": _lines(declarations),
-            "counts": _lines(counts),
+            "definitions": _lines(definitions),
             "streams": self.streams.definitions,
             "stream_declarations": self.streams.declarations,
             "run": f"int {name}_run(\n    " + ",\n    ".join(parameters) + ")",
