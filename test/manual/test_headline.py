@@ -28,3 +28,12 @@ def test_the_mean_is_that_of_its_rows_and_no_row_is_synthetic():
 def test_the_readme_repeats_the_figures_for_one_thread():
     published = _table("docs/using/performance.md", "Published models")
     assert [row[1:] for row in _table("README.md", "Speed")] == [row[3:5] for row in published]
+
+
+def test_the_readme_has_no_figure_of_its_own():
+    def figures(text):
+        return set(re.findall(r"\b\d+\.\d+\b", text))
+
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    published = (ROOT / "docs/using/performance.md").read_text(encoding="utf-8")
+    assert figures(readme.split("\n## Speed")[1].split("\n## Docs")[0]) <= figures(published)

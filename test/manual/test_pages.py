@@ -56,6 +56,7 @@ def test_slow_blocks_run(page, run_page):
         "```sh\nfusewright cache --no-such-flag | cat\ntrue\n```",
         "```sh fails\ntrue\n```",
         "```sh\nmake no-such-target\n```",
+        '```sh\npip install ".[hub,no_such_extra]"\n```',
         '```sh\nmake bench ARGS="--no-such-flag"\n```',
         "```python\nfusewright.no_such_name\n```",
         "```python\nprint(1, 2)\n```\n```text output\n2 ... 1\n```",

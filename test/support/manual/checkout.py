@@ -1,6 +1,7 @@
 """The only commands that are not run: they install packages, run the tests or take many minutes.
 
-`make` must know the target, and a Python module that it would start must accept its arguments.
+`make` must know the target, a Python module that it would start must accept its arguments, and
+the extras that pip is asked for must exist.
 """
 
 import argparse
@@ -9,13 +10,16 @@ import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from importlib.util import find_spec
 from unittest import mock
 
 from support.manual.blocks import ROOT
 
-COMMAND = re.compile(r"^(?:make [a-z]|python -m benchmarks|cd test && ).*", re.MULTILINE)
+COMMAND = re.compile(
+    r"^(?:make [a-z]|pip install |python -m benchmarks|cd test && ).*", re.MULTILINE
+)
 _MODULE = re.compile(r"python -m ((?:benchmarks|docs|fusewright|support)\S*)(.*)")
 
 
@@ -31,6 +35,10 @@ def _parse_and_stop(parser, arguments=None):
 
 def check(command):
     words = shlex.split(command, comments=True)
+    if words[0] == "pip":
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+        extras = re.findall(r"\w+", command.partition("[")[2])
+        assert set(extras) <= project["optional-dependencies"].keys(), extras
     if words[0] == "make":
         dry_run = ["make", "--dry-run", *words[1:]]
         recipe = subprocess.check_output(dry_run, cwd=ROOT, text=True)
