@@ -87,6 +87,17 @@ def test_truncation_and_damage_outside_the_weights_are_refused(saved):
             fusewright.load(saved)
 
 
+def test_none_of_sixty_flipped_bits_in_the_weights_goes_unnoticed(saved):
+    data, rng = np.fromfile(saved, np.uint8), np.random.default_rng(0)
+    weights = len(images.from_bytes(data.tobytes()).weights)
+    for at, bit in zip(rng.integers(-weights, 0, 60), rng.integers(0, 8, 60, np.uint8)):
+        damaged = data.copy()
+        damaged[at] ^= 1 << bit
+        damaged.tofile(saved)
+        with pytest.raises(fusewright.Error, match="its weights do not match"):
+            fusewright.load(saved)
+
+
 def flip_a_bit(words):
     words[-1] ^= 1
 
