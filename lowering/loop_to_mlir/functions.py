@@ -65,6 +65,10 @@ def _exportable_signature(function: FuncOp) -> Signature:
         raise UnsupportedError(
             f"{signature.strings[0]!r} holds strings, which cannot be exported to MLIR"
         )
+    if any(state.layout for state in signature.states):
+        raise UnsupportedError(
+            "a state that grows in place cannot be exported to MLIR; leave out --state"
+        )
     return signature
 
 

@@ -279,7 +279,10 @@ def test_a_scale_of_keys_is_not_moved_to_halves_that_it_would_overflow():
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [(["--emit=onnx"], "leave out --state"), (["--state=a=b"], "give it alone")],
+    [
+        *(([f"--emit={form}"], "leave out --state") for form in ("onnx", "mlir", "linalg")),
+        (["--state=a=b"], "give it alone"),
+    ],
 )
 def test_flags_that_do_not_go_with_a_state(flags, message, tmp_path, capsys):
     onnx.save(decoder(), path := tmp_path / "net.onnx")
