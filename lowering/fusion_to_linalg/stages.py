@@ -25,6 +25,7 @@ from fusewright.lowering.upstream import arithmetic, indices
 from fusewright.lowering.upstream.builder import INDEX
 from fusewright.terms import packing, primitives
 from fusewright.terms import term as T
+from fusewright.terms.native import Native
 from fusewright.terms.term import Axis, Term
 
 # Elements. Up to so many, a pad after a symbolic size is tried as a number.
@@ -190,6 +191,9 @@ class StageWriter:
 
 
 def _plain(term: Term) -> Term:
+    """The same value without a plug-in's C or packed numbers, which upstream has no ops for."""
+    if isinstance(term, Native):
+        return term.args[0]
     return packing.expansion(term) if isinstance(term, packing.Unpack | packing.Rescale) else term
 
 

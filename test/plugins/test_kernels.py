@@ -118,6 +118,12 @@ def test_own_c_goes_wherever_the_model_does(tmp_path, capsys):
     assert "C" in capsys.readouterr().err
 
 
+def test_linalg_gets_the_meaning_of_own_c():
+    plugin, module = with_native(scalar="one")
+    ir.apply(module, "graph-pipeline,fusion-pipeline,convert-fusion-to-linalg", plugins=plugin)
+    assert "arith.mulf" in ir.text(module)
+
+
 def written_by(write, given=X):
     """The result of `write(loops, x, y)`, whose functions give the places of elements."""
     plugin = fw.Plugin()
