@@ -5,9 +5,10 @@ from __future__ import annotations
 from xdsl.ir import SSAValue
 
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BOOL, F32, I32, DType
+from fusewright.core.dtypes import BOOL, F32, DType
 from fusewright.dialects.scalar import dtype_of, value_type
 from fusewright.lowering.upstream.builder import Builder
+from fusewright.terms import primitives
 
 _ON_FLOATS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole"}
 # To `arith`, a true i1 is -1 when it is signed.
@@ -48,12 +49,12 @@ def cast(build: Builder, value: SSAValue, source: DType, target: DType) -> SSAVa
     if dtypes.signed(source) == dtypes.signed(target):
         return value
     from_float, to_float = dtypes.is_float(source), dtypes.is_float(target)
-    middle = None
+    middle = target
     if any(map(dtypes.is_half, (source, target))) and F32 not in (source, target):
         middle = F32
-    elif from_float and dtypes.is_integer(target) and target.itemsize < 4:
-        middle = I32
-    if middle:
+    elif from_float and dtypes.is_integer(target):
+        middle = primitives.truncated_to(target)
+    if middle != target:
         return cast(build, cast(build, value, source, middle), middle, target)
     if target == BOOL:
         return build.compare(upstream_name("ne", source), value, 0)

@@ -44,6 +44,10 @@ func.func @floats(%x: memref<?xf32>) attributes {inputs = #graph.ports<["x" f32[
   // CHECK-NEXT: %[[WHOLE:.*]] = arith.fptosi %a : f32 to i32
   // CHECK-NEXT: %byte = arith.trunci %[[WHOLE]] : i32 to i8
   %byte = scalar.cast %a f32 to u8 : i8
+  // A negative float wraps, which arith.fptoui leaves undefined.
+  // CHECK-NEXT: %[[LONG:.*]] = arith.fptosi %a : f32 to i64
+  // CHECK-NEXT: %word = arith.trunci %[[LONG]] : i64 to i32
+  %word = scalar.cast %a f32 to u32 : i32
   // CHECK-NEXT: %bits = arith.bitcast %a : f32 to i32
   %bits = scalar.bitcast %a : i32
   // CHECK:      cf.assert %{{.*}}, "it is two"
