@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable
-from functools import reduce
+import operator
+from collections.abc import Callable, Hashable
+from functools import partial, reduce
 
 import numpy as np
 from xdsl.ir import SSAValue
 
 from fusewright.core import dtypes, limits, ranges
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import Array
+from fusewright.core.dtypes import Array, DType
 from fusewright.core.errors import RunError
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects import quick
@@ -183,28 +184,24 @@ def _unbounded(term: Term) -> Index:
             raise _NotAnIndexError
         return elements[offset] * inside
     if isinstance(term, T.Reduce):
-        combiner, axes = term.combiner, term.axes
+        axes = term.axes
         if not all(isinstance(axis.extent, int) for axis in axes):
             raise _NotAnIndexError
         places = itertools.product(*(range(sym.estimate(axis.extent)) for axis in axes))
         bodies = (T.substitute(term.args[0], dict(zip(dict(axes), at))) for at in places)
-        return reduce(lambda a, b: _combine(combiner, a, b), map(_as_index, bodies))
+        return reduce(partial(_combine, term.combiner, term.dtype), map(_as_index, bodies))
     args = [_as_index(arg) for arg in term.args]
-    if isinstance(term, T.Checked) and args[0] == 0:
-        raise _NotAnIndexError
-    if isinstance(term, T.Select | T.Checked):
-        return (
-            args[1] if isinstance(term, T.Checked) else args[0] * args[1] + (1 - args[0]) * args[2]
-        )
+    if isinstance(term, T.Checked) and args[0] != 0:
+        return args[1]  # `conditions` leaves the check to the run.
+    if isinstance(term, T.Select):
+        return args[0] * args[1] + (1 - args[0]) * args[2]
     if isinstance(term, T.Cast):
         return args[0]
     if isinstance(term, T.Compare):
         return _compare(term.predicate, *args)
     if not isinstance(term, T.Apply) or len(args) != 2:
         raise _NotAnIndexError
-    if term.name in _LOGIC and term.dtype != dtypes.BOOL:
-        raise _NotAnIndexError
-    return _combine(term.name, *args)
+    return _combine(term.name, term.dtype, *args)
 
 
 def _compare(predicate: str, a: Index, b: Index) -> Index:
@@ -217,26 +214,41 @@ def _compare(predicate: str, a: Index, b: Index) -> Index:
     return ordered * _is_nonnegative(a) if predicate.startswith("u") else ordered
 
 
-_LOGIC = ("arith.andi", "arith.ori", "arith.xori")
-
-
-def _combine(op: str, a: Index, b: Index) -> Index:
-    name = op.removeprefix("arith.")[:3]
-    if name in ("div", "rem") and ranges.is_nonnegative(b):
-        quotient = sym.div(sym.maximum(a, 0), b) - sym.div(sym.maximum(-a, 0), b)
-        if ranges.is_nonnegative(a):
-            return sym.div(a, b) if name == "div" else sym.mod(a, b)
-        return quotient if name == "div" else a - quotient * b
-    results = {
-        "add": lambda: a + b,
-        "sub": lambda: a - b,
-        "mul": lambda: a * b,
-        "max": lambda: sym.maximum(a, b),
-        "min": lambda: sym.minimum(a, b),
-        "and": lambda: sym.minimum(a, b),
-        "ori": lambda: sym.maximum(a, b),
-        "xor": lambda: a + b - 2 * a * b,
-    }
-    if name not in results:
+def _divided(a: Index, b: Index) -> Index:
+    """The quotient rounded toward zero, where `sym.div` rounds down."""
+    if not ranges.is_nonnegative(b):
         raise _NotAnIndexError
-    return ranges.simplify(results[name](), {})
+    if ranges.is_nonnegative(a):
+        return sym.div(a, b)
+    return sym.div(sym.maximum(a, 0), b) - sym.div(sym.maximum(-a, 0), b)
+
+
+def _remainder(a: Index, b: Index) -> Index:
+    quotient = _divided(a, b)
+    return sym.mod(a, b) if ranges.is_nonnegative(a) else a - quotient * b
+
+
+_DIVISIONS = {"arith.divsi": _divided, "arith.remsi": _remainder}
+_ARITHMETIC: dict[str, Callable[[Index, Index], Index]] = {
+    "arith.addi": operator.add,
+    "arith.subi": operator.sub,
+    "arith.muli": operator.mul,
+    "arith.maxsi": sym.maximum,
+    "arith.minsi": sym.minimum,
+}
+# These hold only for booleans, as 0 and 1.
+_LOGIC: dict[str, Callable[[Index, Index], Index]] = {
+    "arith.andi": sym.minimum,
+    "arith.ori": sym.maximum,
+    "arith.xori": lambda a, b: a + b - 2 * a * b,
+}
+
+
+def _combine(op: str, dtype: DType, a: Index, b: Index) -> Index:
+    if op.endswith("ui") and ranges.is_nonnegative(a) and ranges.is_nonnegative(b):
+        op = op.removesuffix("ui") + "si"
+    if op in _DIVISIONS:
+        return _DIVISIONS[op](a, b)
+    if (function := (_LOGIC if dtype == dtypes.BOOL else _ARITHMETIC).get(op)) is None:
+        raise _NotAnIndexError
+    return ranges.simplify(function(a, b), {})
