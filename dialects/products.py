@@ -14,7 +14,7 @@ from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import axes as spaces
 from fusewright.terms import patches
 from fusewright.terms import term as T
-from fusewright.terms.contraction import Contraction, as_contraction
+from fusewright.terms.contraction import Contraction, as_contraction, as_convolution
 from fusewright.terms.term import Axis, Term
 
 
@@ -36,8 +36,13 @@ def reads_any(value: Term, tensors: Container[Hashable]) -> bool:
 def contraction(
     axes: Sequence[Axis], body: Term, nearby: Container[Hashable] = ()
 ) -> Contraction | None:
-    """`nearby` are the tensors that are made tile by tile beside it."""
+    """A stage as a matrix product. `nearby` are the tensors made tile by tile beside it."""
     return as_contraction(axes, body, is_weight, lambda value: reads_any(value, nearby))
+
+
+def convolution(axes: Sequence[Axis], body: Term) -> Contraction | None:
+    """A stage as Winograd's algorithm takes it: the image times the filter."""
+    return as_convolution(axes, body, is_weight)
 
 
 def for_registers(product: Contraction, nearby: Container[Hashable]) -> Contraction | str:
@@ -73,7 +78,7 @@ def in_groups(axes: Sequence[Axis], body: Term) -> tuple[Sequence[Axis], Term]:
 
 def block_obstacle(axes: Sequence[Axis], body: Term, nearby: Container[Hashable]) -> str | None:
     """Why a stage has no register tile whose columns could be given."""
-    product = contraction(*in_groups([axis for axis in axes if axis.extent != 1], body), nearby)
+    product = contraction(*in_groups(spaces.live(axes), body), nearby)
     found = for_registers(product, nearby) if product else "it is no matrix product"
     return found if isinstance(found, str) else None
 

@@ -118,11 +118,9 @@ class StageOp(AnyStage):
         """The matrix product that it is, over the phase's axes and its own."""
         if (value := self.sum_of_products()) is None:
             return None
-        found = products.contraction(self.loops, self.phase.explicit(value), self.phase.written)
-        # Winograd's algorithm takes the image as the first factor, whichever axis is innermost.
-        if found and self.winograd and not found.sliding:
-            return found.swapped(self.loops)
-        return found
+        if self.winograd:
+            return products.convolution(self.loops, self.phase.explicit(value))
+        return products.contraction(self.loops, self.phase.explicit(value), self.phase.written)
 
     def verify_(self) -> None:
         super().verify_()

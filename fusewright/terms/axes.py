@@ -21,6 +21,11 @@ def count(axes: Iterable[Axis]) -> int:
     return sym.estimate(size(axes))
 
 
+def live(axes: Iterable[Axis]) -> list[Axis]:
+    """The axes that need a loop, which are all but those of extent 1."""
+    return [axis for axis in axes if axis.extent != 1]
+
+
 def offset(axes: Sequence[Axis]) -> Index:
     """The number of the point at hand, in row-major order."""
     return sym.flatten([axis.at for axis in axes], tuple(axis.extent for axis in axes))

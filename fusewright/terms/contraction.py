@@ -10,11 +10,11 @@ from functools import cached_property
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.terms import term as T
-from fusewright.terms.axes import count, divisors, expressions
+from fusewright.terms.axes import count, divisors, expressions, live
 from fusewright.terms.packing import panel_of
 from fusewright.terms.term import Axis, Term
 
-# Steps of a depth. With no more, transposing the sums of many channels costs more than making them.
+# The longest depth at which transposing the sums of many channels costs more than making them.
 _SHALLOW = 16
 
 
@@ -48,9 +48,31 @@ class Contraction:
         plain = (w for w in found if isinstance(w.tap.extent, int) and 1 in (w.stride, w.dilation))
         return list(plain)[-2:]
 
-    def swapped(self, axes: Sequence[Axis]) -> Contraction:
-        """The same sum over these axes, with its factors in each other's roles."""
-        return _roles(axes, self.depth, self.b, self.a)
+
+def factors(term: Term) -> tuple[Term, ...]:
+    """The two factors of a sum of products, if each uses every summed axis. Otherwise nothing."""
+    if not isinstance(term, T.Reduce) or term.combiner not in ("arith.addf", "arith.addi"):
+        return ()
+    if not T.applies(term.body, "arith.mulf", "arith.muli"):
+        return ()
+    x, y = term.body.args
+    return (x, y) if all(axis.name in x.symbols & y.symbols for axis in term.axes) else ()
+
+
+def _both_ways(axes: Sequence[Axis], body: Term) -> list[Contraction]:
+    """A sum of products with each of its factors as `b`, where that gives it columns."""
+    if not (isinstance(body, T.Reduce) and (pair := factors(body))):
+        return []
+    found = (_roles(axes, body.axes, a, b) for a, b in (pair, pair[::-1]))
+    return [product for product in found if product.columns]
+
+
+def as_convolution(
+    axes: Sequence[Axis], body: Term, is_weight: Callable[[Term], bool]
+) -> Contraction | None:
+    """`body` as a matrix product whose `a` is the image, whatever the order of `axes` is."""
+    found = (product for product in _both_ways(axes, body) if product.sliding)
+    return max(found, key=lambda product: is_weight(product.b), default=None)
 
 
 def as_contraction(
@@ -66,30 +88,24 @@ def as_contraction(
     matrix product runs as it is laid out. Otherwise `b` is the weight, or else the one that varies
     along the innermost axis. Only a shallow product packs its windows, if it then stores densely.
     """
-    if not isinstance(body, T.Reduce) or body.combiner not in ("arith.addf", "arith.addi"):
-        return None
-    if not T.applies(body.body, "arith.mulf", "arith.muli"):
-        return None
-    x, y = body.body.args
-    if any(k.name not in x.symbols & y.symbols for k in body.axes):
-        return None
 
-    def has_columns(product: Contraction) -> bool:
-        if not product.columns or product.rows or is_weight(product.b) or product.is_in_panels:
-            return bool(product.columns)
+    def is_matrix_product(product: Contraction) -> bool:
+        if product.rows or is_weight(product.b) or product.is_in_panels:
+            return True
         # A lone row counts, as in [1, k] x [k, n]. A matrix times a vector is a plain reduction.
         is_row = axes[-1] in product.columns and any(axis.extent == 1 for axis in axes)
-        return is_row and not windows(product.b, axes, body.axes)
+        return is_row and not windows(product.b, axes, product.depth)
 
     def preference(product: Contraction) -> tuple[int, ...]:
         b, innermost = product.b, axes.index(product.columns[-1])
         fit = 1
-        if windows(b, axes, body.axes):
+        if windows(b, axes, product.depth):
             is_dense = is_weight(product.a) and innermost == len(axes) - 1
-            fit = 2 if is_dense and count(body.axes) <= _SHALLOW < count(product.rows) // 2 else 0
+            is_shallow = count(product.depth) <= _SHALLOW < count(product.rows) // 2
+            fit = 2 if is_dense and is_shallow else 0
         return not is_nearby(b), fit, _runs_as_laid_out(product, axes), is_weight(b), innermost
 
-    found = [*filter(has_columns, (_roles(axes, body.axes, x, y), _roles(axes, body.axes, y, x)))]
+    found = [*filter(is_matrix_product, _both_ways(axes, body))]
     return max(found, key=preference) if len(found) > 1 else next(iter(found), None)
 
 
@@ -99,7 +115,7 @@ def _runs_as_laid_out(product: Contraction, axes: Sequence[Axis]) -> bool:
     A convolution with a window of one tap does not count. It is better off with channels last,
     as its neighbours are.
     """
-    innermost = [axis for axis in axes if axis.extent != 1][-1]
+    innermost = live(axes)[-1]
     summed = (read for read in T.reads(product.a) if read.symbols & dict(product.depth).keys())
     return (
         product.columns[-1] == innermost
@@ -109,10 +125,10 @@ def _runs_as_laid_out(product: Contraction, axes: Sequence[Axis]) -> bool:
 
 
 def _roles(axes: Sequence[Axis], depth: tuple[Axis, ...], a: Term, b: Term) -> Contraction:
-    live = [axis for axis in axes if axis.extent != 1]
-    columns = tuple(axis for axis in live if axis.name in b.symbols and _shares(a, axis))
-    rows = tuple(axis for axis in live if axis.name not in b.symbols)
-    batch = tuple(axis for axis in live if axis not in rows + columns)
+    axes = live(axes)
+    columns = tuple(axis for axis in axes if axis.name in b.symbols and _shares(a, axis))
+    rows = tuple(axis for axis in axes if axis.name not in b.symbols)
+    batch = tuple(axis for axis in axes if axis not in rows + columns)
     return Contraction(a, b, batch, rows, columns, depth)
 
 

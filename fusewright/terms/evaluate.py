@@ -14,11 +14,11 @@ from fusewright.core.errors import RunError
 from fusewright.core.weights import aligned_empty
 from fusewright.terms import primitives, views
 from fusewright.terms import term as T
+from fusewright.terms.contraction import factors
 from fusewright.terms.term import Axis, Source, Term
 
 # Elements computed at a time. Temporaries of this size stay in the cache.
 _CHUNK = 1 << 18
-_SUMS_OF_PRODUCTS = (("arith.addf", "arith.mulf"), ("arith.addi", "arith.muli"))
 
 
 def evaluate(
@@ -75,22 +75,12 @@ def _extents(axes: Sequence[Axis], sizes: Mapping[str, Any]) -> tuple[int, ...]:
     return tuple(max(int(sym.evaluate(axis.extent, sizes)), 0) for axis in axes)
 
 
-def _factors(term: Term) -> tuple[Term, ...]:
-    """Those of a sum of products that needs no array of the products, or else nothing."""
-    if not isinstance(term, T.Reduce) or not isinstance(term.body, T.Apply):
-        return ()
-    if (term.combiner, term.body.name) not in _SUMS_OF_PRODUCTS:
-        return ()
-    a, b = term.args[0].args
-    return (a, b) if all(axis.name in a.symbols & b.symbols for axis in term.axes) else ()
-
-
 def _largest_array(body: Term, axes: Sequence[Axis], sizes: Mapping[str, int]) -> int:
     """Its elements, if all of `axes` were evaluated at once."""
     terms = list(T.walk(body))
     axes = [*axes, *(axis for term in terms if isinstance(term, T.Reduce) for axis in term.axes)]
     extents = dict(zip((axis.name for axis in axes), _extents(axes, sizes)))
-    held = set(terms) - {term.args[0] for term in terms if _factors(term)}
+    held = set(terms) - {term.args[0] for term in terms if factors(term)}
     return max(math.prod(extents.get(name, 1) for name in term.symbols) for term in held)
 
 
@@ -148,9 +138,9 @@ def _reduce(
     shape = _extents(axes, grid)
     inner = np.indices(shape + (1,) * rank, sparse=True)
     grid = grid | {axis.name: values for axis, values in zip(axes, inner)}
-    if factors := _factors(term):
-        values = {x: _value(x, grid, len(axes) + rank, array_of) for x in dict.fromkeys(factors)}
-        return _sum_of_products(values[factors[0]], values[factors[1]], shape)
+    if pair := factors(term):
+        values = {x: _value(x, grid, len(axes) + rank, array_of) for x in dict.fromkeys(pair)}
+        return _sum_of_products(values[pair[0]], values[pair[1]], shape)
     body = _value(term.args[0], grid, len(axes) + rank, array_of)
     body = np.broadcast_to(body, np.broadcast_shapes(body.shape, shape + (1,) * rank))
     return np.asarray(primitives.fold(combiner, body, tuple(range(len(axes))))[(0,) * len(axes)])

@@ -12,13 +12,8 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from fusewright.dialects import fusion, scalar, tile
 from fusewright.dialects.base import set_origin
 from fusewright.terms import term as T
-from fusewright.terms.axes import count
-from fusewright.terms.term import Axis
+from fusewright.terms.axes import count, live
 from fusewright.transforms.passes import Pattern, PatternPass
-
-
-def _live(axes: Sequence[Axis]) -> list[Axis]:
-    return [axis for axis in axes if axis.extent != 1]
 
 
 @dataclass(frozen=True)
@@ -34,7 +29,7 @@ class _Home:
         if stage.result in kernel.yielded:
             whole = tile.TensorOp.of(dtype, stage.result.type.shape, "out")
             return _Home(whole.result, list(range(len(axes))))
-        own = [axis for axis in _live(axes) if axis.name not in kernel.tile.data]
+        own = [axis for axis in live(axes) if axis.name not in kernel.tile.data]
         local = tile.LocalOp.of(dtype, tuple(axis.extent for axis in own), "local")
         return _Home(local.result, [*map(axes.index, own)])
 
@@ -46,7 +41,7 @@ class _ConvertKernel(Pattern):
         homes = dict[SSAValue, _Home]((stage.result, _Home.of(stage, op)) for stage in stages)
         steps = [_converted(stage, op.tile.data, homes) for stage in stages]
         # The loops keep the order of the largest stage.
-        lead = _live(max(reversed(stages), key=lambda stage: count(stage.axes.data)).axes.data)
+        lead = live(max(reversed(stages), key=lambda stage: count(stage.axes.data)).axes.data)
         shared = [axis for axis in lead if axis.name in op.tile.data]
         inner = lead[-1] if shared and shared[-1] == lead[-1] else None
 
@@ -89,7 +84,7 @@ def _converted(
     body.add_op(tile.WriteOp.make([value, home.tensor], index=[point[n] for n in home.dimensions]))
     return tile.StageOp.make(
         regions=[Region(body)],
-        axes=[axis for axis in _live(stage.axes.data) if axis.name not in shared],
+        axes=[axis for axis in live(stage.axes.data) if axis.name not in shared],
         block=stage.block and stage.block.data,
         winograd=stage.winograd and stage.winograd.data,
     )
