@@ -61,18 +61,11 @@ def for_registers(product: Contraction, nearby: Container[Hashable]) -> Contract
 
 def in_groups(axes: Sequence[Axis], body: Term) -> tuple[Sequence[Axis], Term]:
     """A stage as `split-axes` will leave it, so that a convolution's groups are a batch axis."""
-    taken = {*body.symbols, *dict(axes), *dict(T.reduced_axes(body))}
-
-    def split(axes: Sequence[Axis], body: Term) -> tuple[Sequence[Axis], Term]:
-        while found := spaces.split(axes, [*spaces.expressions(body)], taken):
-            axes, at = found
-            body = T.substitute(body, at, dict(axes))
-            taken.update(dict(axes))
-        return axes, body
-
-    axes, body = split(axes, body)
+    axes, body = spaces.without_divisions(axes, body)
     if isinstance(body, T.Reduce):
-        body = T.reduction(body.combiner, *split(body.axes, body.body))
+        body = T.reduction(
+            body.combiner, *spaces.without_divisions(body.axes, body.body, dict(axes))
+        )
     return axes, body
 
 

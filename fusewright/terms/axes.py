@@ -73,6 +73,21 @@ def split(
     return None
 
 
+def without_divisions(
+    axes: Sequence[Axis], body: Term, taken: Iterable[str] = (), most_axes: float = math.inf
+) -> tuple[Sequence[Axis], Term]:
+    """The same elements in the same order, after every `split` that the body allows.
+
+    x[k div 9, k mod 9] over k < 36 -> x[k, k0] over k < 4 and k0 < 9.
+    """
+    names = {*taken, *body.symbols, *dict(axes), *dict(T.reduced_axes(body))}
+    while len(axes) < most_axes and (found := split(axes, [*expressions(body)], names)):
+        axes, at = found
+        body = T.substitute(body, at, dict(axes))
+        names.update(dict(axes))
+    return axes, body
+
+
 def merged(
     axes: Sequence[Axis], indices: Collection[Index]
 ) -> tuple[tuple[Axis, ...], dict[str, Index]]:

@@ -14,11 +14,14 @@ from fusewright.core.errors import RunError
 from fusewright.core.weights import aligned_empty
 from fusewright.terms import primitives, views
 from fusewright.terms import term as T
+from fusewright.terms.axes import without_divisions
 from fusewright.terms.contraction import factors
 from fusewright.terms.term import Axis, Source, Term
 
 # Elements computed at a time. Temporaries of this size stay in the cache.
 _CHUNK = 1 << 18
+# Axes are split up to this many. NumPy 1 has arrays of at most 32, and reductions add their own.
+_MOST_AXES = 12
 
 
 def evaluate(
@@ -31,7 +34,7 @@ def evaluate(
     sizes = sizes or {}
     shape = _extents(axes, sizes)
     if math.prod(shape) >= views.FEWEST_ELEMENTS:
-        body, axes = views.without_divisions(body, [*map(Axis, dict(axes), shape)], sizes)
+        axes, body = without_divisions([*map(Axis, dict(axes), shape)], body, sizes, _MOST_AXES)
     return _in_chunks(body, axes, array_of, sizes).reshape(shape)
 
 

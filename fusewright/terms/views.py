@@ -6,7 +6,7 @@ Constant folding lays out every weight anew through such reads.
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,45 +15,11 @@ from numpy.lib.stride_tricks import as_strided
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
 from fusewright.core.symbolic import Index, Shape
-from fusewright.terms import term as T
-from fusewright.terms.term import Axis, Term
 
-# Fewer are gathered in less time than it takes to find a view of them.
+# Fewer elements are gathered in less time than it takes to find a view of them.
 FEWEST_ELEMENTS = 1 << 12
-# Axes. NumPy 1 has arrays of at most 32, and reductions add their own.
-_HIGHEST_RANK = 12
-
-
-def without_divisions(
-    body: Term, axes: Sequence[Axis], taken: Container[str]
-) -> tuple[Term, list[Axis]]:
-    """The same elements in the same order, with the axes that reads divide cut in two.
-
-    x[k div 9, k mod 9] over k < 36 -> x[high, low] over high < 4 and low < 9.
-    """
-    axes = list(axes)
-    while len(axes) < _HIGHEST_RANK and (found := _divided_axis(body, axes)):
-        place, divisor = found
-        name, extent = axes[place]
-        used = {*dict(axes), *dict(T.reduced_axes(body))}
-        fresh = next(other for other in sym.fresh_names("low", taken) if other not in used)
-        high, low = Axis(name, extent // divisor), Axis(fresh, divisor)
-        axes[place : place + 1] = high, low
-        body = T.substitute(body, {name: high.at * divisor + low.at}, dict(axes))
-    return body, axes
-
-
-def _divided_axis(body: Term, axes: list[Axis]) -> tuple[int, int] | None:
-    """The place of an axis that some read divides by a factor of its extent, and that factor."""
-    for atom in sym.atoms(*(index for read in T.reads(body) for index in read.indices)):
-        if isinstance(atom, sym.Call) and atom.function in ("div", "mod"):
-            top, divisor = atom.args
-            for place, (name, extent) in enumerate(axes):
-                if sym.coefficient(top, name) != 1 or not isinstance(divisor, int):
-                    continue
-                if 1 < divisor < sym.estimate(extent) and extent % divisor == 0:
-                    return place, divisor
-    return None
+# A padded copy is not worth making if it has over this many elements for each one that is read.
+_SPARSEST_COPY = 4
 
 
 def strided(array: Array, indices: Shape, grid: Mapping[str, Any], may_leave: bool) -> Array | None:
@@ -81,8 +47,7 @@ def strided(array: Array, indices: Shape, grid: Mapping[str, Any], may_leave: bo
     reach = steps * (np.array(shape) - 1)
     low, end = first + reach.clip(max=0).sum(1), first + reach.clip(min=0).sum(1) + 1
     if (low < 0).any() or (end > array.shape).any():
-        # A window that is mostly skipped over is not worth its copy.
-        if not may_leave or math.prod((end - low).tolist()) > 4 * math.prod(shape):
+        if not may_leave or math.prod((end - low).tolist()) > _SPARSEST_COPY * math.prod(shape):
             return None
         array, first = _window(array, low, end), first - low
     start = array[tuple(slice(i, None) for i in first)]
