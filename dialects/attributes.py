@@ -258,8 +258,7 @@ class WordsAttr(Bare[tuple[str, ...]]):
 
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[str, ...]:
-        square = parser.Delimiter.SQUARE
-        return tuple(parser.parse_comma_separated_list(square, parser.parse_identifier))
+        return syntax.parse_list(parser, parser.parse_identifier)
 
     def spell(self) -> str:
         return f"[{', '.join(self.data)}]"
@@ -287,8 +286,7 @@ class TextsAttr(Bare[tuple[str, ...]]):
 
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[str, ...]:
-        square = parser.Delimiter.SQUARE
-        return tuple(parser.parse_comma_separated_list(square, lambda: parse_text(parser)))
+        return syntax.parse_list(parser, lambda: parse_text(parser))
 
     def spell(self) -> str:
         return f"[{', '.join(map(quote, self.data))}]"
@@ -306,6 +304,12 @@ class DTypeAttr(Bare[DType]):
 
     def spell(self) -> str:
         return dtypes.NAME[self.data]
+
+
+def _parse_number(parser: AttrParser) -> str:
+    sign = parser.parse_optional_punctuation("-") or ""
+    text = parser.parse_optional_keyword_in(("inf", "nan")) or str(parser.parse_number())
+    return sign + re.sub(r"^(\d+)e", r"\1.0e", text)
 
 
 @irdl_attr_definition
@@ -338,12 +342,7 @@ class NumbersAttr(Bare[tuple[str, ...]]):
 
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[str, ...]:
-        def number() -> str:
-            sign = parser.parse_optional_punctuation("-") or ""
-            text = parser.parse_optional_keyword_in(("inf", "nan")) or str(parser.parse_number())
-            return sign + re.sub(r"^(\d+)e", r"\1.0e", text)
-
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, number))
+        return syntax.parse_list(parser, lambda: _parse_number(parser))
 
     def spell(self) -> str:
         return f"[{', '.join(self.data)}]"
@@ -357,9 +356,7 @@ class FloatAttr(Bare[float]):
 
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> float:
-        sign = parser.parse_optional_punctuation("-") or ""
-        text = parser.parse_optional_keyword_in(("inf", "nan")) or str(parser.parse_number())
-        return float(sign + text)
+        return float(_parse_number(parser))
 
     def spell(self) -> str:
         return NumbersAttr.of(np.array(self.data, float)).data[0]
@@ -379,7 +376,7 @@ class OriginAttr(Bare[Origin]):
                 place, parser.parse_optional_identifier() or parse_text(parser), parse_text(parser)
             )
 
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, node))
+        return syntax.parse_list(parser, node)
 
     def spell(self) -> str:
         def node(place: int, kind: str, name: str) -> str:
@@ -400,7 +397,7 @@ class PortsAttr(Bare[tuple[Port, ...]]):
         def port() -> Port:
             return Port(parse_text(parser), *syntax.parse_tensor(parser))
 
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, port))
+        return syntax.parse_list(parser, port)
 
     def spell(self) -> str:
         ports = (f"{quote(p.name)} {syntax.spell_tensor(p.dtype, p.shape)}" for p in self.data)
@@ -439,7 +436,7 @@ class StatesAttr(Bare[tuple[State, ...]]):
             is_placed = parser.parse_optional_keyword("in")
             return State(name, output, LayoutAttr.parse_bare(parser) if is_placed else None)
 
-        return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, state))
+        return syntax.parse_list(parser, state)
 
     def spell(self) -> str:
         states = (
@@ -457,8 +454,6 @@ class FormsAttr(Bare[tuple[Form, ...]]):
 
     @classmethod
     def parse_bare(cls, parser: AttrParser) -> tuple[Form, ...]:
-        square = parser.Delimiter.SQUARE
-
         def one_of(words: tuple[str, ...]) -> str:
             return next(filter(parser.parse_optional_keyword, words), "")
 
@@ -468,14 +463,10 @@ class FormsAttr(Bare[tuple[Form, ...]]):
         def form() -> Form:
             name, is_optional = parse_text(parser), bool(one_of(("optional",)))
             container, element = one_of(FORM_CONTAINERS), one_of(("of",)) and one_of(FORM_ELEMENTS)
-            item = (
-                tuple(parser.parse_comma_separated_list(square, size))
-                if one_of(("like",))
-                else None
-            )
+            item = syntax.parse_list(parser, size) if one_of(("like",)) else None
             return Form(name, container, is_optional, element, item)
 
-        return tuple(parser.parse_comma_separated_list(square, form))
+        return syntax.parse_list(parser, form)
 
     def spell(self) -> str:
         def words(form: Form) -> tuple[str, ...]:
@@ -543,17 +534,6 @@ def with_indices(op: Operation, change: Callable[[Index], Index]) -> dict[str, A
 
 ATTRIBUTES = [
     *(TensorType, IndexAttr, IndicesAttr, GuardAttr, AxesAttr, WordAttr, WordsAttr, TextAttr),
-    *(
-        TextsAttr,
-        DTypeAttr,
-        NumbersAttr,
-        OriginAttr,
-        PortsAttr,
-        FormsAttr,
-        LayoutAttr,
-        StatesAttr,
-        WeightsAttr,
-        TargetAttr,
-    ),
-    FloatAttr,
+    *(TextsAttr, DTypeAttr, NumbersAttr, OriginAttr, PortsAttr, FormsAttr, LayoutAttr),
+    *(StatesAttr, WeightsAttr, TargetAttr, FloatAttr),
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
@@ -16,6 +16,8 @@ from fusewright.core.origin import Origin
 from fusewright.dialects import index_syntax as syntax
 from fusewright.dialects import quick
 from fusewright.dialects.attributes import Bare, OriginAttr, QuickMeta, TensorType
+
+Kind = TypeVar("Kind")
 
 _ORIGIN = "from"
 
@@ -39,6 +41,13 @@ def require(condition: object, message: str) -> None:
     """For verifiers. The message gives what was expected and what was found."""
     if not condition:
         raise VerifyException(message)
+
+
+def require_kind(found: object, kind: type[Kind], message: str) -> Kind:
+    """`found`, which must be an instance of `kind`."""
+    if not isinstance(found, kind):
+        raise VerifyException(message)
+    return found
 
 
 def require_one_of(found: str, known: Collection[str]) -> None:

@@ -23,6 +23,7 @@ from xdsl.irdl import (
     var_result_def,
 )
 from xdsl.traits import IsTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
@@ -336,10 +337,10 @@ class KernelOp(AnyKernel):
                     aligned = axis.name not in self.tile.data or i == axis.at
                     require(aligned, f"expected a read at {axis.name} on a tile axis, found {i}")
         if any(op.block or op.winograd for op in ops):
-            for place, hint, why in schedule_errors([op.stage() for op in ops], self.tile.data):
-                value = ops[place].properties[hint]
-                assert isinstance(value, IndexAttr)
-                require(False, f"a stage cannot have `{hint} {value.data}`: {why}")
+            read_stages = [op.stage() for op in ops]
+            for place, hint, why in schedule_errors(read_stages, self.tile.data):
+                value = getattr(read_stages[place], hint)
+                raise VerifyException(f"a stage cannot have `{hint} {value}`: {why}")
 
 
 @irdl_op_definition

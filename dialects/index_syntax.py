@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from xdsl.ir import SSAValue
 from xdsl.parser import AttrParser, Parser
@@ -15,6 +16,8 @@ from fusewright.core.dtypes import DType
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index, Shape
 from fusewright.terms.term import Axis
+
+Item = TypeVar("Item")
 
 # Strings come first, so that nothing in them is taken for one of the others.
 _CUSTOM_ONLY = re.compile(r'"(?:[^"\\]|\\.)*+"|<=?|\$(\d+)')
@@ -122,10 +125,11 @@ def print_indices(printer: Printer, indices: Shape, operands: Sequence[SSAValue]
 
 
 def parse_indices(parser: AttrParser, operands: list[SSAValue] | None = None) -> Shape:
-    return _parse_list(parser, lambda: parse_index(parser, operands))
+    return parse_list(parser, lambda: parse_index(parser, operands))
 
 
-def _parse_list(parser: AttrParser, element: Callable[[], Index]) -> Shape:
+def parse_list(parser: AttrParser, element: Callable[[], Item]) -> tuple[Item, ...]:
+    """Elements in square brackets, with commas between them."""
     return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, element))
 
 
@@ -151,7 +155,7 @@ def parse_guard(parser: AttrParser, operands: list[SSAValue] | None = None) -> G
         gap = 0 if parser.parse_optional_punctuation("=") else 1
         return parse_index(parser, operands) - smaller - gap
 
-    return _parse_list(parser, condition)
+    return parse_list(parser, condition)
 
 
 def spell_axes(axes: Iterable[Axis]) -> str:
@@ -164,7 +168,7 @@ def parse_axes(parser: AttrParser) -> tuple[Axis, ...]:
         parse_less(parser)
         return Axis(name, parse_index(parser))
 
-    return tuple(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, axis))
+    return parse_list(parser, axis)
 
 
 def spell_tensor(dtype: DType, shape: Shape) -> str:

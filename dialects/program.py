@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from io import StringIO
 from pathlib import Path
+from typing import TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, ModuleOp, UnitAttr, i64
@@ -36,6 +37,8 @@ from fusewright.dialects.attributes import (
     tensor_type,
 )
 from fusewright.dialects.base import Op, outline
+
+Item = TypeVar("Item")
 
 # Version 2 adds to version 1: the tile dialect, calls, lists as operands of graph ops, packed
 # weights, and states.
@@ -107,6 +110,13 @@ def free_unused_weights(module: ModuleOp) -> None:
         weights_of(module).keep_only(weight_names(module))
 
 
+def free_replaced_weights(anchor: Operation | Block) -> None:
+    """For a pass to call between rewrites, so that it never holds both forms of all weights."""
+    module = module_of(anchor)
+    if _WEIGHTS in module.attributes and weights_of(module).added > _HELD_TWICE:
+        free_unused_weights(module)
+
+
 def is_kernel(function: FuncOp) -> bool:
     """Whether it is a kernel function, as `calls.py` describes those."""
     return isinstance(function.attributes.get(_SIZES), WordsAttr) and bool(function.body.blocks)
@@ -121,13 +131,6 @@ def given_symbols(function: FuncOp) -> tuple[str, ...]:
     """Those that have their values when it starts."""
     sizes = function.attributes.get(_SIZES)
     return sizes.data if isinstance(sizes, WordsAttr) else signature_of(function).given
-
-
-def free_replaced_weights(anchor: Operation | Block) -> None:
-    """For a pass to call between rewrites, so that it never holds both forms of all weights."""
-    module = module_of(anchor)
-    if _WEIGHTS in module.attributes and weights_of(module).added > _HELD_TWICE:
-        free_unused_weights(module)
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:
@@ -172,24 +175,22 @@ def signature_of(function: FuncOp) -> Signature:
             for number, value in enumerate(values)
         )
 
-    def listed(key: str) -> tuple[str, ...]:
+    def listed(key: str, kind: type[Bare[tuple[Item, ...]]]) -> tuple[Item, ...]:
         attribute = function.attributes.get(key)
-        return attribute.data if isinstance(attribute, TextsAttr) else ()
+        return attribute.data if isinstance(attribute, kind) else ()
 
     labels = function.attributes.get("labels")
     texts = labels.data.items() if isinstance(labels, DictionaryAttr) else ()
     return Signature(
         ports("input", function.body.block.args),
         ports("output", returned(function)),
-        ports("optional_input", ()),
+        listed("optional_inputs", PortsAttr),
         {name: text.data for name, text in texts if isinstance(text, TextAttr)},
-        listed("strings"),
-        listed("vocabulary"),
-        states.data if isinstance(states := function.attributes.get("states"), StatesAttr) else (),
+        listed("strings", TextsAttr),
+        listed("vocabulary", TextsAttr),
+        listed("states", StatesAttr),
         draws="draws" in function.attributes,
-        forms=forms.data
-        if isinstance(forms := function.attributes.get("forms"), FormsAttr)
-        else (),
+        forms=listed("forms", FormsAttr),
     )
 
 

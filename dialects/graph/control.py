@@ -31,7 +31,7 @@ from fusewright.dialects.attributes import (
     WordsAttr,
     tensor_type,
 )
-from fusewright.dialects.base import Op, require
+from fusewright.dialects.base import Op, require, require_kind
 from fusewright.terms.term import Axis
 
 
@@ -62,10 +62,7 @@ class YieldOp(Op):
 
 
 def yield_of(block: Block) -> YieldOp:
-    last = block.last_op
-    require(isinstance(last, YieldOp), "expected a region that ends in graph.yield")
-    assert isinstance(last, YieldOp)
-    return last
+    return require_kind(block.last_op, YieldOp, "expected a region that ends in graph.yield")
 
 
 def _words(attribute: WordsAttr | None) -> tuple[str, ...]:

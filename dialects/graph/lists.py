@@ -18,7 +18,7 @@ from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import IndicesAttr, TensorType, WordAttr, tensor_type
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_kind
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp
 
@@ -60,9 +60,7 @@ class ListOp(IndexedOp, ABC):
 
     def spelled(self, name: str) -> IndicesAttr:
         found = (self._from_lists() if self.lists else self.properties).get(name)
-        require(found is not None, f"expected {name} as an attribute or as an operand")
-        assert isinstance(found, IndicesAttr)
-        return found
+        return require_kind(found, IndicesAttr, f"expected {name} as an attribute or as an operand")
 
     def canonical(self) -> tuple[Sequence[SSAValue], Mapping[str, Attribute]]:
         if not (count := len(self.lists)):

@@ -32,6 +32,9 @@ from fusewright.dialects.graph.lists import ListOp, Numbers
 from fusewright.terms import term as T
 from fusewright.terms.term import Term
 
+# The check of an index compares with twice the axis's size, which must fit in its type.
+_LONGEST_FOR_I32 = 1 << 30
+
 
 def _require_rank(rank: int, **given: IndicesAttr) -> None:
     for name, values in given.items():
@@ -39,7 +42,7 @@ def _require_rank(rank: int, **given: IndicesAttr) -> None:
         require(count == rank, f"expected {rank} {name}, one for each axis, found {count}")
 
 
-def _may_hold(*conditions: Index) -> bool:
+def may_hold(*conditions: Index) -> bool:
     """Whether they can all be zero or more. Where only the run can tell, a `graph.check` does."""
     return ranges.simplify_guard(conditions, {}) != ranges.NEVER
 
@@ -49,7 +52,7 @@ def _is_positive(size: Index) -> bool:
 
 
 def _may_equal(a: Index, b: Index) -> bool:
-    return a == b or _may_hold(a - b, b - a)
+    return a == b or may_hold(a - b, b - a)
 
 
 # The shape that a reshape's list stands for, by what the list holds.
@@ -164,7 +167,7 @@ class SliceOp(ListOp):
             self.starts.data, self.sizes.data, self.steps.data, shape
         ):
             for end in (start, start + (size - 1) * step) if _is_positive(size) else ():
-                inside = _may_hold(*ranges.within(end, limit))
+                inside = may_hold(*ranges.within(end, limit))
                 require(inside, f"expected a slice inside {limit} elements, found index {end}")
         return TensorType.of(dtype, self.sizes.data)
 
@@ -322,7 +325,7 @@ class ReindexOp(IndexedOp):
             for corner in self._extreme_corners(i):
                 guard = (sym.substitute(condition, corner) for condition in self.where.data)
                 end = sym.substitute(i, corner)
-                fits = _may_hold(*ranges.within(end, size)) or ranges.simplify_guard(guard, {})
+                fits = may_hold(*ranges.within(end, size)) or ranges.simplify_guard(guard, {})
                 require(fits, f"expected an index inside {size} elements, found {end}")
 
     def _extreme_corners(self, index: Index) -> list[dict[str, Index]]:
@@ -345,7 +348,7 @@ def checked_index(value: Term, size: Index) -> Index:
 
     Only the check needs all of its bits. Vectors hold twice as many indices of 32 bits.
     """
-    dtype = dtypes.I32 if isinstance(size, int) and size < 2**30 else dtypes.I64
+    dtype = dtypes.I32 if isinstance(size, int) and size < _LONGEST_FOR_I32 else dtypes.I64
     whole = value.to(dtype if np.can_cast(value.dtype, dtype) else dtypes.I64)
     index, limit = whole.to(dtype), T.position(size).to(whole.dtype)
     inside = T.compare("ult", whole + limit, T.position(size * 2).to(whole.dtype))
@@ -354,7 +357,8 @@ def checked_index(value: Term, size: Index) -> Index:
     return T.lookup(T.checked(inside, wrapped, 0, message).to(dtypes.I64))
 
 
-def _clamped_index(value: Term, size: Index) -> Index:
+def clamped_index(value: Term, size: Index) -> Index:
+    """Data as an index into an axis, where any value outside the axis stands for the last."""
     last = sym.maximum(sym.minimum(size - 1, int(dtypes.limits(value.dtype)[1])), 0)
     return T.lookup(T.apply("arith.minui", value, T.position(last).to(value.dtype)).to(dtypes.I64))
 
@@ -407,14 +411,14 @@ class GatherElementsOp(IndexedOp):
             require_one_of(self.outside.data, ("last",))
             require_one_of(dtypes.NAME[indices.dtype], ("i32", "i64"))
         room = [a - b for i, (a, b) in enumerate(zip(shape, indices.shape)) if i != axis]
-        fits = len(shape) == len(indices.shape) and _may_hold(*room)
+        fits = len(shape) == len(indices.shape) and may_hold(*room)
         require(fits, f"expected indices that fit in {list(shape)}, found {indices.spell()}")
         return TensorType.of(dtype, indices.shape)
 
     def element(self, at: Shape) -> Term:
         axis = self.axis.number
         size = tensor_type(self.input).shape[axis]
-        i = (_clamped_index if self.outside else checked_index)(element_of(self.indices, at), size)
+        i = (clamped_index if self.outside else checked_index)(element_of(self.indices, at), size)
         return element_of(self.input, (*at[:axis], i, *at[axis + 1 :]), [size - 1])
 
 

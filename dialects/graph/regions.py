@@ -158,32 +158,28 @@ def _with_fixed_ranks(b: Builder, limit: Index, initial: Sequence[Tensor], body:
     axis = Axis(b.new_symbol("step"), limit)
     shapes: list[Shape] = [x.shape for x in initial]
     varying: list[str] = []
+
+    def covering(old: Index, new: Index) -> Index:
+        """A size of the state that stands for both, which is a symbol if they differ."""
+        is_covered = old == new or sym.as_name(old) in varying
+        return old if is_covered else _new_size(b, varying, _VARYING)
+
     while True:
         block = Block(arg_types=[TensorType.of(x.dtype, s) for x, s in zip(initial, shapes)])
         with _inside(b, block):
             step = body(axis.at, [*map(b.tensor, block.args)])
             for first, following in zip(initial, step.state, strict=True):
                 _require_alike(first, following, "the values of a loop's state")
-        settled, shapes = (
-            shapes,
-            [
-                tuple(
-                    old
-                    if old == new or sym.as_name(old) in varying
-                    else _new_size(b, varying, _VARYING)
-                    for old, new in zip(shape, following.shape)
-                )
-                for shape, following in zip(shapes, step.state)
-            ],
-        )
-        if shapes == settled:
+        found = [tuple(map(covering, shape, x.shape)) for shape, x in zip(shapes, step.state)]
+        if found == shapes:
             return _close_loop(b, axis, initial, block, step, varying)
+        shapes = found
         block.drop_all_references()
 
 
 def _close_loop(
     b: Builder, axis: Axis, initial: Sequence[Tensor], block: Block, step: Step, varying: list[str]
-) -> tuple[list[Tensor], list[Tensor]]:
+) -> _Results:
     until = ranges.simplify_guard(step.until, dict([axis]))
     count = None if until == ranges.NEVER else b.new_symbol("count")
     values = [x.value for x in (*step.state, *step.rows, *step.parts)]

@@ -21,13 +21,14 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from fusewright.core import dtypes, ranges
+from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F32, F64, I64, DType
-from fusewright.core.symbolic import Index, Shape
+from fusewright.core.symbolic import Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, WordAttr, tensor_type
 from fusewright.dialects.base import Op, require, require_one_of
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.inferred import InferredOp
+from fusewright.dialects.graph.movement import may_hold
 from fusewright.dialects.graph.reductions import require_combinable
 
 
@@ -76,11 +77,6 @@ def _require_type(value: SSAValue, dtype: DType, shape: Shape) -> None:
     require(expected == found, f"expected {expected.spell()}, found {found.spell()}")
 
 
-def _require_count(count: Index, size: Index) -> None:
-    may_fit = ranges.simplify_guard([size - count], {}) != ranges.NEVER
-    require(may_fit, f"expected a count of at most {size}, found {count}")
-
-
 @irdl_op_definition
 class ScanOp(SequentialOp):
     """Running totals along the middle one of three axes. Each includes its own element."""
@@ -111,11 +107,11 @@ class SortOp(SequentialOp):
     count = prop_def(IndexAttr)
 
     def infer(self) -> TensorType:
-        (lists, items, _), order = _shape(self.keys, 3), self.order.data
+        (lists, items, _), order, count = _shape(self.keys, 3), self.order.data, self.count.data
         known = order in ("ascending", "descending")
         require(known, f"expected ascending or descending, found {order}")
-        _require_count(self.count.data, items)
-        return TensorType.of(I64, (lists, self.count.data))
+        require(may_hold(items - count), f"expected a count of at most {items}, found {count}")
+        return TensorType.of(I64, (lists, count))
 
 
 @irdl_op_definition

@@ -5,8 +5,7 @@ from __future__ import annotations
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def
 
 from fusewright.core import dtypes
-from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import I32, I64
+from fusewright.core.dtypes import I32
 from fusewright.core.symbolic import Shape
 from fusewright.dialects.attributes import IndexAttr, TensorType, tensor_type
 from fusewright.dialects.base import require
@@ -18,7 +17,7 @@ from fusewright.dialects.graph.indexed import (
     element_of,
     require_axis,
 )
-from fusewright.terms import term as T
+from fusewright.dialects.graph.movement import clamped_index
 from fusewright.terms.term import Term
 
 
@@ -47,10 +46,9 @@ class LookUpOp(IndexedOp):
 
     def element(self, at: Shape) -> Term:
         shape, axis = tensor_type(self.table).shape, self.axis.number
-        last = sym.estimate(shape[axis]) - 1
-        place = T.apply("arith.minui", broadcast_element(self.places, at), last)
+        place = clamped_index(broadcast_element(self.places, at), shape[axis])
         index = tuple(0 if size == 1 else i for i, size in zip(at, shape))
-        return element_of(self.table, replaced(index, axis, T.lookup(place.to(I64))))
+        return element_of(self.table, replaced(index, axis, place))
 
 
 def look_up(table: Tensor, places: Tensor, axis: int = -1) -> Tensor:

@@ -19,7 +19,7 @@ from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis, Source, Term
 
 
-class Write(NamedTuple):
+class Store(NamedTuple):
     """One store of a step, at all its points. Its terms know each tensor as a numbered row."""
 
     axes: tuple[Axis, ...]
@@ -60,7 +60,7 @@ class Meaning:
         self,
         array_of: Callable[[SSAValue], Array],
         sizes: Mapping[str, int],
-        perform: Callable[[Write, Sequence[Array], Mapping[str, int]], Array] = Write.after,
+        perform: Callable[[Store, Sequence[Array], Mapping[str, int]], Array] = Store.after,
     ) -> list[Array]:
         """The kernel's results. `sizes` has the values of the symbols."""
         rows: dict[Hashable, Array] = {}
@@ -99,7 +99,7 @@ def _blocks(sweep: SweepOp | None, sizes: Mapping[str, int]) -> Iterator[Mapping
         yield {**sizes, sweep.number.data: number, sweep.length.data: extent - start}
 
 
-def _writes(step: StepOp) -> Iterator[tuple[Write, list[Source]]]:
+def _writes(step: StepOp) -> Iterator[tuple[Store, list[Source]]]:
     """Each with the tensors of its rows."""
     phase, axes, extents = step.phase, tuple(step.loops), step.extents
     numbers: dict[Source, int] = {}
@@ -113,7 +113,7 @@ def _writes(step: StepOp) -> Iterator[tuple[Write, list[Source]]]:
         numbers.clear()
         place, value = (T.replace_reads(phase.explicit(term), flatten) for term in write)
         if isinstance(place, T.Read):
-            yield Write(axes, place, value), list(numbers)
+            yield Store(axes, place, value), list(numbers)
 
 
 @cache

@@ -31,7 +31,7 @@ from fusewright.dialects.attributes import (
     WordAttr,
     tensor_type,
 )
-from fusewright.dialects.base import Op, origin_of, outline, parent_of, require
+from fusewright.dialects.base import Op, origin_of, outline, parent_of, require, require_kind
 from fusewright.dialects.fusion import AnyKernel
 from fusewright.dialects.scalar import LANE, GuardedOp
 from fusewright.dialects.tile import bodies
@@ -259,9 +259,7 @@ class SweepOp(_Scope):
         return self.number.data, self.length.data
 
     def verify_(self) -> None:
-        phase = self.parent_op()
-        require(isinstance(phase, PhaseOp), "expected a tile.phase around it")
-        assert isinstance(phase, PhaseOp)
+        phase = require_kind(self.parent_op(), PhaseOp, "expected a tile.phase around it")
         require(self.by.number > 0, f"expected a positive size, found {self.by.data}")
         is_fixed = sym.symbols(self.extent.data).isdisjoint(phase.axes.names)
         require(is_fixed, f"expected an extent that depends on no axis, found {self.extent.data}")
@@ -311,10 +309,7 @@ class StepOp(_Scope, ABC):
 
     @property
     def phase(self) -> PhaseOp:
-        phase = _around(self)
-        require(isinstance(phase, PhaseOp), "expected a tile.phase around it")
-        assert isinstance(phase, PhaseOp)
-        return phase
+        return require_kind(_around(self), PhaseOp, "expected a tile.phase around it")
 
     @property
     def loops(self) -> tuple[Axis, ...]:

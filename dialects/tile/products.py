@@ -23,7 +23,7 @@ from fusewright.dialects.attributes import (
     WordAttr,
     tensor_type,
 )
-from fusewright.dialects.base import require
+from fusewright.dialects.base import require, require_kind
 from fusewright.dialects.loop import COLUMN, ROW, verify_pairs
 from fusewright.dialects.tile import blocks
 from fusewright.dialects.tile.bodies import Reader, Write, Writer
@@ -42,7 +42,8 @@ _FACTORS = {
     "i32": ("i32 x i32", "i16 x i16", "i16 x i8", "i8 x i8"),
     "i64": ("i64 x i64",),
 }
-# Four times what any register file holds. The code spells out each vector of them.
+# The sums of one register tile: four times what any register file holds. The C has a variable for
+# each vector of them.
 _MOST_SUMS = 2048
 
 
@@ -81,11 +82,8 @@ class PrefetchOp(AccessOp):
     length = prop_def(IndexAttr)
 
     def verify_(self) -> None:
-        product = self.parent_op()
-        require(
-            isinstance(product, ProductOp) and product.rows, "expected a register tile around it"
-        )
-        assert isinstance(product, ProductOp)
+        product = require_kind(self.parent_op(), ProductOp, "expected a register tile around it")
+        require(product.rows, "expected a register tile around it")
         self.verify_access()
         require(self.length.number > 0, f"expected a positive length, found {self.length.data}")
         is_plain = not (self.guard or self.lookups or is_local(self.tensor))
@@ -233,9 +231,10 @@ class ProductOp(StepOp):
             kind = byte if factor.dtype.itemsize == 1 else dtypes.signed(factor.dtype)
             return factor if kind == total else T.cast(factor, kind, total)
 
-        value = T.reduce("add", self.over.data, widened(a, U8) * widened(b, I8))
         if self.paired:
             value = pairs.paired_sum(a, b, self.over.data)
+        else:
+            value = T.reduce("add", self.over.data, widened(a, U8) * widened(b, I8))
         return [Write(place, value)] if isinstance(place, T.Read) else []
 
     def steps_along_depth(self, operand: Term) -> list[Index] | None:

@@ -145,11 +145,9 @@ class StageOp(AnyStage):
         phase, value = self.phase, self.sum_of_products()
         if self.block:
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
-            why = "it is no matrix product"
+            why: str | None = "it is no matrix product"
             if value is not None:
-                why = (
-                    products.block_obstacle(self.loops, phase.explicit(value), phase.written) or ""
-                )
+                why = products.block_obstacle(self.loops, phase.explicit(value), phase.written)
             require(not why, f"a stage cannot have `block {self.block.data}`: {why}")
         if self.winograd:
             require(not phase.sizes, "expected no sizes with `winograd`: patches get their own")

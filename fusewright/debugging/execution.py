@@ -185,7 +185,7 @@ class _TensorRun:
         return [array.view(tensor_type(op.results[0]).dtype)]
 
     def perform(
-        self, step: _Formula | evaluation.Write, arrays: Sequence[Array], sizes: Mapping[str, int]
+        self, step: _Formula | evaluation.Store, arrays: Sequence[Array], sizes: Mapping[str, int]
     ) -> Array:
         compute = partial(step.after, arrays, sizes)
         return self.memo.result((step, *sizes.items()), arrays, compute) if self.memo else compute()

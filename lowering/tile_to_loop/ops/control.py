@@ -20,6 +20,7 @@ from fusewright.dialects.base import Op, label_of, origin_of
 from fusewright.dialects.fusion import JoinOp
 from fusewright.dialects.graph.control import IfOp, LoopOp, yield_of
 from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.scalar import dtype_of
 from fusewright.lowering.tile_to_loop.buffers import Temporary, storage_of
 from fusewright.lowering.tile_to_loop.context import ConversionPattern, Lowering
 from fusewright.terms import term as T
@@ -77,6 +78,12 @@ def _allocate(lowering: Lowering, dtype: DType, size: Index) -> SSAValue:
 def _grown(lowering: Lowering, buffer: SSAValue, size: Index) -> SSAValue:
     lowering.writer.add(loop.GrowOp.make([buffer], size=size))
     return buffer
+
+
+def _view(lowering: Lowering, buffer: SSAValue, start: Index) -> SSAValue:
+    """The part of a buffer from the element `start` on."""
+    offset = start * dtype_of(buffer.type).itemsize
+    return lowering.writer.add(loop.ViewOp.make([buffer], [buffer.type], offset=offset)).result
 
 
 def _choose(lowering: Lowering, zero: Index, chosen: SSAValue, other: SSAValue) -> SSAValue:
@@ -159,13 +166,10 @@ class _Stack:
 
     lowering: Lowering
     buffer: SSAValue
-    dtype: DType
     grows: bool
 
     def row(self, number: Index, size: Index) -> SSAValue:
-        offset = number * size * self.dtype.itemsize
-        view = loop.ViewOp.make([self.buffer], [self.buffer.type], offset=offset)
-        return self.lowering.writer.add(view).result
+        return _view(self.lowering, self.buffer, number * size)
 
     def home(self, number: Index, size: Index) -> SSAValue:
         if self.grows:
@@ -179,16 +183,12 @@ class _Chain:
 
     lowering: Lowering
     buffer: SSAValue
-    dtype: DType
     start: str
 
     def home(self, number: Index, size: Index) -> SSAValue:
         start = sym.symbol(self.start)
         _grown(self.lowering, self.buffer, start + size)
-        view = loop.ViewOp.make(
-            [self.buffer], [self.buffer.type], offset=start * self.dtype.itemsize
-        )
-        return self.lowering.writer.add(view).result
+        return _view(self.lowering, self.buffer, start)
 
 
 @dataclass
@@ -222,11 +222,11 @@ class _Loop:
         self.chains: dict[str, tuple[SSAValue, _Chain]] = {}
         for whole, part in pairs[op.first_joined :]:
             (name,) = sym.symbols(_size(whole))
-            chain = _Chain(lowering, found.buffer_for(whole), source(part).dtype, f"{name}_before_")
+            chain = _Chain(lowering, found.buffer_for(whole), f"{name}_before_")
             self.chains[name] = part, chain
         # Where each yielded value goes. A state that is also a row of a stack lives there.
         self.homes: list[tuple[SSAValue, _Stack | _Pair]] = [
-            (row, _Stack(lowering, found.buffer_for(stack), source(row).dtype, found.decide(stack)))
+            (row, _Stack(lowering, found.buffer_for(stack), found.decide(stack)))
             for stack, row in self.rows
         ]
         steady = {storage_of(row): stack for row, stack in self.homes if not stack.grows}
