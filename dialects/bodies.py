@@ -28,7 +28,7 @@ _COMPUTED = (scalar.SelectOp, scalar.CompareOp, scalar.CastOp, scalar.BitcastOp,
 
 @cache
 def _uniform_class(name: str) -> tuple[type[Operation], dict[str, Attribute]]:
-    """With the default values of its properties."""
+    """The xDSL class of an op in `primitives.UNIFORM`, and the defaults of its properties."""
     dialect = DIALECTS[name.partition(".")[0]]()
     op_class: Any = next(op for op in dialect.operations if op.name == name)
     fields = op_class.get_irdl_definition().properties.items()

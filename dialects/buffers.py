@@ -12,7 +12,7 @@ from fusewright.dialects.base import origin_of
 
 
 def users(buffer: SSAValue) -> Iterator[Operation]:
-    """Also those that reach it through a view or a choice."""
+    """The ops that use a buffer, directly or through a `loop.view` or a `loop.choose`."""
     for use in buffer.uses:
         yield use.operation
         if isinstance(use.operation, loop.ViewOp | loop.ChooseOp):
@@ -26,7 +26,10 @@ def _origin_around(op: Operation | None) -> Origin:
 
 
 def maker(op: Operation) -> Origin:
-    """The node that an op takes memory for: its own or its kernel's, or its buffer's first."""
+    """The source node that an op takes memory for.
+
+    It is that of the op or of its kernel, or else the earliest among the users of its buffers.
+    """
     reach = (user for buffer in (*op.operands, *op.results) for user in users(buffer))
     origins = (_origin_around(user)[-1:] for user in reach)
     return _origin_around(op)[-1:] or min(filter(None, origins), default=())

@@ -11,7 +11,7 @@ from fusewright.dialects.attributes import WeightsAttr
 
 
 def share_weights(old: ModuleOp, new: ModuleOp) -> None:
-    """No pass writes to a weight, so the two modules need only tables of their own."""
+    """Give `new` its own table of the same arrays. No pass writes to a weight, so that is safe."""
     for name, attribute in old.attributes.items():
         if isinstance(attribute, WeightsAttr):
             weights = copy(attribute.data)
@@ -26,7 +26,7 @@ def copy_of(module: ModuleOp) -> ModuleOp:
 
 
 def empty_like(module: ModuleOp) -> ModuleOp:
-    """One with the same target and weights, and no ops."""
+    """A module with the same target and weights, and no ops."""
     share_weights(module, new := ModuleOp([], dict(module.attributes)))
     program.set_target(new, program.target_of(module))
     return new

@@ -90,12 +90,14 @@ class Stage:
         return products.contraction(self.axes, self.body)
 
 
-_stages: ContextVar[dict[Operation, tuple[object, Stage]] | None] = ContextVar("", default=None)
+_stages: ContextVar[dict[Operation, tuple[object, Stage]] | None] = ContextVar(
+    "stages", default=None
+)
 
 
 @contextmanager
 def remembering_stages() -> Iterator[None]:
-    """Meanwhile, a stage that each pass asks for is read again only once its ops have changed.
+    """Within this context, `StageOp.stage` reads an op again only if it has changed.
 
     An op cannot keep its own terms: the table that interns them would then never let go of it.
     """

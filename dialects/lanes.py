@@ -1,4 +1,4 @@
-"""Folding a vector's lanes, which is an op of xDSL's vector dialect."""
+"""What the vectoriser and the backends must agree on: folding lanes, and vectors of bytes."""
 
 from __future__ import annotations
 
@@ -36,13 +36,14 @@ def lane_combiner(op: vector.ReductionOp) -> str:
     raise VerifyException(f"expected a reduction that kernels support, found {op.kind}")
 
 
+# The ops that the C backend can print for a whole register of bytes.
 _BYTE_OPS = {"arith.constant", "vector.broadcast", "scalar.select", "scalar.cast", "scalar.compare"}
 _BYTE_OPS |= {f"arith.{name}i" for name in ("add", "sub", "mul", "and", "or", "xor")}
 _BYTE_OPS |= {f"arith.{name}i" for name in ("maxs", "maxu", "mins", "minu")}
 
 
 def works_on_bytes(op: Operation, along: str) -> bool:
-    """Whether it can fill a register with bytes or booleans that are neighbours along an axis."""
+    """Whether an op can fill a register with bytes or booleans that lie along an axis."""
     if any(dtype_of(value.type).itemsize != 1 for value in (*op.operands, *op.results)):
         return False
     if not (isinstance(op, GuardedOp) and op.name in ("loop.load", "loop.store")):

@@ -54,7 +54,7 @@ from fusewright.terms import primitives
 ROW, COLUMN = "row", "column"
 # x86 without VNNI sums pairs of byte products in 16 bits. Two of 255 times this still fit.
 SMALL_WEIGHT = 64
-# Steps of the axis that a product pairs. The code spells out each.
+# The longest axis that a product may pair, since the C spells out each of its steps.
 _MOST_PAIRED = 8
 
 
@@ -180,7 +180,10 @@ class CallOp(calls.CallOp):
 
 
 def kernels_in(root: Operation) -> list[tuple[Operation, Operation]]:
-    """Each kernel that it runs, in the order of their numbers: its op or its call, and its op."""
+    """The kernels under an op, in the order of their numbers.
+
+    Each comes as the op that runs it, which is a call or the kernel itself, and as its kernel op.
+    """
     found = (op for op in root.walk() if isinstance(op, KernelOp | CallOp))
     return [(op, op.kernel if isinstance(op, CallOp) else op) for op in found]
 
@@ -267,7 +270,7 @@ AnyLoop: TypeAlias = ForOp | ReduceOp
 
 
 def kind_of(op: AnyLoop) -> str:
-    """serial, parallel, threads or reduce."""
+    """Which kind of loop it is: serial, parallel, threads or reduce."""
     return op.kind.data if isinstance(op, ForOp) else "reduce"
 
 
@@ -281,12 +284,12 @@ def with_regions(root: Operation) -> Iterator[Operation]:
 
 
 def loops_in(root: Operation) -> Iterator[AnyLoop]:
-    """Outermost first, with `root` if it is one."""
+    """The loops under an op, outermost first, with `root` if it is one."""
     return (op for op in with_regions(root) if isinstance(op, AnyLoop))
 
 
 def loops_around(op: Operation, *, directly: bool = False) -> Iterator[AnyLoop]:
-    """Innermost first. With `directly`, only as far as nothing but loops lies between."""
+    """The loops around an op, innermost first. `directly` stops at the first other op."""
     while (parent := op.parent_op()) is not None:
         if isinstance(op := parent, AnyLoop):
             yield op

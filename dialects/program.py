@@ -56,7 +56,7 @@ HEADER: dict[str, type[Attribute]] = {
 
 
 def dialects() -> dict[str, Callable[[], Dialect]]:
-    """Ours and the plug-ins'."""
+    """The loaders of our dialects and of those that plug-ins add, by name."""
     added = extensions.current().dialects
     return DIALECTS | {name: partial(added.__getitem__, name) for name in added}
 
@@ -111,7 +111,7 @@ def free_unused_weights(module: ModuleOp) -> None:
 
 
 def free_replaced_weights(anchor: Operation | Block) -> None:
-    """For a pass to call between rewrites, so that it never holds both forms of all weights."""
+    """Free the unused weights if many were added, so that a pass never holds all weights twice."""
     module = module_of(anchor)
     if _WEIGHTS in module.attributes and weights_of(module).added > _HELD_TWICE:
         free_unused_weights(module)
@@ -128,13 +128,13 @@ def set_sizes(function: FuncOp, names: Iterable[str]) -> None:
 
 
 def given_symbols(function: FuncOp) -> tuple[str, ...]:
-    """Those that have their values when it starts."""
+    """The symbols that have their values when a function starts."""
     sizes = function.attributes.get(_SIZES)
     return sizes.data if isinstance(sizes, WordsAttr) else signature_of(function).given
 
 
 def functions(module: ModuleOp) -> list[FuncOp]:
-    """Kernel functions come first, so that each comes before its callers."""
+    """The functions that have bodies. Kernel functions come first, before their callers."""
     # A large module has thousands of remarks, and `isinstance` is slow on xDSL's classes.
     found = [op for op in quick.ops_in(module) if type(op) is FuncOp and op.body.blocks]
     return sorted(found, key=is_kernel, reverse=True)

@@ -1,7 +1,7 @@
 """Quicker forms of the few things that passes ask of xDSL millions of times.
 
-Each gives what xDSL's own would. This is the only file that touches xDSL's private fields, and
-`test/core/test_quick.py` compares the two.
+Each gives what xDSL's own would. This is the only file that touches the private fields of xDSL's
+IR, and `test/core/test_quick.py` compares the two.
 """
 
 from __future__ import annotations
@@ -124,7 +124,7 @@ def empty(op: Operation) -> None:
 
 
 def ops_in(op: Operation) -> list[Operation]:
-    """Those that stand directly in its regions."""
+    """The ops that stand directly in an op's regions."""
     found = []
     for region in op.regions:
         block = region._first_block

@@ -90,7 +90,7 @@ def lanes_of(kind: Attribute) -> int:
 
 
 def lanes_in(op: Operation) -> int:
-    """The most that any of its operands and results has."""
+    """The most lanes that any of an op's operands and results has."""
     return max((lanes_of(value.type) for value in (*op.operands, *op.results)), default=1)
 
 

@@ -14,13 +14,13 @@ from fusewright.dialects.graph.builder import Builder, Tensor
 
 
 class AssumingBuilder(Builder):
-    """It takes the conditions in `facts` as given, and notes which others it has `guessed`."""
+    """A builder that takes the conditions in `facts` as given, and notes those it `guessed`."""
 
     facts: Mapping[str, bool] | None = None
     guessed: dict[str, bool]
 
     def start_case(self, facts: Mapping[str, bool], guessed: dict[str, bool]) -> None:
-        """Without this, nothing would compile the other cases, and so it assumes nothing."""
+        """Allow guesses. A caller that will not compile the other cases must leave this out."""
         self.facts, self.guessed = facts, guessed
 
     def indices(self, x: Tensor, signed: bool = True) -> Shape:
@@ -52,7 +52,7 @@ def guesses_of(b: Builder) -> int:
 
 
 def length_of(x: Tensor) -> int:
-    """That of a list of sizes or axes, in the case that is being built."""
+    """The length of a list of sizes or axes in the case being built, trying usual ones first."""
     if isinstance(size := x.size, int):
         return size
     for count in (1, 2, 3, 4, 0, *range(5, 2 * limits.RANK.most + 1)):

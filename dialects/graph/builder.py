@@ -31,7 +31,7 @@ Operand: TypeAlias = "Tensor | float"
 Axes: TypeAlias = "Iterable[int] | Tensor"
 AnyOp = TypeVar("AnyOp", bound=Operation)
 
-# Evaluations. Ops on constants that take no more are folded as they are built.
+# An op on constants is folded as it is built if that takes at most this many evaluations.
 _EAGER_WORK = 1024
 _KNOWN = (values.ConstantOp, values.SizesOp)
 # An op's result as an array, or else as expressions and the conditions under which they stand.
@@ -39,7 +39,7 @@ _Folded: TypeAlias = tuple[Array | None, Shape | None, Mapping[Index, str]]
 
 
 def _overflows(op: IndexedOp, array: Array) -> bool:
-    """Whether f16 is too narrow for its result. A frontend may yet have it computed in f32."""
+    """Whether an op's result overflows f16. A frontend may yet have it computed in f32."""
     if array.dtype != dtypes.F16 or not np.isinf(array).any():
         return False
     operands = map(values.constant_array, op.operands)
@@ -66,7 +66,7 @@ class Builder:
         self.origin = origin
         self.inserted: list[Operation] = []
         self._symbols: set[str] | None = None
-        # By the forms of ops.
+        # The inferred type and the folded result of each `folding.form_of` that has been seen.
         self._types: dict[Hashable, TensorType] = {}
         self._folded: dict[Hashable, _Folded] = {}
 

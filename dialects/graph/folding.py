@@ -25,12 +25,12 @@ from fusewright.terms import term as T
 from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Source, Term
 
-# Elements. Tensors up to this size may be shapes, whose values the importer needs.
+# A tensor of up to this many elements may be a shape, whose values the importer needs.
 SHAPE_LIMIT = 64
 
 
 def form_of(op: IndexedOp) -> Hashable:
-    """All that an op's definition follows from, but for which tensors it reads.
+    """A key that is equal for ops that have the same definition, but may read other tensors.
 
     The layers of a model repeat a few forms, so what is worked out for one is worth keeping.
     """
@@ -85,7 +85,7 @@ def known_elements(value: SSAValue) -> Shape | None:
 
 
 def partly_known_elements(value: SSAValue) -> list[Index | None]:
-    """The same for a list of a fixed length, with None for each element that needs a run."""
+    """The elements of a list of a fixed length as expressions, or None where one needs a run."""
     limits.LIST.require(_count(value), "a list of sizes, axes or bounds")
     elements: list[Index | None] = []
     waiting = [value]
@@ -133,7 +133,10 @@ def conditions(op: IndexedOp) -> dict[Index, str]:
 
 
 def unwrapped(value: SSAValue) -> dict[Index, str]:
-    """The same for `known_elements(value)`: a tensor wraps around, and an expression does not."""
+    """What must be zero or more for `known_elements(value)` to stand, each with its error.
+
+    An element of 32 bits wraps around, and the expression for it does not.
+    """
     dtype = tensor_type(value).dtype
     if dtype.itemsize != 4 or not isinstance(value.owner, SizesOp):
         return {}
@@ -150,14 +153,14 @@ class _NotAnIndexError(Exception):
 
 
 def _is_nonnegative(index: Index) -> Index:
-    """1 if it is, else 0."""
+    """An expression that is 1 where the index is zero or more, and 0 elsewhere."""
     if ranges.is_nonnegative(index) or ranges.is_nonnegative(-1 - index):
         return int(ranges.is_nonnegative(index))
     return sym.minimum(sym.maximum(index + 1, 0), 1)
 
 
 def _as_index(term: Term) -> Index:
-    """Expressions do not wrap around, so a value that is likely to do so is none."""
+    """A term as an expression. Those do not wrap around, so a term that likely does is refused."""
     value = _unbounded(term)
     low, high = dtypes.limits(term.dtype)
     may_be_negative = term.dtype.kind == "u" and not ranges.is_nonnegative(value)

@@ -15,7 +15,7 @@ from fusewright.dialects.base import Op, require
 
 
 class InferredOp(Op, ABC):
-    """Building it and verifying it both follow from `infer`."""
+    """An op with one result. Building it and verifying it both follow from `infer`."""
 
     result = result_def(TensorType)
     traits = traits_def(Pure())
@@ -32,7 +32,7 @@ class InferredOp(Op, ABC):
         return op
 
     def give_result(self, kind: TensorType) -> None:
-        """For an op that was made without one."""
+        """Add the result to an op that was made without one."""
         self.results = SSAValues([quick.Result(kind, self, 0)])
 
     def verify_(self) -> None:

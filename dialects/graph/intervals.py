@@ -32,7 +32,7 @@ class Intervals:
         return self._stored(value) or Interval.of_type(tensor_type(value).dtype)
 
     def of_term(self, term: Term, extents: Extents | None = None) -> Interval:
-        """The same for an integer term, at any level whose sources are SSA values."""
+        """An interval that holds an integer term, at any level whose sources are SSA values."""
         return interval_of(term, self._of_source, extents)
 
     def _of_source(self, source: Source) -> Interval:

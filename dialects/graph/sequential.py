@@ -33,7 +33,7 @@ from fusewright.dialects.graph.reductions import require_combinable
 
 
 class SequentialOp(InferredOp, ABC):
-    """It stands between kernels, and its lowering writes its loops."""
+    """An op that does not fuse. It stands between kernels, and its lowering writes its loops."""
 
     @classmethod
     def emit(cls, *operands: Tensor, **properties: Any) -> Tensor:
@@ -43,7 +43,7 @@ class SequentialOp(InferredOp, ABC):
 
 
 class MultipleResultsOp(Op, ABC):
-    """The same with several results, whose types `infer` gives as a list."""
+    """An op like a `SequentialOp` with several results, whose types `infer` gives as a list."""
 
     outputs = var_result_def(TensorType)
     traits = traits_def(Pure())

@@ -26,7 +26,7 @@ def _require_starts(starts: SSAValue, shape: Shape, axis: int) -> None:
 
 
 def start_of(starts: SSAValue, at: Shape) -> Term:
-    """That of the row of the batch in which an element lies."""
+    """The start that belongs to the row of the batch in which an element lies."""
     return element_of(starts, [0 if tensor_type(starts).shape == (1,) else at[0]])
 
 
@@ -62,7 +62,7 @@ class AppendOp(IndexedOp):
         return T.select(place < 0, element_of(self.past, at, ranges.within(at[axis], held)), new)
 
     def composed(self, past: Tensor, new: Tensor, starts: Tensor) -> Tensor:
-        """The same from ops that other runtimes have."""
+        """Build its result from ops that other runtimes have."""
         b, axis, shape = new.builder, self.axis.number, self.result.type.shape
         zeros, count = (0,) * new.rank, b.scalar(new.shape[axis])
         place = b.positions(shape, axis) - starts.along(0, new.rank)

@@ -41,7 +41,7 @@ from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.terms import term as T
 from fusewright.terms.term import Term
 
-# Elements. Constants up to this size are written in the IR, and larger ones are weights.
+# Constants of up to this many elements are written in the IR, and larger ones are weights.
 INLINE_LIMIT = 32
 
 
@@ -53,7 +53,7 @@ class Stored(Op, ABC):
 
     @classmethod
     def holding(cls, array: Array, result: Attribute, anchor: Operation, hint: str) -> Self:
-        """`anchor` is any op of the module that the new op is for."""
+        """A new op that holds an array. `anchor` is any op of the module that it is for."""
         if array.size <= INLINE_LIMIT:
             return cls.make(results=[result], values=NumbersAttr.of(array))
         return cls.make(results=[result], weight=program.weights_of(anchor).add(array, hint))

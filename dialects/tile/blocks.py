@@ -16,7 +16,7 @@ from fusewright.terms.packing import Rescale, Unpack
 from fusewright.terms.term import Axis, Term
 
 _SCALES = ("f32", "f16", "bf16")
-# Lanes.
+# The fewest lanes that a vector has on any target that has vectors.
 _NARROWEST_VECTOR = 4
 
 

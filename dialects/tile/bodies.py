@@ -23,7 +23,7 @@ from fusewright.terms.term import Source, Term
 
 
 class Write(NamedTuple):
-    """`place` is the read that would fetch the element."""
+    """A store of `value`. Its `place` is the read that would fetch the element."""
 
     place: Term
     value: Term
@@ -84,7 +84,7 @@ class Writer(BodyWriter):
         return super().op_for(term)
 
     def store(self, kind: type[AccessOp], values: Iterable[Term], place: Term) -> None:
-        """A place that could be proven not to exist is no longer a read, and takes nothing."""
+        """Append a storing op, unless `place` is no read, as when its guard never holds."""
         if isinstance(place, T.Read):
             operands = [*map(self.value, values), place.source.key]
             self.block.add_op(self.guarded(kind, operands, place.indices, place.guard))

@@ -20,7 +20,7 @@ from fusewright.terms.term import Axis, Source, Term
 
 
 class Store(NamedTuple):
-    """One store of a step, at all its points. Its terms know each tensor as a numbered row."""
+    """One store of a step, at all its points. Its terms read flat arrays, or rows, by number."""
 
     axes: tuple[Axis, ...]
     place: T.Read
@@ -100,7 +100,7 @@ def _blocks(sweep: SweepOp | None, sizes: Mapping[str, int]) -> Iterator[Mapping
 
 
 def _writes(step: StepOp) -> Iterator[tuple[Store, list[Source]]]:
-    """Each with the tensors of its rows."""
+    """The stores of a step, each with the tensors that its numbered rows stand for."""
     phase, axes, extents = step.phase, tuple(step.loops), step.extents
     numbers: dict[Source, int] = {}
 

@@ -70,7 +70,7 @@ class KernelOp(AnyKernel):
 
 
 def _require_written_first(scope: Operation, tensors: Iterable[AllocationOp]) -> set[SSAValue]:
-    """No step may read one of these before any has written to it. It gives those never written."""
+    """Verify that no step reads a tensor before one writes it, and give those never written."""
     empty: set[SSAValue] = {op.result for op in tensors if 0 not in op.result.type.shape}
     for step in outline(scope) if empty else ():
         if isinstance(step, StepOp):
@@ -290,7 +290,7 @@ class StepOp(_Scope, ABC):
 
     @abstractmethod
     def writes(self) -> list[Write]:
-        """What it does at one point."""
+        """The stores that it makes at one point of its axes."""
 
     @abstractmethod
     def mapped(self, change: Callable[[Term], Term]) -> StepOp:
@@ -299,7 +299,7 @@ class StepOp(_Scope, ABC):
     @property
     @abstractmethod
     def names_loops(self) -> bool:
-        """Whether its properties are fitted to its loops as they are."""
+        """Whether its properties refer to its loops, so that a pass may not rearrange those."""
 
     def granule(self, axis: Axis) -> int:
         return 1

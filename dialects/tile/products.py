@@ -184,7 +184,7 @@ class ProductOp(StepOp):
 
     @property
     def dtype(self) -> DType:
-        """That of its sums."""
+        """The element type of its sums."""
         return tensor_type(self.accumulate.sums).dtype
 
     @property
@@ -276,7 +276,7 @@ class ProductOp(StepOp):
         return self._panel_obstacle(b) if isinstance(b, T.Read) else None
 
     def _panel_obstacle(self, b: T.Read) -> str | None:
-        """A register tile reads whole vectors of `b`, also past the last column."""
+        """Why a register tile cannot read whole vectors of `b`, also past the last column."""
         (name, extent), width = self.column, self.width
         member = sym.fresh_name("member", self.extents)
         extents = self.extents | {name: sym.ceil_div(extent, width), member: width}

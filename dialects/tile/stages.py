@@ -97,7 +97,7 @@ class StageOp(AnyStage):
 
     @property
     def reductions(self) -> list[ReduceOp]:
-        """The outermost ones."""
+        """The reductions in its body that lie in no other."""
         return [op for op in self.body.ops if isinstance(op, ReduceOp)]
 
     def sum_of_products(self) -> Term | None:

@@ -132,7 +132,7 @@ def _roles(axes: Sequence[Axis], depth: tuple[Axis, ...], a: Term, b: Term) -> C
     return Contraction(a, b, batch, rows, columns, depth)
 
 
-# Neighbours along an axis. A grouped convolution with fewer to a group is a plain window.
+# A grouped convolution with fewer output channels to a group is no matrix product.
 _SMALLEST_GROUP = 4
 
 

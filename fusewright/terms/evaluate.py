@@ -64,9 +64,10 @@ def _in_chunks(
 
 
 def _cut_axis(body: Term, axes: Sequence[Axis], shape: tuple[int, ...], largest: int) -> int:
-    """Pieces of the first axis are whole in memory, and those of the longest are smallest.
+    """The axis along which to cut the result into chunks.
 
-    In a transpose, a piece of the first would take a few elements from every row of its source.
+    Pieces of the first axis are contiguous in memory, and those of the longest are smallest. In a
+    transpose, a piece of the first would take a few elements from every row of its source.
     """
     first = int(np.argmax([n > 1 for n in shape]))
     matrices = (read for read in T.reads(body) if len(read.indices) > 1)
@@ -79,7 +80,7 @@ def _extents(axes: Sequence[Axis], sizes: Mapping[str, Any]) -> tuple[int, ...]:
 
 
 def _largest_array(body: Term, axes: Sequence[Axis], sizes: Mapping[str, int]) -> int:
-    """Its elements, if all of `axes` were evaluated at once."""
+    """The elements of the largest temporary, if all of `axes` were evaluated at once."""
     terms = list(T.walk(body))
     axes = [*axes, *(axis for term in terms if isinstance(term, T.Reduce) for axis in term.axes)]
     extents = dict(zip((axis.name for axis in axes), _extents(axes, sizes)))
@@ -90,7 +91,7 @@ def _largest_array(body: Term, axes: Sequence[Axis], sizes: Mapping[str, int]) -
 def _value(
     root: Term, grid: dict[str, Any], rank: int, array_of: Callable[[Source], Array]
 ) -> Array:
-    """`grid` holds an array of `rank` dimensions for each axis."""
+    """A term's value at all points of `grid`, whose arrays have `rank` dimensions."""
     grid = dict(grid)
     values: dict[Term, Array] = {}
     for term in T.walk(root):
@@ -150,7 +151,7 @@ def _reduce(
 
 
 def _sum_of_products(a: Array, b: Array, depth: tuple[int, ...]) -> Array:
-    """Over the first dimensions, as a batch of matrix products that come in the result's order."""
+    """The sum of `a * b` over their leading `depth`, computed as a batch of matrix products."""
     if a.shape == b.shape and a.shape[: len(depth)] == depth and a.dtype == b.dtype == np.float64:
         # Dot products, in the operands' own layout. Narrower sums need BLAS's order to round well.
         labels: Any = [*range(len(depth)), ...]

@@ -35,7 +35,7 @@ class Segment(NamedTuple):
     stop: Index
     # Whether each condition holds, for those that are the same all through it.
     known: dict[Index, bool]
-    # Whether that is all of them.
+    # Whether `known` has every condition that was cut.
     is_decided: bool
 
 
@@ -99,7 +99,7 @@ def assume(known: dict[Index, bool], term: Term) -> Term:
 
 
 def in_lines(root: Term, name: str, line: Index, width: Index) -> Term:
-    """A term on one line of an image that the variable ran through. It now runs along the line."""
+    """Restrict a variable that runs through a whole image to one `line` of that image."""
     number = sym.symbol(other := sym.fresh_name("line", root.symbols))
     moved = T.substitute(root, {name: number * width + sym.symbol(name)}, {name: width})
     return T.substitute(moved, {other: line})
@@ -108,9 +108,11 @@ def in_lines(root: Term, name: str, line: Index, width: Index) -> Term:
 def limits(
     fold: T.Reduce, tap: Axis, steady: str | None, is_finite: Callable[[Term], bool]
 ) -> dict[Index, int]:
-    """The conditions on just this tap without which it adds nothing, and their steps along it.
+    """The conditions that bound one axis of a reduction, each with its step along that axis.
 
-    Those that use the variable `steady` are left out, since its values share one vector.
+    A condition counts if the reduction adds nothing where it fails, and if it uses no other
+    reduced axis. Those that use the variable `steady` are left out, since its values share one
+    vector.
     """
     if _folds(fold.body):
         return {}
@@ -125,7 +127,7 @@ def limits(
 
 
 def _adds_nothing(value: Term, fold: T.Reduce, is_finite: Callable[[Term], bool]) -> bool:
-    """Padding times a weight is zero. What a run computes may be infinite, and then it is NaN."""
+    """Whether a value is neutral in a reduction. Zero times a factor is, if that is finite."""
     neutral = primitives.neutral(fold.combiner, fold.dtype).view(fold.dtype)
     is_sum = fold.combiner in ("arith.addf", "arith.addi")
     factors = value.args if is_sum and T.applies(value, "arith.mulf", "arith.muli") else (value,)

@@ -20,7 +20,7 @@ from fusewright.terms.term import Source, Term
 
 
 class Interval(NamedTuple):
-    """Both ends are included."""
+    """The integers from `low` to `high`, with both ends."""
 
     low: int
     high: int
@@ -41,7 +41,7 @@ class Interval(NamedTuple):
         return self.within(Interval.of_type(dtype))
 
     def wrapped(self, dtype: DType) -> Interval:
-        """What is left of it in a type. A value that overflows can become anything."""
+        """The interval once its values are held in a type. One that overflows can be anything."""
         return self if self.fits(dtype) else Interval.of_type(dtype)
 
 

@@ -44,6 +44,7 @@ class Format(NamedTuple):
         return 32 // self.bits
 
     def obstacle(self) -> str | None:
+        """Why no word can have this format, or None if it is valid."""
         if self.bits not in WIDTHS:
             return f"expected fields of 2, 4 or 8 bits, found {self.bits}"
         if self.table and (self.table not in TABLES or self.bits != 4):

@@ -15,7 +15,7 @@ from fusewright.core.dtypes import Array
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 
-# Columns. So many give the typical size of a step's weights.
+# A sample of this many columns gives the typical size of a step's weights.
 _SAMPLE = 128
 
 

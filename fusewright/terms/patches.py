@@ -13,9 +13,10 @@ from fusewright.terms.axes import count, size
 from fusewright.terms.contraction import Contraction, Window, unslid
 from fusewright.terms.term import Axis, Term
 
-# By the number of windows. Rounding errors grow with the span, and multiply over the windows.
+# The most inputs that a patch spans, by the number of windows. Rounding errors grow with the span,
+# and multiply over the windows.
 _LONGEST_SPAN = {1: toom_cook.LONGEST_SPAN, 2: 6}
-# The results along each window of the smallest patch. Its inputs are only added.
+# The results along each window of the smallest patch, whose transforms need no multiplications.
 _SMALLEST_SIDE = 2
 # What an open size of the model's input is taken to be, by the number of windows.
 _OPEN_SIZE = {1: Guess.LENGTH, 2: Guess.IMAGE_SIDE}
@@ -72,7 +73,7 @@ def sides(product: Contraction) -> range:
 
 
 def sweeps(product: Contraction, side: int) -> list[Sweep]:
-    """One for each of the convolution's windows. `side` is one of its `sides`."""
+    """How each window of a convolution is cut, if a patch gives `side` results along it."""
     found = product.sliding
     needed = (side - 1 + sym.ceil_div(w.tap.extent, w.stride) for w in found)
     spans = (min(sym.estimate((n + 1) // 2 * 2), _longest_span(product)) for n in needed)
@@ -102,7 +103,7 @@ def rows(product: Contraction, cuts: list[Sweep]) -> list[Axis]:
 
 
 def typical_count(product: Contraction, cuts: list[Sweep]) -> int:
-    """Of patches. An open batch is taken to be one."""
+    """The typical number of patches. A symbolic batch size is taken to be 1."""
     image = sym.symbols(*(window.position.extent for window in product.sliding))
     total = size(rows(product, cuts))
     batch = dict.fromkeys(sym.symbols(total) - image, 1)

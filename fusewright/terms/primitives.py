@@ -18,7 +18,7 @@ from fusewright.core.dtypes import Array, DType
 
 # The table of erf has this many points for each unit, up to where the function rounds to 1.
 _ERF_STEPS, _ERF_END = 256, 6
-# Elements. The temporaries of so many stay in the cache.
+# erf takes this many elements at a time, so that its temporaries stay in the cache.
 _ERF_PIECE = 1 << 13
 
 
@@ -39,7 +39,7 @@ def _erf_table() -> tuple[Array, Array]:
 
 
 def _erf(x: Array) -> Array:
-    """NumPy has none. For narrow floats, a series about the nearest point is within 2e-11."""
+    """NumPy has no erf. For narrow floats, a series about the nearest point is within 2e-11."""
     if x.dtype == dtypes.F64 or x.size <= _ERF_END * _ERF_STEPS:
         return np.vectorize(math.erf, otypes=[x.dtype])(x)  # type: ignore[no-any-return]
     flat, result = x.reshape(-1), np.empty(x.size, x.dtype)

@@ -323,7 +323,7 @@ def make(
 
 @sym.remembered
 def _about(*indices: Index) -> tuple[frozenset[str], bool]:
-    """Their symbols, and whether they may look up terms."""
+    """The symbols of some indices, and whether they may look up terms."""
     return sym.symbols(*indices), any(isinstance(i, sym.Expr) and i.has_data for i in indices)
 
 
@@ -507,7 +507,7 @@ def reads(*roots: Term) -> list[Read]:
 
 
 def reduced_axes(root: Term) -> list[Axis]:
-    """Those of every reduction in a term."""
+    """The axes of every reduction in a term."""
     return [axis for term in walk(root) if isinstance(term, Reduce) for axis in term.axes]
 
 

@@ -22,7 +22,7 @@ from fusewright.terms.term import Term, apply
 # Powers of two, so that every factor on an input or a product is exact in f32.
 _PAIRS = (1.0, 2.0, 0.5)
 LONGEST_SPAN = 2 * len(_PAIRS) + 2
-# Its points are whole numbers.
+# The longest span whose points are all whole numbers, as a convolution of integers needs.
 LONGEST_EXACT_SPAN = 6
 
 
@@ -63,7 +63,7 @@ def _weighted(factors: Iterable[float], values: Iterable[Term]) -> Term:
 
 
 def of_inputs(patch: Sequence[Term]) -> list[Term]:
-    """Each point's row is the polynomial that vanishes at all other finite points."""
+    """Transform a patch. Each point's row is the polynomial that is 0 at the other finite ones."""
     pairs = _pairs(len(patch))
     ends = polyfromroots([p * p for p in pairs])
     values = [_weighted(ends, patch[0::2])]
@@ -82,6 +82,7 @@ def of_filter(span: int, taps: int, is_exact: bool) -> Array:
 
 
 def of_products(products: Sequence[Term], side: int) -> list[Term]:
+    """Transform the products at all points back into `side` results."""
     at_zero, *paired, at_infinity = products
     if is_integer(at_infinity.dtype):
         span = len(products)

@@ -64,7 +64,7 @@ def converted(function: FuncOp) -> FuncOp:
 
 
 def _described(port: Port, signature: Signature, is_input: bool) -> DictionaryAttr:
-    """What its type does not say: its name, the names of its sizes, and that it has no sign."""
+    """What a port's type lacks: its name, the names of its sizes, and that it has no sign."""
     entries: dict[str, Attribute] = {"fusewright.name": StringAttr(port.name)}
     if is_input and (names := [str(size) for size in port.shape if not isinstance(size, int)]):
         entries["fusewright.sizes"] = ArrayAttr(

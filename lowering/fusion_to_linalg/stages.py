@@ -28,7 +28,7 @@ from fusewright.terms import term as T
 from fusewright.terms.native import Native
 from fusewright.terms.term import Axis, Term
 
-# Elements. Up to so many, a pad after a symbolic size is tried as a number.
+# A pad beside a symbolic size is written as a number if one below this is enough.
 _LARGEST_FIXED_PAD = 16
 
 

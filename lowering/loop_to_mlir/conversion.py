@@ -103,7 +103,7 @@ class Conversion:
         return indices.holds(self.build, guard, self.symbols)
 
     def symbols_for(self, lanes: int, used: Sequence[Index]) -> dict[str, SSAValue]:
-        """Those in scope, and the lanes' numbers if the expressions need them."""
+        """The symbols in scope, and the lanes' numbers if the expressions need them."""
         if LANE not in sym.symbols(*used):
             return dict(self.symbols)
         return self.symbols | {LANE: indices.lane_numbers(self.build, lanes)}

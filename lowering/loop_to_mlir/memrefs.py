@@ -35,7 +35,7 @@ _ALIGNED = IntegerAttr(ALIGNMENT, i64)
 
 
 class Buffer(NamedTuple):
-    """It starts `start` elements into `memory`."""
+    """A buffer of the loop level, which starts `start` elements into the memref `memory`."""
 
     memory: SSAValue
     start: SSAValue
@@ -69,7 +69,7 @@ def flat_type(dtype: DType) -> Attribute:
 
 
 def allocate(build: Builder, kind: Attribute, sizes: Values) -> SSAValue:
-    """`sizes` are those that the type leaves open."""
+    """A `memref.alloc`, given the sizes that its type leaves open."""
     sizes = [build.apply("arith.maxsi", size, build.constant(0)) for size in sizes]
     return build.op("memref.alloc", sizes, [kind], alignment=_ALIGNED, **segments(len(sizes), 0))[0]
 
@@ -113,7 +113,7 @@ def constant(build: Builder, array: Array, name: str) -> tuple[Operation, Buffer
 
 
 def view(build: Builder, buffer: Buffer, offset: SSAValue, dtype: DType) -> Buffer:
-    """`offset` is in bytes."""
+    """A buffer of `dtype` that starts `offset` bytes into another."""
     held, width = dtype_of(buffer.memory.type), build.constant(dtype.itemsize)
     if held == _stored(dtype):
         start = _moved(build, buffer, build.apply("arith.divui", offset, width))

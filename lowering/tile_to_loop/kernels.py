@@ -46,7 +46,7 @@ def _write_phase(phase: tile.PhaseOp, writer: LoopWriter) -> None:
     here = Tile.at(phase, numbers, body.extents, taken)
 
     buffers: dict[SSAValue, SSAValue] = {}
-    for local in dict.fromkeys(op.accessed for op in _in_order_of_use(phase)):
+    for local in _used_locals(phase):
         dtype, size = placed(local).dtype, sym.product(here.shape_of(placed(local)))
         buffers[local] = body.add(loop.AllocOp.of(dtype, size)).result
 
@@ -57,9 +57,10 @@ def _write_phase(phase: tile.PhaseOp, writer: LoopWriter) -> None:
     _write_steps(phase.body.ops, here, body)
 
 
-def _in_order_of_use(phase: tile.PhaseOp) -> list[tile.AccessOp]:
-    """The accesses to its locals."""
-    return [op for op in accesses(phase) if is_local(op.accessed)] if phase.locals else []
+def _used_locals(phase: tile.PhaseOp) -> Iterable[SSAValue]:
+    """The locals that its steps access, in the order of their first use."""
+    used = (op.accessed for op in accesses(phase)) if phase.locals else ()
+    return dict.fromkeys(filter(is_local, used))
 
 
 def _write_steps(ops: Iterable[Operation], here: Tile, writer: LoopWriter) -> None:

@@ -26,7 +26,7 @@ class _Height(NamedTuple):
     """One of the register tiles in use."""
 
     rows: int
-    # When it runs.
+    # The condition on the rows left under which it runs.
     guard: Guard
     # The last row that exists, if the register tile may be taller than the rows that are left.
     last: Index | None = None
@@ -131,7 +131,7 @@ def _heights(op: tile.ProductOp, left: Index) -> Iterator[_Height]:
 def _write_prefetch(
     hint: tile.PrefetchOp, op: tile.ProductOp, here: Tile, at: dict[str, Index], writer: LoopWriter
 ) -> None:
-    """`at` is the corner of the register tile."""
+    """Write a hint for the register tile whose first row and column are `at`."""
     assert op.rows
     if not isinstance(first := here.addressed(Reader().term_for(hint), op.extents), T.Read):
         return

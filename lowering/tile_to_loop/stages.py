@@ -21,7 +21,7 @@ from fusewright.terms.term import Axis, Term
 
 
 def write_stage(op: tile.StepOp, here: Tile, writer: LoopWriter) -> None:
-    """It also takes a product that has no register tile."""
+    """Write the loops of a stage, or of a product that has no register tile."""
     stage = op if isinstance(op, tile.StageOp) else None
     if stage and stage.winograd:
         raise UnsupportedError("a stage still has `winograd`; run expand-winograd first")

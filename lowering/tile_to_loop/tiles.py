@@ -32,6 +32,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Tile:
+    """One tile of a phase: its span along each outer axis, and along the inner one if any."""
+
     outer: list[Span]
     inner: list[Span]
     # For each axis, the point's place in the tile, and how many places a local has room for.
@@ -53,7 +55,7 @@ class Tile:
         return Tile([*spans.values()], inner, places, taken)
 
     def narrowed(self, start: Index, length: Index) -> Tile:
-        """Some of its rows."""
+        """The part of the tile that has these rows."""
         rows = self.outer[-1]._replace(start=start, length=length)
         return replace(self, outer=[*self.outer[:-1], rows])
 
@@ -61,11 +63,12 @@ class Tile:
         return sym.fresh_name(prefix, self.taken)
 
     def _around(self, own: Index, which: int) -> Shape:
+        """`own` among the point's places (if `which` is 0) or a local's sizes (if it is 1)."""
         outer, inner = ([self.places[s.name][which] for s in x] for x in (self.outer, self.inner))
         return (*outer, own, *inner)
 
     def shape_of(self, local: Source) -> Shape:
-        """Of the memory that holds a local for all of the tile's points."""
+        """The shape of the memory that holds a local for all of the tile's points."""
         return self._around(sym.product(local.shape), 1)
 
     def addressed(self, root: Term, extents: Extents) -> Term:

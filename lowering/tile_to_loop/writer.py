@@ -81,7 +81,7 @@ class LoopWriter(BodyWriter):
         self.add(loop.BreakOp.make(guard=tuple(guard)))
 
     def store(self, place: Term, value: Term) -> None:
-        """`place` is a read. One that could be proven never to happen is no longer one."""
+        """Store a value where the read `place` would find it, unless its guard never holds."""
         if isinstance(place, T.Read):
             fixed = [self.value(value), self.buffer_of(place.source)]
             address = T.address(place, self.extents)

@@ -17,7 +17,7 @@ _RENAMED = {"lt": "slt", "le": "sle", "scalar.fmod": "arith.remf"}
 
 
 def upstream_name(name: str, operand: DType) -> str:
-    """Of an operation or a predicate."""
+    """What upstream calls one of our operations or predicates, on operands of this type."""
     special = _ON_BOOLEANS if operand == BOOL else _ON_FLOATS if dtypes.is_float(operand) else {}
     return special.get(name) or _RENAMED.get(name, name)
 

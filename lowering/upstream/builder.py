@@ -76,7 +76,7 @@ def new_op(
     regions: Sequence[Region] = (),
     **properties: Attribute,
 ) -> Operation:
-    """One that xDSL does not know is printed in MLIR's generic form."""
+    """An upstream op by its name. One that xDSL does not know prints in MLIR's generic form."""
     too_wide = name in _SCALAR_ONLY and lanes_of(results[0]) > 1
     op_class = _CLASSES[name] if name in _CLASSES and not too_wide else _unregistered(name)
     return op_class.create(

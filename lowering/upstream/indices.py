@@ -24,7 +24,7 @@ def lane_numbers(build: Builder, lanes: int) -> SSAValue:
 
 
 def value_of(build: Builder, index: Index, symbols: Symbols) -> SSAValue:
-    """A vector if one of its symbols is."""
+    """Write the ops that compute an index. It is a vector if one of its symbols is."""
     parts = []
     for monomial, factor in sym.terms(index).items():
         factors = [_atom(build, atom, symbols) for atom in monomial]

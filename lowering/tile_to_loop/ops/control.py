@@ -45,7 +45,10 @@ def _first_writer(key: Hashable, places: Mapping[Operation, int]) -> Operation |
 
 
 def _lower_region(lowering: Lowering, block: Block, homes: Sequence[tuple[SSAValue, Home]]) -> None:
-    """A value needs a copy if it comes from outside, or already has another home."""
+    """Lower a region so that each value that it yields ends up in its home.
+
+    Its kernel writes it there, unless it comes from outside or has another home: that takes a copy.
+    """
     places = {op: place for place, op in enumerate(list(block.ops)[:-1])}
     direct: dict[Operation, dict[SSAValue, Home]] = defaultdict(dict)
     copied = []
@@ -110,7 +113,7 @@ class _FoundSizes:
             self.set(name, 0)
 
     def decide(self, result: SSAValue) -> bool:
-        """Whether they decide a result's size."""
+        """Whether these symbols decide a result's size."""
         return not sym.symbols(_size(result), *source(result).shape).isdisjoint(self.cells)
 
     def pairs(self, result: SSAValue, value: SSAValue) -> list[tuple[str, Index]]:
@@ -133,7 +136,7 @@ class _FoundSizes:
             self.define(name, name)
 
     def buffer_for(self, result: SSAValue) -> SSAValue:
-        """One that is empty at first, if they decide its size."""
+        """A result's buffer. It starts empty if these symbols decide its size."""
         if self.decide(result):
             self.lowering.buffers.known[result] = _allocate(self.lowering, source(result).dtype, 0)
         return self.lowering.buffers(source(result))
@@ -162,7 +165,7 @@ class ConvertIf(ConversionPattern[IfOp]):
 
 @dataclass
 class _Stack:
-    """One row for each iteration."""
+    """A buffer with one row for each iteration."""
 
     lowering: Lowering
     buffer: SSAValue
@@ -210,7 +213,7 @@ class _Pair:
 
 
 class _Loop:
-    """The state is never copied: each iteration reads it where the one before wrote it."""
+    """The lowering of one loop. Each iteration reads the state where the one before wrote it."""
 
     def __init__(self, op: LoopOp, lowering: Lowering) -> None:
         self.op, self.lowering = op, lowering
@@ -218,7 +221,7 @@ class _Loop:
         self.initial = [lowering.buffers(source(value)) for value in op.initial]
         pairs = list(zip(op.outputs, yield_of(op.body.block).values))
         self.state, self.rows = pairs[: len(op.initial)], pairs[len(op.initial) : op.first_joined]
-        # By the symbols of their whole lengths.
+        # Each joined vector and its chain, by the symbol of the chain's final length.
         self.chains: dict[str, tuple[SSAValue, _Chain]] = {}
         for whole, part in pairs[op.first_joined :]:
             (name,) = sym.symbols(_size(whole))

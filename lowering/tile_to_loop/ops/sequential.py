@@ -15,7 +15,7 @@ from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Term
 
-# Elements. One thread takes this many columns at a time: several cache lines of any type.
+# One thread takes this many columns at a time: several cache lines of any type.
 _COLUMN_BLOCK = 256
 # Elements of a mask that are skipped together if all are false.
 _MASK_BLOCK = 16
