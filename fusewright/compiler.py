@@ -214,7 +214,7 @@ def _build(source: ModelSource, options: Options, case: Case) -> Image:
 
 
 def _interpreted(source: ModelSource, options: Options, case: Case) -> Model:
-    """The same path with the other backend. The image is made only if the model is saved."""
+    """Compile for the interpreter. The image is made only if the model is saved."""
     from fusewright.backends import images
     from fusewright.backends.interpreter import Interpreter
     from fusewright.core.progress import Progress
@@ -239,7 +239,10 @@ def lower(
     progress: Progress,
     case: Case = FIRST_CASE,
 ) -> ModuleOp:
-    """The path as far as the end of a level. IR text counts as being at the end of its own."""
+    """Read a model, and run its passes up to the end of a level.
+
+    IR counts as being at the end of the level that it is written in. A module is changed in place.
+    """
     from fusewright.frontends.saved import module_of
     from fusewright.pass_manager.runner import Runner
 
@@ -310,7 +313,11 @@ def _show_files(progress: Progress, done: int, count: int) -> None:
 def _later(
     source: ModelSource, options: Options, case: Case, signature: Signature, is_open: bool = True
 ) -> VariantBuilder | None:
-    """How to compile the model for another case. That keeps its source, so only if it `is_open`."""
+    """Say how to compile the model for another case, if it can ever need that.
+
+    The function that this gives keeps the source alive. `is_open` says whether a run's shapes or
+    ranks can differ from those of the first compile.
+    """
     is_open = is_open and (isinstance(source, Path | bytes) or hasattr(source, "opset_import"))
     if case != FIRST_CASE or not (is_open or signature.optional):
         return None
@@ -327,7 +334,7 @@ def _variant_of_file(path: Path, stamp: object, options: Options, case: Case) ->
 
 
 def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
-    """The passes that `lower` would run, as text."""
+    """Give the passes that `lower` would run, as text."""
     from fusewright.frontends import reading
     from fusewright.pass_manager import planning
 
@@ -339,7 +346,7 @@ def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
 
 
 def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Options:
-    """With `tune`, the same options with the schedule that measures fastest."""
+    """With `tune`, measure schedules, and give options that have the fastest in its place."""
     if not options.tune:
         return options
     from fusewright.core.progress import Progress

@@ -33,7 +33,10 @@ _SETTLED = 2
 
 
 def digest_of(source: Any) -> object:
-    """None for a model that is neither ONNX nor PyTorch's, or whose files are not all known."""
+    """Give a digest of a model, or None if we cannot tell all the files that it is made of.
+
+    That is known only for ONNX and PyTorch's models.
+    """
     if isinstance(source, Program):
         return source.digest
     if isinstance(source, Path) and is_archive(source):
@@ -69,7 +72,7 @@ def _model_file(path: Path) -> object:
 
 
 def _summary(path: Path) -> Any:
-    """A file's digest and the data files that it names. Both are kept while it is unchanged."""
+    """Give a file's digest and the data files that it names. The cache keeps both."""
     status = path.stat()
     name = f"{cache.key(files.stamp(path), status.st_ino, status.st_ctime_ns)}.digest"
     is_kept = status.st_size >= _LARGE and time.time() - status.st_ctime > _SETTLED
@@ -83,7 +86,10 @@ def _summary(path: Path) -> Any:
 
 
 def _scan(read: Callable[[int, int], bytes], size: int) -> tuple[str, list[str]]:
-    """`read` takes a size and a start, and is called from several threads."""
+    """Hash some bytes, and find the names of data files in them.
+
+    `read` takes a size and a start, and is called from several threads.
+    """
     with Workers(_THREADS) as pool:
         windows = list(pool.map(partial(_window, read), range(0, size, _WINDOW)))
     locations = {location for _, found in windows for location in found}
@@ -91,7 +97,7 @@ def _scan(read: Callable[[int, int], bytes], size: int) -> tuple[str, list[str]]
 
 
 def _window(read: Callable[[int, int], bytes], start: int) -> tuple[str, list[str]]:
-    """Searching the bytes finds the locations in subgraphs and attributes too, without onnx."""
+    """Hash and search one window. Unlike a parse, a search of the bytes needs no onnx."""
     data = read(_WINDOW + _LONGEST_ENTRY, start)
     locations, found = [], -1
     while 0 <= (found := data.find(_LOCATION, found + 1)) < _WINDOW:

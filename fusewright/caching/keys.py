@@ -26,9 +26,10 @@ _LIBRARIES = ("ml_dtypes", "numpy", "onnx", "xdsl")
 
 
 def compile_key(source: Any, options: Options, case: Case) -> str | None:
-    """None if the files that the compile reads are not all known.
+    """Give the key of a compile, or None if the files that it reads are not all known.
 
-    That is so for formats other than ONNX, and for a plug-in that is given as an object.
+    That is so for formats other than ONNX and PyTorch's, and for a plug-in that is given as an
+    object.
     """
     if not all(isinstance(plugin, Path) for plugin in options.plugins):
         return None

@@ -21,7 +21,7 @@ _MAPPED = 8 << 20
 def cached(
     key: Callable[[], str | None], build: Callable[[], Image], plugins: Sequence[Path] = ()
 ) -> Image:
-    """The entry under `key`, or else what `build` gives, which becomes that entry."""
+    """Find the image under `key`, or else build it and store it there."""
     if not cache.limit() or not (before := key()):
         return build()
     name = before + cache.MODEL_SUFFIX

@@ -24,7 +24,7 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def of(args: argparse.Namespace) -> Debug:
-    """The commands that run a model have `--input` and `--tolerance`, which serve both ends."""
+    """Gather the flags. --verify-each also uses the command's --input and --tolerance, if any."""
     if not args.verify_each:
         return Debug(False, args.time_passes, args.dump_ir)
     inputs = partial(running.given_inputs, getattr(args, "input", ()))

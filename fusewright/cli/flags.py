@@ -131,7 +131,10 @@ def _print_pipeline(args: argparse.Namespace) -> int:
 
 
 def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool = True) -> Options:
-    """The options for `model`, which by default is the command's. Tuning gives them a schedule."""
+    """Turn the flags into the options for `model`, which by default is the command's.
+
+    With --tune, this tunes, writes the schedule, and puts that in the place of the flag in `args`.
+    """
     if ("auto", "") in args.state and len(args.state) > 1:
         raise OptionError("--state auto finds all states; give it alone, or name each")
     options = Options(
@@ -169,7 +172,7 @@ def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool 
 
 
 def _tuned(options: Options, model: str, path: Path | None) -> Options:
-    """A file that was not named is a new one, since an older one may have been edited."""
+    """Tune, and write the schedule. Without `path`, it replaces no file, which may have edits."""
     from fusewright import compiler
 
     options, stem = compiler.tuned(model, options), Path(model).stem

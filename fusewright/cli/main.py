@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def execute(command: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:
-    """A command's exit status. A user's mistake ends in a line on stderr."""
+    """Run a command, and give its exit status. A user's mistake ends in a line on stderr."""
     return _exit_status(lambda: _with_plugins(command, args))
 
 

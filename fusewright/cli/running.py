@@ -113,7 +113,7 @@ def given_inputs(texts: Sequence[str], signature: Signature) -> dict[str, Array]
 
 
 def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
-    """The inputs on the command line, and seeded ones for the rest, which it tells the user of."""
+    """Give the inputs on the command line, and seeded ones for the rest, which it announces."""
     from fusewright.measure import feeds
 
     given = given_inputs(args.input, model._signature)
@@ -124,7 +124,7 @@ def feeds_of(args: argparse.Namespace, model: Model) -> dict[str, Array]:
 
 
 def file_for_peers(source: str) -> Path:
-    """The model as other engines can read it."""
+    """Give the model's local file, or refuse it if no other engine can read it."""
     from fusewright.frontends import hub
     from fusewright.frontends.onnx import loading
     from fusewright.frontends.torch.sources import is_archive

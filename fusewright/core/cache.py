@@ -56,7 +56,7 @@ def key(*parts: object) -> str:
 
 
 def obstacle() -> str | None:
-    """Why the cache is not used, if it is not. Otherwise its folder exists after this."""
+    """Say why the cache is not used, or else give None and make sure that its folder exists."""
     if not limit():
         return "FUSEWRIGHT_CACHE_SIZE is 0"
     try:
@@ -72,7 +72,7 @@ def obstacle() -> str | None:
 
 
 def find(name: str) -> Path | None:
-    """The entry's file, which now counts as just used."""
+    """Give an entry's file if it is there, and mark it as just used."""
     path = folder() / name
     if obstacle() or not os.path.isfile(path):
         return None
@@ -94,7 +94,7 @@ def _write(name: str, content: files.Content) -> None:
 
 
 def recall(name: str) -> bytes | None:
-    """What `remember` stored, if it is whole."""
+    """Give what `remember` stored under a name, unless it is gone or damaged."""
     with suppress(OSError):
         if path := find(name):
             data = path.read_bytes()
@@ -113,7 +113,7 @@ def remember(contents: Mapping[str, bytes]) -> None:
 
 
 def entries() -> list[Entry]:
-    """The most recently used come first."""
+    """List the entries, with the most recently used first."""
     found = []
     with suppress(OSError):
         for name in filter(_OURS.fullmatch, os.listdir(where := folder())):

@@ -20,6 +20,8 @@ _FAILED_CHECK = re.compile(_CHECK.format("([^:]+)", "(true|false)"))
 
 
 class Case(NamedTuple):
+    """What one compile of a model takes for granted, beyond what the model declares."""
+
     # The optional inputs that are real ones, in order.
     fed: tuple[str, ...] = ()
     # Inputs, and the shapes that take the place of their declared ones.
@@ -42,6 +44,8 @@ class Miss(Error):
 
 
 class FedMiss(Miss, InputError):
+    """The run feeds an optional input whose default was compiled in."""
+
     def __init__(self, names: Iterable[str]) -> None:
         self.names = tuple(sorted(names))
         super().__init__(f"the optional input {self.names[0]!r} was compiled in as a constant")
@@ -51,6 +55,8 @@ class FedMiss(Miss, InputError):
 
 
 class ShapeMiss(Miss, InputError):
+    """The run's inputs do not have their declared shapes, in a way that ONNX Runtime allows."""
+
     def __init__(self, message: str, shapes: Mapping[str, Declared]) -> None:
         super().__init__(message)
         self.shapes = tuple(shapes.items())
@@ -60,6 +66,8 @@ class ShapeMiss(Miss, InputError):
 
 
 class RankMiss(Miss, RunError):
+    """A condition that decides a rank came out the other way than the compile assumed."""
+
     def __init__(self, message: str, condition: str, holds: bool) -> None:
         super().__init__(message)
         self.condition, self.holds = condition, holds
@@ -85,7 +93,10 @@ class OpenInputsError(ModelError):
 
 
 def check_message(condition: str, holds: bool) -> str:
-    """For the check that a run is in the case. This text is all that marks it, at every level."""
+    """Give the message of the check that a run is in the case.
+
+    This text is all that tells such a check from others, at every level of the IR.
+    """
     return _CHECK.format(condition, str(holds).lower())
 
 
@@ -94,7 +105,7 @@ def is_check(message: str) -> bool:
 
 
 def failure(message: str, note: str) -> RunError:
-    """The error of a run that ended with this message."""
+    """Make the error for a run that ended with this message."""
     if found := _FAILED_CHECK.search(message):
         return RankMiss(message + note, found[1], found[2] == "false")
     return RunError(message + note)

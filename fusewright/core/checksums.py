@@ -26,7 +26,7 @@ _SHARE, _MOST_THREADS = 2048, 8
 
 
 def checksum(array: Array) -> str:
-    """Of its bytes, in row-major order."""
+    """Give the checksum of an array's bytes, in row-major order."""
     pages, rest = _split(array)
     count = min(len(pages) // _SHARE, usable_cores(), _MOST_THREADS)
     if count < 2:
@@ -36,13 +36,16 @@ def checksum(array: Array) -> str:
 
 
 def plain_checksum(array: Array) -> str:
-    """That of saved models up to version 3. Without keys, it misses words that change places."""
+    """Give the checksum that saved models up to version 3 have.
+
+    It has no keys, so it misses words that change places.
+    """
     pages, rest = _split(array)
     return _digest(pages.sum(axis=1, dtype=np.uint64), rest)
 
 
 def _split(array: Array) -> tuple[Array, Array]:
-    """The words of each whole page, and the bytes that are left."""
+    """Split an array into the words of each whole page, and the bytes that are left."""
     data = np.ascontiguousarray(array).reshape(-1).view(U8)
     whole = len(data) // _PAGE * _PAGE
     return data[:whole].view("<u8").reshape(-1, len(_KEYS)), data[whole:]

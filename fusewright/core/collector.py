@@ -18,7 +18,7 @@ _before: list[tuple[int, int, int]] = []
 
 @contextmanager
 def collecting_seldom() -> Iterator[None]:
-    """The program's own thresholds return when the last compile ends."""
+    """Collect garbage seldom meanwhile. The program's thresholds return after the last compile."""
     with _lock:
         _before.append(_before[0] if _before else gc.get_threshold())
         # A threshold of 0 says that the program wants no collections at all.

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Debug:
-    """None of this changes what is compiled. It is true if the passes must really run."""
+    """The debugging flags, none of which changes what is compiled.
+
+    It counts as true if any flag is set, since the cache must then be passed over.
+    """
 
     verify_each: bool = False
     time_passes: bool = False

@@ -40,13 +40,13 @@ class BranchError(TypeError):
 
 
 def unsupported_ops(names: Iterable[str], user: str = "the model") -> str:
-    """For a message: the ops that we lack, given once for each use."""
+    """Say which ops we lack and how often each is used. `names` has one entry for each use."""
     listed = ", ".join(f"{name} ({count})" for name, count in sorted(Counter(names).items()))
     return f"{user} uses unsupported ops (with their counts): {listed}"
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """For a message: the known names that hold a wrong one, or else those most like it."""
+    """List the known names that contain a wrong one, or else those that are most like it."""
     import difflib
 
     folded, wanted = {other.lower(): other for other in known}, name.lower()
@@ -55,7 +55,7 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 
 def warn(message: str) -> None:
-    """Through the logger "fusewright", which prints to stderr unless it is set up otherwise."""
+    """Log a warning to the logger "fusewright", which by default prints to stderr."""
     import logging
 
     logging.getLogger("fusewright").warning("fusewright: warning: %s", message)

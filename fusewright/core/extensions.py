@@ -74,7 +74,10 @@ def current() -> Extensions:
 
 @contextmanager
 def provided(provider: Callable[[], Extensions]) -> Iterator[None]:
-    """`provider` is called only if something looks an extension up, which a cache hit does not."""
+    """Make `current` ask this provider meanwhile.
+
+    It is called only if something looks an extension up, which a cache hit does not.
+    """
     token = _PROVIDER.set(provider)
     try:
         yield

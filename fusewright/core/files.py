@@ -67,7 +67,7 @@ def write(path: Path, content: Content, mode: int = 0o666) -> None:
 
 
 def replace_together(contents: Mapping[Path, Content]) -> None:
-    """For files that fit only each other: none takes an older one's place until all are written."""
+    """Write files that belong together. None replaces an older one until all are written."""
     with ExitStack() as stack:
         drafts = [stack.enter_context(_Draft(path)) for path in contents]
         for draft, content in zip(drafts, contents.values()):
@@ -83,7 +83,7 @@ def replace_together(contents: Mapping[Path, Content]) -> None:
 
 
 def start_of(path: Path) -> bytes:
-    """Enough of a file to tell its format. A pipe, or what cannot be read, gives nothing."""
+    """Read enough of a file to tell its format. A pipe, or an unreadable file, gives nothing."""
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -92,6 +92,6 @@ def start_of(path: Path) -> bytes:
 
 
 def stamp(path: str | Path) -> tuple[str, int, int]:
-    """What changes when a file is replaced."""
+    """Give a value that changes when the file is replaced."""
     status = os.stat(path)
     return os.path.realpath(path), status.st_size, status.st_mtime_ns

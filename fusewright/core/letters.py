@@ -13,7 +13,7 @@ _CODEC = ("utf-32-le", "surrogatepass")
 
 
 def letters_of(words: Sequence[str]) -> Array:
-    """[words, letters], with one column at least."""
+    """Encode words as a matrix with a row for each, and at least one column."""
     lengths = np.array([*map(len, words)], np.int64)
     letters = np.zeros((len(words), lengths.max(initial=1)), I32)
     codes = np.frombuffer("".join(words).encode(*_CODEC), "<i4")
@@ -22,7 +22,7 @@ def letters_of(words: Sequence[str]) -> Array:
 
 
 def words_of(letters: Array) -> Array:
-    """An array of `str` objects, with one axis less."""
+    """Decode the last axis, which gives an array of `str` objects."""
     shape, is_letter = letters.shape[:-1], letters > 0
     whole = (letters[is_letter] - 1).astype("<i4").tobytes().decode(*_CODEC)
     ends = np.cumsum(is_letter.sum(-1)).tolist()

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 
 
 def in_cores(root: Path = Path("/")) -> Iterator[int]:
-    """Rounded up: those of this process's group and of the groups around that, in either version.
+    """Give the quotas of this process's group and of those around it, rounded up to whole cores.
 
-    A container mounts its own group as the top one, so some of those folders may not be there.
+    It reads both versions of control groups. A container mounts its own group as the top one, so
+    some of the folders may not be there.
     """
     listing = root / "proc/self/cgroup"
     for line in listing.read_text(errors="replace").splitlines() if listing.exists() else ():

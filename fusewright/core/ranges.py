@@ -207,7 +207,7 @@ def _calls(index: Index) -> int:
 
 
 def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
-    """The conditions that are not known to hold, or `NEVER`."""
+    """Drop the conditions that are known to hold. If one is known to fail, give `NEVER`."""
     if guard == ():
         return ()
     kept: dict[Index, Index] = {}
@@ -229,7 +229,10 @@ def _slack(condition: Index) -> int:
 
 @_remembered
 def _judge(condition: Expr, extents: Extents) -> tuple[Index, Index]:
-    """A condition without its number, and with it. One that the extents decide is 0 or -1."""
+    """Simplify a condition, and give it both without and with its constant term.
+
+    One that the extents decide becomes 0 if it holds, and -1 if it does not.
+    """
     simpler = simplify(condition, extents)
     if is_nonnegative(-1 - simpler, extents):
         return 0, -1

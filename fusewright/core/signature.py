@@ -89,13 +89,13 @@ class Signature:
         return next((form for form in self.forms if form.name == name), Form(name))
 
     def named(self, ports: tuple[Port, ...]) -> list[Port]:
-        """Those that users know: without the further ports of forms."""
+        """Keep the ports that users know by name, and drop the extra ones that forms add."""
         further = {name for form in self.forms for name in form.ports[1:]}
         return [port for port in ports if port.name not in further]
 
     @cached_property
     def given(self) -> tuple[str, ...]:
-        """The symbols that the inputs' shapes give, and then the seed."""
+        """The symbols that are known before a run: the inputs' sizes, and then the seed."""
         sizes = sym.symbols(*(size for port in self.inputs for size in port.shape))
         return (*sorted(sizes), *[SEED] * self.draws)
 
@@ -110,7 +110,7 @@ class Signature:
 
     @cached_property
     def without_state(self) -> Signature:
-        """What a stream takes and gives."""
+        """The signature of a stream, which neither takes nor gives the states."""
         inputs, outputs = {x.input for x in self.states}, {x.output for x in self.states}
         return replace(
             self,
@@ -127,7 +127,7 @@ class Signature:
 
     @cached_property
     def placed(self) -> list[tuple[int, int]]:
-        """The numbers of the input and the output of each state that has a layout."""
+        """For each state that grows in place, the positions of its input and of its output."""
         found = ((before, after) for state, before, after in self.state_ports if state.layout)
         return [(self.inputs.index(before), self.outputs.index(after)) for before, after in found]
 
@@ -165,7 +165,7 @@ class Signature:
         return sizes
 
     def _grows(self, symbol: str, size: Index) -> bool:
-        """Whether a run makes more of a size of 0. If the run finds it, only its name can tell."""
+        """Whether a run makes a size of 0 larger. If data decides that, only its name can tell."""
         if symbol not in (needed := sym.symbols(size)):
             return self._is_length(symbol)
         return bool(sym.evaluate(size, dict.fromkeys(needed, 1) | {symbol: 0}) > 0)
@@ -174,7 +174,7 @@ class Signature:
         return bool(_LENGTH.search(self.labels.get(symbol, symbol)))
 
     def form_obstacle(self) -> str | None:
-        """Why its ports are not those that `forms` speaks of."""
+        """Say why the ports are not those that `forms` needs, or give None if they are."""
         sides = [[port.name for port in ports] for ports in (self.inputs, self.outputs)]
         for form in self.forms:
             own = [names for names in sides if form.name in names]
@@ -183,7 +183,7 @@ class Signature:
         return None
 
     def state_obstacle(self) -> str | None:
-        """Why its outputs cannot refill its inputs as `states` says."""
+        """Say why the outputs cannot refill the inputs as `states` asks, or give None."""
         names = [{x.name for x in ports} for ports in (self.inputs, self.outputs)]
         for side, known in enumerate(names):
             listed = [state[side] for state in self.states]

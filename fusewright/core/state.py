@@ -10,7 +10,10 @@ from fusewright.core.symbolic import Shape
 
 
 class Layout(NamedTuple):
-    """Chunks along the `axis` that grows come outermost, so growing only adds memory at the end.
+    """How a state that grows in place lies in memory.
+
+    It is cut into chunks along the `axis` that grows, and the chunks come outermost, so growing
+    only adds memory at the end.
 
     With a `width`, the matrices of the last two axes lie in panels of so many columns, as a
     register tile reads them. `columns` is the one of those two axes that the panels cut.
@@ -37,7 +40,7 @@ class Layout(NamedTuple):
         return (chunk, *within[:-2], panel[0], depth, panel[1])
 
     def shape(self, sizes: Shape) -> Shape:
-        """That of the memory for a tensor of these sizes."""
+        """Give the shape of the memory that holds a tensor of these sizes."""
         within = (*sizes[: self.axis], self.chunk, *sizes[self.axis + 1 :])
         panels = sym.ceil_div(within[self.columns], self.width or 1), self.width
         return self._arranged(sym.ceil_div(sizes[self.axis], self.chunk), within, panels)
@@ -51,7 +54,10 @@ class Layout(NamedTuple):
 
 
 class State(NamedTuple):
-    """With a `layout`, the function takes and gives one buffer, to which it appends."""
+    """An input, and the output that refills it.
+
+    With a `layout`, the function takes and gives one buffer, to which it appends.
+    """
 
     input: str
     output: str

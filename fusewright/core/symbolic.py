@@ -447,7 +447,7 @@ def mod(index: Index, divisor: Index) -> Index:
 
 @remembered
 def is_plainly_nonnegative(index: Index) -> bool:
-    """Whether every term is; `ranges.is_nonnegative` tries harder."""
+    """Whether each term by itself is zero or more. `ranges.is_nonnegative` proves more."""
     return all(
         factor > 0 and all(map(_is_nonnegative_atom, monomial))
         for monomial, factor in terms(index).items()
@@ -471,7 +471,10 @@ def _operands(function: str, indices: Iterable[Index]) -> list[Index]:
 
 
 def extreme(function: str, indices: Iterable[Index], holds: Callable[[Index], bool]) -> Index:
-    """`min` or `max`, less the operands that `holds` (is this zero or more?) rules out."""
+    """Make a `min` or a `max`, without the operands that can never be the result.
+
+    `holds` says whether an expression is known to be zero or more.
+    """
     sign = 1 if function == "max" else -1
     kept: list[Index] = []
     for index in _operands(function, indices):
@@ -557,7 +560,7 @@ def _substitute(index: Expr, values: Mapping[str, Index]) -> Index:
 
 @remembered
 def _substitute_again(index: Expr, *used: Any) -> Index:
-    """`used` has names and their values by turns."""
+    """A substitution whose answer is kept. `used` alternates names and their values."""
     return _substitute(index, dict(zip(used[::2], used[1::2])))
 
 

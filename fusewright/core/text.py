@@ -82,7 +82,7 @@ def require_shallow(text: str, name: object) -> None:
 
 
 def format_of(data: bytes) -> str | None:
-    """A key of `FORMATS`, or None for binary data and for other text."""
+    """Give the key in `FORMATS` of a file's format, or None for binary data and for other text."""
     if not is_text(data):
         return None
     text = decode(data)

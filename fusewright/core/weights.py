@@ -56,7 +56,7 @@ def layout(arrays: Iterable[Array]) -> list[int]:
 
 
 def gather(arrays: list[Array]) -> Array:
-    """One block with the arrays at the offsets that `layout` gives. It empties the list.
+    """Copy arrays into one block, at the offsets that `layout` gives, and empty the list.
 
     The memory of an array that nothing else holds is given back while it is being copied.
     """
@@ -75,7 +75,7 @@ def gather(arrays: list[Array]) -> Array:
 
 
 def _move_last(arrays: list[Array], target: Array) -> None:
-    """A large array goes piece by piece from its end, and its memory shrinks behind it."""
+    """Pop the last array, and copy it. A large one goes in pieces, and shrinks behind them."""
     data = np.ascontiguousarray(arrays.pop()).reshape(-1).view(np.uint8)
     memory = data.base
     is_own = isinstance(memory, np.ndarray) and memory.flags.owndata and memory.dtype == np.uint8
@@ -93,7 +93,7 @@ def _move_last(arrays: list[Array], target: Array) -> None:
 
 
 def trim_heap() -> None:
-    """glibc keeps freed memory for later, though a larger array cannot reuse it."""
+    """Return freed memory to the system. glibc would keep it, though no larger array fits it."""
     with suppress(AttributeError, OSError):
         ctypes.CDLL(None).malloc_trim(0)
 

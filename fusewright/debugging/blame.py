@@ -24,7 +24,7 @@ Evidence = dict[Node | None, list[Array]]
 
 
 def evidence_of(trace: Trace) -> Evidence:
-    """It outlasts the ops, which the next pass may erase."""
+    """File a trace's tensors under their source nodes, since the next pass may erase the ops."""
     found: Evidence = defaultdict(list)
     for op, arrays in trace.items():
         for node in nodes_of(op) or (None,):

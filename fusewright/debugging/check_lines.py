@@ -36,7 +36,7 @@ class _Run(NamedTuple):
 
 
 def update(path: Path) -> bool:
-    """Whether that changed the file."""
+    """Write a test's CHECK lines anew, and say whether that changed the file."""
     try:
         old = contents(path).decode()
     except UnicodeDecodeError as error:
@@ -69,7 +69,7 @@ def update(path: Path) -> bool:
 
 
 def _commands(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Each with the number of its last line."""
+    """Join the continued RUN lines, and give each command with the number of its last line."""
     command = ""
     for number, line in enumerate(lines, 1):
         if found := _RUN.match(line):
@@ -82,7 +82,7 @@ def _commands(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _substituted(command: str, paths: Mapping[str, Path]) -> str:
-    """Each path is one word, whether or not the command has it in quotes, as lit would need."""
+    """Replace lit's %s and the like. Each path becomes one word, inside quotes or outside."""
     quote = ""
 
     def replace(found: re.Match[str]) -> str:
@@ -97,7 +97,7 @@ def _substituted(command: str, paths: Mapping[str, Path]) -> str:
 
 
 def _runs(path: Path, lines: Sequence[str]) -> Iterator[_Run]:
-    """A line without filecheck runs only if it may write a temporary file for a later one."""
+    """Run the RUN lines. One without filecheck runs only if it may write a file for a later one."""
     search = os.pathsep.join([os.environ.get("PATH", ""), sysconfig.get_path("scripts")])
     with tempfile.TemporaryDirectory() as folder:
         whole = path.absolute()
@@ -129,7 +129,7 @@ def _runs(path: Path, lines: Sequence[str]) -> Iterator[_Run]:
 
 
 def _outputs(path: Path, runs: Sequence[_Run]) -> dict[str, str]:
-    """Each run is checked under the first of its prefixes whose runs all print the same."""
+    """Give each run's output under the first of its prefixes whose runs all print the same."""
     chosen: dict[str, str] = {}
     for run in runs:
         for prefix in () if chosen.keys() & run.prefixes else run.prefixes:
@@ -148,7 +148,7 @@ def _outputs(path: Path, runs: Sequence[_Run]) -> dict[str, str]:
 
 
 def _blocks(output: str, source: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """The output, cut at its functions. Each part has the line of the source that it goes above."""
+    """Cut the output at its functions, and give each part with the line that it goes above."""
     starts = [(n, found[2]) for n, line in enumerate(source) if (found := _FUNCTION.match(line))]
     place, block = starts[0][0] if starts else len(source), list[str]()
     for line in output.splitlines():

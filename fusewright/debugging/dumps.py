@@ -57,7 +57,7 @@ class Dump:
             raise OptionError(f"cannot dump IR into {self._folder}: {error.strerror}") from error
 
     def _keep(self, name: str, stamp: object, array: Array) -> str:
-        """A name that a pass has freed, and another has taken, gets a suffix."""
+        """Store a weight, and give its name in the dump. A name that passes reuse gets a suffix."""
         if (name, stamp) not in self._names:
             kept = array.copy() if array.flags.writeable else array
             self._names[name, stamp] = self._weights.add(kept, name)

@@ -47,9 +47,10 @@ def model_of(
     names: Sequence[str] = (),
     memo: Memo | None = None,
 ) -> Model:
-    """Each run fills `trace` anew. IR that nothing can run raises UnsupportedError.
+    """Make a model that runs a function as it is, or raise UnsupportedError if nothing can.
 
-    `names` replace those of the outputs. The function may not change while the model is in use.
+    Each run fills `trace` anew. `names` replace those of the outputs. The function may not change
+    while the model is in use.
     """
     if _is_loops(function) and "inputs" not in function.attributes:
         raise UnsupportedError("no `inputs` attribute gives the function's buffers their shapes")
@@ -64,7 +65,7 @@ def model_of(
 
 
 def same_seed() -> int:
-    """For runs that are compared, whose random ops must draw alike."""
+    """Give a fixed seed, so that the random ops of runs that are compared draw alike."""
     return 1
 
 
@@ -123,7 +124,7 @@ class _TensorRun:
     values: dict[SSAValue, Array] = field(default_factory=dict)
 
     def block(self, block: Block, arguments: Sequence[Array] = ()) -> list[Array]:
-        """The operands of its terminator."""
+        """Run a block, and give the operands of its terminator."""
         self.values.update(zip(block.args, arguments))
         *ops, last = block.ops
         for op in ops:
@@ -229,7 +230,7 @@ class _TensorRun:
         return results
 
     def through_loops(self, op: Operation, operands: list[Array]) -> list[Array]:
-        """An op such as a sort has no definition but its lowering, so it is lowered by itself."""
+        """Lower one op by itself, and interpret that. A sort, say, has no other definition."""
         tensors = (*op.operands, *op.results)
         block = Block(arg_types=[loop.buffer_type(tensor_type(x).dtype) for x in tensors])
         function = FuncOp("main", (block.arg_types, ()), Region(block))

@@ -14,7 +14,10 @@ _SAMPLE = 64
 
 
 class Memo:
-    """Results are read-only, and equal ones share their memory, so an address tells the content."""
+    """The results of formulas, by their operands.
+
+    Results are read-only, and equal ones share their memory, so an address tells the content.
+    """
 
     def __init__(self) -> None:
         # Each entry holds its operands, whose addresses its key has.
@@ -24,7 +27,7 @@ class Memo:
         self._fingerprints: dict[Hashable, tuple[Hashable, Array]] = {}
 
     def age(self) -> None:
-        """A pass has run. What was not asked for since the one before is dropped."""
+        """Note that a pass has run, and drop what nothing has asked for since the one before."""
         self._older, self._results = self._results, {}
         self._by_sample, self._fingerprints = {}, {}
         for result in {id(result): result for result, _ in self._older.values()}.values():
@@ -33,7 +36,7 @@ class Memo:
     def result(
         self, formula: Hashable, operands: Sequence[Array], compute: Callable[[], Array]
     ) -> Array:
-        """What `compute` gives, which must follow from the formula and the operands alone."""
+        """Recall a result, or `compute` it. It must depend on the formula and operands alone."""
         key = (formula, *map(self._stamp, operands))
         entry = self._results.get(key) or self._older.get(key)
         self._results[key] = entry = entry or (self._shared(compute()), operands)

@@ -17,7 +17,7 @@ from fusewright.dialects import program
 
 
 def structure_of(root: Operation) -> list[object]:
-    """All that makes up an op. Two are equal only if no op was changed, moved or made anew."""
+    """List all that makes up an op. Two lists are equal only if no op in it has been touched."""
     parts: list[object] = []
     stack = [root]
     while stack:
@@ -33,7 +33,7 @@ def structure_of(root: Operation) -> list[object]:
 
 @dataclass(frozen=True)
 class Contents:
-    """Two are equal if a module's weights hold the same."""
+    """The state of a module's weights. Two are equal if the weights hold the same values."""
 
     stamps: dict[str, Hashable]
     arrays: dict[str, Array] = field(compare=False)

@@ -41,7 +41,7 @@ _SHRINKING, _SHRUNK_FROM = 7, 16
 
 
 class WrongPassError(Error):
-    """`culprit` is the name of the pass after which the IR gives other results."""
+    """The IR gives other results after a pass, whose name is `culprit`."""
 
     def __init__(self, message: str, culprit: str = "") -> None:
         super().__init__(message)
@@ -59,7 +59,7 @@ class _Trial:
 
 @dataclass
 class _Subject:
-    """A function. `suspects` are the passes that have changed it since it last ran."""
+    """What is known of one function. `suspects` are the passes that changed it since it ran."""
 
     # For outputs that the IR does not name, and whose values' names a pass may change.
     names: list[str]
@@ -70,6 +70,8 @@ class _Subject:
 
 
 class Verifier:
+    """Runs each entry function after every pass that changes it, and compares the results."""
+
     def __init__(self, debug: Debug) -> None:
         self._debug = debug
         self._subjects: dict[str, _Subject] = {}
@@ -78,7 +80,10 @@ class Verifier:
         self._largest, self._has_run = 0.0, False
 
     def check(self, module: ModuleOp, step: ModulePass | None, number: str) -> None:
-        """`step` is the pass that has just run, and `number` its place in the pipeline."""
+        """Check the IR after the pass `step`, whose place in the pipeline is `number`.
+
+        Without a step, this is the IR before any pass, whose results the later ones must match.
+        """
         changed = False
         if step is None:
             self._subjects, self._tolerance = {}, Tolerance()
@@ -129,7 +134,7 @@ class Verifier:
         ) + (unchecked and f"; could not check {unchecked}")
 
     def _loosen(self, function: FuncOp, step: ModulePass | None) -> None:
-        """Once the IR rounds coarsely, any later pass may tip a value to the other side."""
+        """Widen the tolerance once the IR rounds coarsely, since any later pass may tip a value."""
         called = dict.fromkeys(call.function for call in calls.calls_in(function))
         ops = [op for root in (function, *called) for op in root.walk()]
         kinds = {node.op_type for op in ops for node in nodes_of(op)}
@@ -189,7 +194,7 @@ class Verifier:
             raise WrongPassError("\n  ".join(lines), culprit)
 
     def _difference(self, model: Model, trial: _Trial) -> tuple[str, Mapping[str, Array]]:
-        """How a model fails a trial, if it does, and its outputs."""
+        """Run a trial, and give the outputs after the reason why it fails, which is "" if none."""
         try:
             outputs = model.run(trial.inputs)
         except (RunError, InputError, IndexError) as error:

@@ -40,6 +40,8 @@ from fusewright.transforms.fusion.fuse import Fuse
 
 @dataclass(frozen=True)
 class Analysis:
+    """An explanation, with the compiler's own objects that the page and the what-ifs need."""
+
     explanation: Explanation
     options: Options
     # The source nodes by their ids, those that are views, and the edges as `fuse` knows them.
@@ -77,7 +79,11 @@ def analyse(
     with_text: bool = False,
     fed: Mapping[str, Sequence[int]] | None = None,
 ) -> Analysis:
-    """`fed` are the shapes of the inputs for which bytes are counted."""
+    """Compile a model as far as its C text, and explain what became of each node.
+
+    `with_text` keeps each kernel's IR at each level. `fed` has the shapes of the inputs for which
+    bytes are counted.
+    """
     progress.show("reading", 0)
     module = _read(source, options)
     sources, traffic = Sources(reading.outline_of(source), module), Traffic.of(module, fed or {})

@@ -21,7 +21,7 @@ _COMMENT = re.compile(r"/\*.*?\*/", re.S)
 
 
 class KernelInC(NamedTuple):
-    """Its lines in `fw_main`, the functions that they call, and all those that it runs."""
+    """A kernel's lines in `fw_main`, the functions that they call, and all that those reach."""
 
     call: str
     called: list[str]

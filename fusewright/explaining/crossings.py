@@ -17,13 +17,18 @@ from fusewright.transforms.fusion import verdicts
 
 
 class Crossing(NamedTuple):
+    """An edge between two kernels."""
+
     edge: UnfusedEdge
     # Those of the nodes under which `fuse` declined it, if it did.
     places: tuple[int, ...]
 
 
 class Crossings:
-    """`declined` are the matches of `fuse` with a reason; None if it is disabled."""
+    """Finds the edges between kernels, and the reason why each was left unfused.
+
+    `declined` are the matches that `fuse` refused, or None if that pass is disabled.
+    """
 
     def __init__(
         self,
@@ -41,7 +46,7 @@ class Crossings:
             self.reasons[match.nodes].append(match.reason or "")
 
     def __iter__(self) -> Iterator[Crossing]:
-        """One for each of the model's tensors that is stored, and each kernel that reads it."""
+        """Give an edge for each of the model's stored tensors and each kernel that reads it."""
         numbers = {unit.op: number for number, unit in enumerate(self.kernels) if unit.op}
         for reader, unit in enumerate(self.kernels):
             for read in (read for read in unit.inputs if read.maker in numbers):
@@ -65,7 +70,10 @@ class Crossings:
                     yield Crossing(edge, tuple(node.place for node in remarked))
 
     def _parts(self, read: Input) -> list[tuple[Sequence[Node | None], str, int]]:
-        """If a rewrite made one tensor of like nodes' results: each one's path, type and bytes."""
+        """Take apart a tensor that a rewrite made of several like nodes' results.
+
+        It gives each result's path, type and bytes, and nothing for any other tensor.
+        """
         makers, walls = read.made_by, self.computed - set(read.views)
         are_alike = len(makers) > 1 and len({node.op_type for node in makers}) == 1
         if not are_alike or self._nearest(set(makers), makers, walls):
@@ -95,7 +103,10 @@ class Crossings:
         return path or (max(read.made_by, default=None), min(ends, default=None))
 
     def _nearest(self, starts: set[Node], ends: Sequence[Node], walls: set[Node]) -> list[Node]:
-        """The shortest way to one of `ends` that passes none of `walls`, from the latest start."""
+        """Find the shortest path from one of `starts` to one of `ends` that avoids `walls`.
+
+        Of equally short ones, it takes that from the latest start.
+        """
         onward: dict[Node, Node] = {}
         level = [*ends]
         while starts and level:
@@ -124,7 +135,10 @@ class Crossings:
         return (), verdicts.impossible(why).reason
 
     def _remark(self, read: Input) -> tuple[Origin, str] | None:
-        """Remarks with the same nodes are in the order of their kernels, as the edges are."""
+        """Find the remark that `fuse` left on an edge, and give its nodes and its reason.
+
+        Remarks with the same nodes are in the order of their kernels, as the edges are.
+        """
         ends: list[Node | None] = [node for origin in read.read_by for node in origin]
         starts: list[Node | None] = [*reversed(read.views), *reversed(read.made_by)]
         pairs = product(starts or [None], ends or [None])

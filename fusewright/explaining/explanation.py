@@ -100,7 +100,7 @@ class WhatIf:
 
 @dataclass
 class Explanation:
-    """A node's or a kernel's id is its place in its list."""
+    """The whole report. The id of a node or of a kernel is its position in its list."""
 
     model: str
     target: str
@@ -121,12 +121,12 @@ class Explanation:
         return [Total(p.section, p.name, p.matched, p.applied) for p in self.passes]
 
     def homes(self) -> dict[int, int]:
-        """One kernel for each node that is in any: one that it ends, or else its first."""
+        """Choose one kernel for each node that is in any: one that it ends, or else its first."""
         ended = {k.nodes[-1]: k.id for k in reversed(self.kernels) if k.nodes}
         return {n.id: ended.get(n.id, n.kernels[0]) for n in self.nodes if n.kernels}
 
     def listing(self) -> list[list[Member]]:
-        """Every node once. One that is in no kernel stands alone, before the kernels after it."""
+        """Group the nodes by kernel, each once. A node in no kernel is a group by itself."""
         homes = self.homes()
         members: dict[int, list[int]] = defaultdict(list)
         for node, kernel in homes.items():
@@ -145,7 +145,7 @@ _hints = cache(get_type_hints)
 
 
 def _typed(value: Any, kind: Any, where: str) -> Any:
-    """A JSON value as the annotation `kind` has it."""
+    """Check a JSON value against the annotation `kind`, and make the dataclasses that it names."""
     if isinstance(kind, UnionType) and isinstance(value, dict | list):
         kind = get_args(kind)[0]
     if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):

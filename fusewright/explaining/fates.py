@@ -18,6 +18,7 @@ class Fates:
         self.of_shapes = sources.dependent(on_elements=False)
 
     def of(self, node: Node) -> tuple[str, str]:
+        """Give a node's fate, which is one of `explanation.FATES`, and the reason for it."""
         if node in self.dead:
             return "dead", "no output depends on it"
         if node in self.views:

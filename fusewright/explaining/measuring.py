@@ -41,9 +41,10 @@ class Run:
 
 
 def note(kernel: KernelEntry, measured: profile.Kernel, limits: Peaks) -> None:
-    """Of arithmetic and memory, the one that would take longer at its peak binds a kernel.
+    """Note a kernel's time, and how near it is to the roofline.
 
-    Where the data decides how much its loops do, its products count as if they skipped nothing.
+    Of arithmetic and memory, the one that would take longer at its peak binds a kernel. Where the
+    data decides how much its loops do, its products count as if they skipped nothing.
     """
     kernel.seconds = measured.seconds
     if measured.work is not None:

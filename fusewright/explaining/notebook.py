@@ -19,7 +19,10 @@ _FRAME = (
 
 
 def _frame(source: Any, arguments: dict[str, Any], report: Report) -> str | None:
-    """None leaves the report as text: the source is past fusion, or has changed since."""
+    """Give explain's page in an iframe.
+
+    None leaves the report as text, for a source that is past fusion or has changed since.
+    """
     from fusewright.core.progress import Progress
     from fusewright.explaining import html
     from fusewright.explaining.analysis import analyse

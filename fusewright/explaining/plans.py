@@ -16,7 +16,10 @@ from fusewright.transforms.fusion.fuse import Fuse
 
 
 def switched_off(path: Path) -> list[str]:
-    """ALL stands for the passes with a report name in GraphFusion, and for `fuse` in UBFusion."""
+    """List the passes that a switch file turns off.
+
+    In GraphFusion, ALL stands for the passes with a report name, and in UBFusion for `fuse`.
+    """
     steps = [step for step in pipeline.all_passes() if step.optional]
     names = {name: step.name for step in steps for name in (step.name, step.report_name) if name}
     sections = {
@@ -31,6 +34,7 @@ def switched_off(path: Path) -> list[str]:
 
 
 def with_groups(options: Options, path: Path, source: reading.ModelSource) -> Options:
+    """Check a group listing against a model's nodes, and put it in the options."""
     if Fuse in pipeline.disabled_passes(options.disable):
         raise OptionError("--groups needs the pass fuse, which is disabled; leave one of them out")
     listing = group_listing.parse(texts.read(path), str(path))

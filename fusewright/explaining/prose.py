@@ -38,7 +38,7 @@ def size(count: float) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Columns of numbers are set right, and the others left."""
+    """Lay out a plain table, with the columns of numbers set right, and the others left."""
     rows = list(rows)
     columns = []
     for title, *cells in zip(header, *rows):
@@ -101,7 +101,7 @@ def _decisions(found: Explanation) -> dict[int | None, list[str]]:
 
 
 def _other_matches(found: Explanation, entry: PassEntry) -> Iterator[str]:
-    """Those with a reason or a choice that is not told with a kernel, by their words."""
+    """List a pass's matches that no kernel shows, grouped by their reason or their choice."""
     places: dict[str, list[str]] = defaultdict(list)
     for match in (match for match in entry.matches if not _is_decision(entry, match)):
         if match.reason is None and match.choice is not None:
@@ -185,7 +185,7 @@ def report(found: Explanation) -> Iterator[str]:
 
 
 def named(found: Explanation, name: str) -> list[NodeEntry]:
-    """One node, or each of those that share a name. A source line may be left out."""
+    """Find the nodes of a name. It may lack the source line or number that tells them apart."""
     shown = one_line(name)
     numbered = re.compile(rf"{re.escape(shown)}( at .+:\d+)?(#\d+)*")
     nodes = [node for node in found.nodes if node.name == shown]

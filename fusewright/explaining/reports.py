@@ -38,7 +38,7 @@ class Facts:
 
 
 def read(kind: str, text: str, name: str) -> Facts:
-    """`kind` is one of `FORMATS`."""
+    """Parse a report in one of the `FORMATS`."""
     if kind == "fusion-result":
         return Facts(name, records=fusion_result.parse(text, name))
     if kind == "groups":
@@ -109,7 +109,7 @@ def summary_text(facts: Facts) -> Iterator[str]:
 
 
 def comparison(a: Facts, b: Facts) -> dict[str, Any]:
-    """What both hold, side by side. Each pair has A's value first."""
+    """Set what both reports hold side by side. Each pair has A's value first."""
     found: dict[str, Any] = {"a": a.name, "b": b.name}
     if a.explanation and b.explanation:
         found["kernels"] = [len(facts.kernels) for facts in (a.explanation, b.explanation)]
@@ -141,7 +141,7 @@ def _by_name(totals: Sequence[Total]) -> dict[str, dict[str, int]]:
 
 
 def _lacking(ours: Listing, theirs: Listing) -> list[list[str]]:
-    """Our groups of several nodes that they do not have."""
+    """List the groups of several nodes that one listing has, and the other lacks."""
 
     def key(group: Sequence[Member]) -> frozenset[str]:
         return frozenset(member.name for member in group)

@@ -21,7 +21,7 @@ _SHAPE_OPS = ("Shape", "Size", "aten.sym_size.int", "aten.sym_numel", "tensor.di
 
 
 def computing_nodes(module: ModuleOp) -> set[Node]:
-    """Those with an op that makes a tensor from others."""
+    """Find the nodes with an op that makes a tensor from others."""
     return {node for op in module.walk() if op.operands and op.results for node in origin_of(op)}
 
 
@@ -55,7 +55,7 @@ def _reached(start: Iterable[Node], steps: Mapping[Node, Collection[Node]]) -> s
 
 
 class Sources:
-    """`module` is the model as it was imported."""
+    """The graph of a model's source nodes. `module` is the model as it was imported."""
 
     def __init__(self, outline: Outline, module: ModuleOp) -> None:
         self.outline = outline

@@ -34,7 +34,11 @@ class Traffic:
 
     @staticmethod
     def of(module: ModuleOp, shapes: Mapping[str, Sequence[int]]) -> Traffic:
-        """For inputs of these shapes, or else the least that slices and windows leave some of."""
+        """Choose the sizes to count with. `shapes` are those of the inputs that are known.
+
+        An open size gets the least value at which slices and windows leave the fewest tensors
+        empty.
+        """
         ports = program.signature_of(program.main_function(module)).inputs
         pairs = (pair for port in ports for pair in zip(port.shape, shapes.get(port.name, ())))
         sizes = {name: size for index, size in pairs if (name := sym.as_name(index))}
@@ -87,7 +91,7 @@ class Traffic:
         return {value: n for value, n in self._capped(amounts).items() if value not in own}
 
     def node_by_node(self, module: ModuleOp) -> int:
-        """For a model as imported: each node reads its operands and writes its results.
+        """Count the bytes of a model as imported, if each node reads and writes whole tensors.
 
         A node that only reshapes moves nothing, and neither does one that works on constants.
         """

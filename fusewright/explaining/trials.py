@@ -34,7 +34,7 @@ def _ends(found: Explanation, flag: str, text: str) -> tuple[NodeEntry, NodeEntr
 
 
 def _merges(analysis: Analysis, text: str) -> list[tuple[int, ...]]:
-    """The edge between two nodes or, if they are not its ends, those between their kernels."""
+    """Find the edge between two nodes or, if there is none, those between their kernels."""
     a, b = _ends(analysis.explanation, "--fuse", text)
     crossings = [
         c for c in analysis.crossings if (c.edge.from_node, c.edge.to_node) == (a.id, b.id)
@@ -65,7 +65,7 @@ def _split(analysis: Analysis, text: str) -> tuple[int, ...]:
 
 
 def forced(analysis: Analysis, fuse: Sequence[str], split: Sequence[str]) -> Options:
-    """The options of an analysis, with the edges that are named as "A,B" decided."""
+    """Give an analysis's options with the edges that --fuse and --split name decided so."""
     merges = tuple(places for text in fuse for places in _merges(analysis, text))
     return replace(
         analysis.options, merges=merges, splits=tuple(_split(analysis, x) for x in split)

@@ -38,6 +38,8 @@ class Input(NamedTuple):
 
 @dataclass(eq=False)
 class Unit:
+    """An op of the fusion level that becomes a kernel, with the bytes that it moves."""
+
     origin: Origin
     bytes: int
     inputs: list[Input] = field(default_factory=list)
@@ -65,7 +67,10 @@ def tensor_ops(module: ModuleOp) -> Iterator[Operation]:
 
 
 def handed_on(value: SSAValue) -> tuple[Origin, Sequence[SSAValue]] | None:
-    """The nodes that give a value without computing it, and the values that it may stand for."""
+    """Look through a view, a branch or a loop, which gives a value without computing it.
+
+    It gives that op's nodes and the values that the result may stand for, or None for any other op.
+    """
     if isinstance(value, BlockArgument):
         op = value.block.parent_op()
         return ((), op.initial[value.index :][:1]) if isinstance(op, LoopOp) else None
@@ -139,7 +144,7 @@ def units_of(module: ModuleOp, traffic: Traffic, with_text: bool) -> list[Unit]:
 
 
 def paired(units: Sequence[Unit], module: ModuleOp, traffic: Traffic) -> list[Unit]:
-    """The unit that each kernel of the loop level came from. Branches and loops add copies."""
+    """Find the unit that each kernel of the loop level came from, or make one for a copy."""
     queues: dict[Origin, deque[Unit]] = defaultdict(deque)
     for unit in units:
         queues[unit.origin].append(unit)

@@ -34,7 +34,7 @@ _NUMBERS: ContextVar[Iterator[int]] = ContextVar("numbers of axes")
 
 @contextmanager
 def numbering(first: int = 0) -> Iterator[None]:
-    """Axes count from 0 in each definition, so equal ops give equal terms."""
+    """Number new axes from `first` meanwhile. Each definition starts anew, so equal ops agree."""
     token = _NUMBERS.set(count(first))
     try:
         yield
@@ -96,7 +96,7 @@ def native(
 
 
 def checked(element: Callable[[IndexedOp, Shape], Term]) -> Callable[[IndexedOp, Shape], Term]:
-    """A plug-in's `element`. A term of another type than the result's would be stored as bits."""
+    """Wrap a plug-in's `element` in a check of its type, since another would be stored as bits."""
 
     def call(op: IndexedOp, at: Shape) -> Term:
         with numbering():

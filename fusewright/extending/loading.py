@@ -30,7 +30,7 @@ _TURN = threading.RLock()
 
 
 def located(plugins: object) -> tuple[Path | PluginBase, ...]:
-    """One or several plug-ins, each once, with files by their full paths."""
+    """Check one plug-in or several, and give each once, with files by their full paths."""
 
     def locate(plugin: Any) -> Any:
         if isinstance(plugin, PluginBase):
@@ -94,7 +94,7 @@ def _plugins_in(names: dict[str, Any], where: str, only: str | None = None) -> l
 
 
 class _FromSource(SourceFileLoader):
-    """Bytecode files go by the second, so they miss a quick edit that keeps the length."""
+    """Ignores bytecode files. Those go by the second, and miss a quick edit of equal length."""
 
     def get_code(self, fullname: str) -> CodeType:
         # Python's own error for a zero byte names no file.
@@ -103,7 +103,7 @@ class _FromSource(SourceFileLoader):
         return self.source_to_code(text, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
-        """A mistake in what the module adds gets its line."""
+        """Run the module. An error in what it adds to its `Plugin` gets the line's number."""
         try:
             super().exec_module(module)
         except OptionError as error:

@@ -201,7 +201,7 @@ class Loops:
 def writing(
     op: Operation, writer: LoopWriter, target: Target, place: Callable[[Term], Term] = lambda x: x
 ) -> Iterator[Loops]:
-    """The loops that stand for an op of any level. `place` says where a term's elements lie."""
+    """Give the `Loops` that write an op of any level. `place` says where a term's elements lie."""
     is_on_tensors = any(isinstance(kind, TensorType) for kind in op.result_types)
     node = str(origin[-1]) if (origin := nearest_origin(op)) else op.name
     loops = Loops(writer, target, node, place, [*op.operands] if is_on_tensors else [])

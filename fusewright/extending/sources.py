@@ -102,7 +102,7 @@ class Sources:
 
 
 def _files_of(spec: ModuleSpec | None) -> list[Path]:
-    """All the modules of a package count, since it may import any of them by a computed name."""
+    """List a module's files. All of a package count, since it may import any by a computed name."""
     if spec is None:
         return []
     folders = map(Path, spec.submodule_search_locations or ())

@@ -70,7 +70,7 @@ def _validate(record: Any, where: str) -> None:
 
 
 def write(records: Sequence[Record]) -> str:
-    """The list form. Each record starts in the first column, and no newline ends the file."""
+    """Write records as one JSON list. Each starts in the first column, and no newline ends it."""
     parts = (json.dumps(record, indent=4, sort_keys=True, ensure_ascii=False) for record in records)
     return f"[{','.join(parts)}]"
 

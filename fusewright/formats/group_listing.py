@@ -22,7 +22,7 @@ Listing: TypeAlias = Sequence[Sequence[Member]]
 
 
 def parse(text: str, name: str) -> list[list[Member]]:
-    """Prose may stand above and below the groups, and nowhere between them."""
+    """Read a listing. Prose may stand above and below the groups, and nowhere between them."""
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line]
     own = [
         place

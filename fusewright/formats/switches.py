@@ -16,7 +16,7 @@ _STATES = {"on": True, "off": False}
 
 
 class Switch(NamedTuple):
-    """`section` is None in the legacy form, where a name applies to both."""
+    """A pass, and whether it is on. `section` is None in the legacy form, which means both."""
 
     section: str | None
     name: str

@@ -18,7 +18,7 @@ _BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 def _ready(tokenizer: Any) -> Any:
-    """One that neither pads nor cuts. transformers still needs a tokenizers from before 1.0."""
+    """Turn off a tokenizer's padding and truncation, in versions before 1.0 and after it."""
     if hasattr(tokenizer, "compile"):
         tokenizer.padding = tokenizer.truncation = None
         return tokenizer.compile()
@@ -28,7 +28,7 @@ def _ready(tokenizer: Any) -> Any:
 
 
 class Text:
-    """A model without a chat template continues the text as it is."""
+    """A model's tokenizer and chat template. Without a template, it continues plain text."""
 
     def __init__(self, folder: Folder, uses_template: bool = True) -> None:
         try:
@@ -67,7 +67,7 @@ class Text:
         return self._render(self.template, messages, **self._special)
 
     def encode(self, text: str, is_start: bool) -> list[int]:
-        """A template writes the special tokens itself."""
+        """Tokenize text. Its start gets special tokens, unless a template has written them."""
         text = text.encode(errors="replace").decode()
         found = self._tokenizer.encode(text, add_special_tokens=is_start and not self.template)
         return list(found.ids)
@@ -93,7 +93,7 @@ class Text:
 
 
 class Pace(NamedTuple):
-    """Of one reply. Its first token counts toward the prompt's time."""
+    """The speed of one reply. Its first token counts toward the prompt's time."""
 
     prompt_tokens: int
     prompt_seconds: float
@@ -110,7 +110,7 @@ class Pace(NamedTuple):
 
 
 class Chat:
-    """The model keeps its cache for as long as each prompt continues the text that it has seen."""
+    """A conversation. The cache is kept for as long as each prompt continues the text so far."""
 
     def __init__(self, model: LanguageModel, text: Text, system: str | None = None) -> None:
         self._model, self._text, self._context = model, text, model._context()

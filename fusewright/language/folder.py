@@ -68,7 +68,7 @@ class Folder:
 
     @cached_property
     def _configs(self) -> list[dict[str, Any]]:
-        """The first to name a setting decides it."""
+        """The model's configurations. The first of them to name a setting decides it."""
         genai = self.settings("genai_config.json").get("model")
         generation, config = map(self.settings, ("generation_config.json", "config.json"))
         found = (genai, generation, config, config.get("text_config"))
@@ -76,7 +76,7 @@ class Folder:
 
     @property
     def model(self) -> str:
-        """What `fusewright.compile` takes."""
+        """The name of the ONNX file, as `fusewright.compile` takes it."""
         if self._is_file:
             return self.name
         decoder = self._configs[0].get("decoder")

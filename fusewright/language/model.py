@@ -37,7 +37,7 @@ class Context:
         self.tokens: list[int] = []
 
     def extend(self, tokens: list[int]) -> Array:
-        """Add one or more, and give the logits of the next."""
+        """Add one token or more, and give the logits of the next."""
         piece = self._piece if self._has_cache else len(tokens)
         for start in range(0, len(tokens), piece):
             new = tokens[start : start + piece]
@@ -91,7 +91,11 @@ class LanguageModel:
 
     @cached_property
     def _piece(self) -> int:
-        """A graph that was traced on one new token may lack the causal mask, and must get one."""
+        """How many tokens one run may take.
+
+        A graph that was traced on one new token may lack the causal mask, and must then get one at
+        a time.
+        """
         ids = next(port for port in self.model.inputs if port.name == "input_ids")
         if isinstance(ids.shape[1], int):
             return 1
@@ -142,7 +146,10 @@ class LanguageModel:
         sampler: Sampler,
         ends: Collection[int],
     ) -> Iterator[int]:
-        """It refuses a bad prompt at once. The context may lack the last token that it gives."""
+        """Check a prompt at once, and give an iterator of the tokens that follow it.
+
+        The context may lack the last token that this gives.
+        """
         require_count("max_tokens", max_tokens)
         length, most = len(context.tokens) + len(prompt), self.context_length
         if not prompt:

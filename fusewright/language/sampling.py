@@ -17,7 +17,7 @@ def require_count(name: str, value: object, least: int = 0) -> None:
 
 
 class Sampler:
-    """`LanguageModel.generate` describes its settings."""
+    """Chooses tokens. `LanguageModel.generate` describes its settings."""
 
     def __init__(
         self, temperature: float | None, top_k: int | None, top_p: float | None, seed: int | None

@@ -26,7 +26,7 @@ def _refuse(message: str) -> NoReturn:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    """Jinja's own limits only a single `range`."""
+    """Also bounds products and powers. Jinja's own sandbox bounds only a single `range`."""
 
     intercepted_binops = frozenset(["*", "**"])
 
@@ -43,7 +43,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 @contextmanager
 def _counting_steps() -> Iterator[None]:
-    """A loop that writes nothing calls nothing of the sandbox's, so only tracing sees it."""
+    """Count the lines of Python that run meanwhile. The sandbox cannot see a silent loop."""
     steps, before = 0, sys.gettrace()
 
     def count(frame: FrameType, event: str, argument: object) -> Any:

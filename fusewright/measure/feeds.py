@@ -50,7 +50,7 @@ def _usual_size(info: TensorInfo, axis: int) -> int:
 def _shapes(
     infos: Sequence[TensorInfo], given: Mapping[str, Array], most: int = _AUDIO_SAMPLES
 ) -> dict[str, tuple[int, ...]]:
-    """A named size has one value everywhere: that of a given input, if one has it."""
+    """Choose each input's shape. A named size has one value, which a given input may decide."""
     named: dict[str, int] = {
         size: found
         for info in infos
@@ -98,12 +98,12 @@ def _values(
 
 
 def _in_form(array: Array, form: Form) -> Any:
-    """A sequence gets two items, and a map none, since nothing says what its keys may be."""
+    """A sequence gets the array twice, and a map no items, since its keys are unknown."""
     return [array, array] if form.container == "sequence" else {} if form.container else array
 
 
 def as_arrays(values: Mapping[str, Any]) -> dict[str, Array]:
-    """A run's inputs or outputs as arrays alone, for files and for comparisons."""
+    """Flatten a run's inputs or outputs into named arrays, for files and for comparisons."""
     arrays: dict[str, Array] = {}
     for name, value in values.items():
         is_list = isinstance(value, list)
@@ -127,7 +127,7 @@ def complete(
     seed: int = 0,
     shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> dict[str, Array]:
-    """`given`, and seeded values for the model's other inputs, which may be told their `shapes`.
+    """Add seeded values for the inputs that are not `given`. `shapes` may dictate their shapes.
 
     Nothing in a model's signature says how large its token ids or its open sizes may be, so smaller
     and smaller ones are tried until a run accepts them.
@@ -169,7 +169,7 @@ def _of_shapes(
 
 
 def save(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
-    """As .npz. Not by `numpy.savez`, which takes an array called "file" for its own argument."""
+    """Write a .npz file. `numpy.savez` would take an array called "file" for its own argument."""
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in as_arrays(arrays).items():
             # The format has no bfloat16, and holds objects only as pickles.

@@ -23,7 +23,10 @@ Run = Callable[[onnx.ModelProto], Mapping[str, Any]]
 
 
 def describe(job: peers.Job, run: Run, tolerance: Tolerance) -> list[str]:
-    """Lines for the user. `run` compiles a model, and runs it on the job's inputs."""
+    """Give lines for the user about the first node whose result is not the oracle's.
+
+    `run` compiles a model, and runs it on the job's inputs.
+    """
     model = loading.decoded(job.proto(with_data=True))
     nodes = [pair for pair in nodes_in_order(model.graph) if pair[1].op_type != "Constant"]
     try:
@@ -71,7 +74,7 @@ def _with_outputs(model: onnx.ModelProto, names: Sequence[str]) -> onnx.ModelPro
 
 
 def _nudged(array: Array) -> Array:
-    """Each float moved to one of its two neighbours. Zeros and whole numbers may be meant."""
+    """Move each float to one of its two neighbours. Whole numbers may be meant, so they stay."""
     if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
         return array
     sides = np.random.default_rng(0).choice([-np.inf, np.inf], array.shape).astype(array.dtype)
@@ -79,7 +82,10 @@ def _nudged(array: Array) -> Array:
 
 
 def _self_differences(job: peers.Job, name: str, plain: Any, tolerance: Tolerance) -> list[str]:
-    """`plain` is what unoptimised ONNX Runtime gives for the job's one output."""
+    """Say how far ONNX Runtime is from itself at an output.
+
+    `plain` is what it gives for the job's one output without optimisations.
+    """
 
     def error(feeds: Mapping[str, Array], optimised: bool) -> float:
         outputs = peers.onnxruntime(replace(job, feeds=feeds), optimised).outputs or {}

@@ -52,7 +52,7 @@ MAIN {
 
 
 class Peaks(NamedTuple):
-    """For each second, over all the threads: f32 operations, and bytes read."""
+    """The f32 operations and the bytes read in one second, over all the threads."""
 
     operations: float
     traffic: float

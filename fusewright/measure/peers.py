@@ -59,7 +59,7 @@ class Contender(NamedTuple):
 
 
 def load(name: str) -> Any:
-    """A peer's module."""
+    """Import a peer's module, with its telemetry off."""
     if name not in (known := PEERS | TORCH_PEERS):
         raise OptionError(f"unknown engine {name!r}; choose from {', '.join(known)}")
     name = "torch" if name in TORCH_PEERS else name
@@ -158,7 +158,7 @@ def engines_for(path: Path, names: Sequence[str]) -> dict[str, Callable[[Job], C
 
 
 def reference(job: Job) -> tuple[str, Mapping[str, Array]]:
-    """The name of an oracle, and its outputs.
+    """Run the job on an oracle, and give that one's name and outputs.
 
     That is eager PyTorch for its own models, and else ONNX Runtime unoptimised, or onnx.reference.
     """

@@ -69,7 +69,7 @@ def profile(
 
 
 def node_names(nodes: Origin) -> str:
-    """A kernel's nodes. Of many, it names the first and the last, and the types of the rest."""
+    """List a kernel's nodes. Of many, name the first and the last, and the types of the rest."""
     names = [node.typed_label for node in nodes]
     if len(names) > _NODES_SHOWN:
         kinds = one_line(" ".join(dict.fromkeys(node.op_type for node in nodes[1:-1])))

@@ -18,7 +18,7 @@ OURS = "fusewright"
 
 
 class Result(NamedTuple):
-    """`verdict` is None where there was nothing to check against."""
+    """How one engine did. `verdict` is None where there was nothing to check against."""
 
     title: str
     timing: Timing

@@ -30,6 +30,8 @@ _DOUBTFUL = ("pair-products", "prefetch-weights", "prefetch-rows", "keep-columns
 
 
 class Specimen(NamedTuple):
+    """A module with one kernel, seeded inputs for it, and the schedules to try on it."""
+
     module: ModuleOp
     inputs: dict[str, Array]
     # The values of each option of `set-schedule`.
@@ -37,7 +39,11 @@ class Specimen(NamedTuple):
 
 
 def of(kernel: KernelOp, sizes: Mapping[str, int]) -> Specimen | None:
-    """Its sizes stay symbolic, as they are in the model. None if data decides one."""
+    """Cut a kernel out of its model, or give None if data decides one of its sizes.
+
+    Its sizes stay symbolic, as they are in the model, and the inputs give them the values in
+    `sizes`.
+    """
     operands = structure_of(kernel)[1]
     if not sizes.keys() >= {*(symbols := outer_symbols(kernel, operands))}:
         return None
@@ -71,7 +77,7 @@ def of(kernel: KernelOp, sizes: Mapping[str, int]) -> Specimen | None:
 
 
 def _space(kernel: KernelOp) -> dict[str, list[Any]]:
-    """The options that gain the most come first."""
+    """List the values to try for each option, with the options that gain the most first."""
     if not (products := products_of(kernel)):
         return {}
     lanes, first = program.target_of(kernel).lanes, products[0].stage
@@ -89,7 +95,7 @@ def _space(kernel: KernelOp) -> dict[str, list[Any]]:
 
 
 def other_sizes(tiled: ModuleOp) -> list[tuple[int, ...]]:
-    """The tile of a kernel's last phase, made longer or shorter along one axis at a time."""
+    """List tile sizes to try: those of the last phase, with one axis made longer or shorter."""
     found: dict[sym.Shape, None] = {}
     for phase in [op for op in outline(tiled) if isinstance(op, tile.PhaseOp)][-1:]:
         sizes = tuple(phase.tile.values())

@@ -32,7 +32,7 @@ from fusewright.transforms.fusion.requests import SetSchedule
 
 
 class Compiler(NamedTuple):
-    """The tuner's way back into the compile that it serves."""
+    """The two functions of the compiler that the tuner calls."""
 
     # Compiles the model, or else the module of one kernel, with some more lines of schedule.
     build: Callable[[str, ModuleOp | None], Model]
@@ -100,7 +100,7 @@ def _search(kind: _Kind, compiler: Compiler, sizes: Mapping[str, int], deadline:
         space["sizes"] = specimens.other_sizes(compiler.tiled(specimen.module))
 
     def measure(settings: Settings) -> float:
-        """Its time over the default's, or infinity if the kernel cannot take these settings."""
+        """Give the time with these settings over the default's, or infinity if they are refused."""
         if time.perf_counter() > deadline:
             raise _OutOfTimeError
         try:
@@ -121,7 +121,10 @@ def _search(kind: _Kind, compiler: Compiler, sizes: Mapping[str, int], deadline:
 
 
 def _lines(kind: _Kind, kernels: Sequence[KernelOp]) -> str:
-    """A kernel goes by the name of a node that no earlier kernel has, or else by its places."""
+    """Write the lines of a schedule for some equal kernels.
+
+    Each kernel goes by the name of a node that no earlier kernel has, or else by its nodes' places.
+    """
     first = {node.label: op for op in reversed(kernels) for node in op.origin}
     names, lines = [], []
     for op in kind.kernels:
@@ -138,7 +141,10 @@ def _lines(kind: _Kind, kernels: Sequence[KernelOp]) -> str:
 
 
 def best_schedule(module: ModuleOp, compiler: Compiler, seconds: float, progress: Progress) -> str:
-    """The text of a schedule that beats the cost model on seeded inputs. `module` is fused."""
+    """Give the text of a schedule that beats the cost model on seeded inputs.
+
+    `module` is the model at the end of the fusion level.
+    """
     start, budget = time.perf_counter(), _SECONDS if seconds is True else seconds
     inputs = feeds.complete(default := compiler.build("", None), {})
     sizes = sizes_in(default, inputs)

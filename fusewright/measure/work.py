@@ -25,9 +25,10 @@ _ARITHMETIC = ("arith", "math")
 
 
 class Work(NamedTuple):
-    """`operations` counts a multiply-add as two, and any other float op, even exp, as one.
+    """What one kernel does in one run.
 
-    `traffic` is the bytes that a kernel touches outside its own scratch space, each counted once.
+    `operations` counts a multiply-add as two, and any other float op, even exp, as one. `traffic`
+    is the bytes that it touches outside its own scratch space, each counted once.
     """
 
     operations: int
@@ -130,7 +131,10 @@ class _Count:
 
 
 def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> int:
-    """That of a kernel whose loops no data steers, with `open_size` for what `sizes` lacks."""
+    """Count the bytes of a kernel whose loops no data steers.
+
+    A symbol that `sizes` lacks counts as `open_size`.
+    """
     inside = [op for op in kernel.walk() if isinstance(op, Op)]
     own = {name for op in inside for name in (*op.symbols_inside(), *op.symbols_after())}
     given = frozenset().union(*map(program.symbols_used, inside)) - own - {LANE}
@@ -138,7 +142,7 @@ def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> i
 
 
 def work_of(module: ModuleOp, sizes: Mapping[str, int]) -> list[Work | None]:
-    """For each kernel, in the report's order. None where the data decides how much it does."""
+    """Count each kernel's work, in the report's order. It is None where the data decides it."""
 
     main = program.main_function(module)
 

@@ -21,14 +21,14 @@ from fusewright.measure.parting import nodes_in_order
 
 
 class Reproducer(NamedTuple):
-    """A model, and inputs for it."""
+    """A model, and the inputs on which it is tried."""
 
     model: onnx.ModelProto
     inputs: Mapping[str, Array]
 
 
 class Cutter:
-    """Its nodes are in an order in which they can run."""
+    """Cuts a model down to some of its nodes, which it numbers in an order that can run."""
 
     def __init__(self, case: Reproducer) -> None:
         self._case = case
@@ -45,7 +45,10 @@ class Cutter:
         self._tried = 0
 
     def cut(self, kept: Collection[int], symbolic: bool) -> Reproducer | None:
-        """None if it needs a value that cannot be had. `symbolic` keeps open sizes open."""
+        """Keep some nodes, or give None if they need a value that cannot be computed.
+
+        With `symbolic`, the sizes that the model leaves open stay open.
+        """
         places = sorted(kept)
         made = {name for place in places for name in self.nodes[place].output}
         read = {name for place in places for name in self._reads[place]}
@@ -66,7 +69,7 @@ class Cutter:
         return Reproducer(model, inputs)
 
     def _model(self, places: Collection[int], outputs: Collection[str]) -> onnx.ModelProto:
-        """Those nodes, with the initializers that they read, and no inputs yet."""
+        """Make a model of some nodes and of the initializers that they read, with no inputs yet."""
         old = self._case.model
         read = {name for place in places for name in self._reads[place]} - set(self._case.inputs)
         graph = helper.make_graph(
@@ -84,14 +87,14 @@ class Cutter:
         )
 
     def _declared(self, name: str, array: Array, symbolic: bool) -> onnx.ValueInfoProto:
-        """Open sizes that are equal get one name, since they mostly are one size."""
+        """Declare an input. Open sizes that are equal get one name, since they mostly are one."""
         is_open = self._open_axes(name, array) if symbolic else [False] * array.ndim
         shape = [f"size_{size}" if flag else size for size, flag in zip(array.shape, is_open)]
         code = helper.np_dtype_to_tensor_dtype(array.dtype)
         return helper.make_tensor_value_info(name, code, shape)
 
     def _open_axes(self, name: str, array: Array) -> list[bool]:
-        """Where onnx cannot infer a shape, a size is open if an input has it as an open one."""
+        """Say which axes are open. If onnx cannot infer that, go by the inputs' open sizes."""
         dims = self._types[name].tensor_type.shape.dim if name in self._types else ()
         if len(dims) == array.ndim:
             return [dim.dim_value != size for dim, size in zip(dims, array.shape)]
@@ -134,7 +137,7 @@ def _inferred_types(model: onnx.ModelProto) -> dict[str, onnx.TypeProto]:
 
 
 def with_output_types(model: onnx.ModelProto) -> onnx.ModelProto:
-    """As onnx's checker wants them."""
+    """Copy a model, and give its outputs the types that onnx's checker asks for."""
     typed, types = copy.deepcopy(model), _inferred_types(model)
     for value in typed.graph.output:
         value.type.CopyFrom(types[value.name])

@@ -35,14 +35,14 @@ _PARTICULARS = re.compile(r"'[^']*'|\[[^\]]*\]|\d+| \(with .*|/\S+")
 
 
 class Failure(NamedTuple):
-    """Two failures are the same if their `kind` is."""
+    """How a model fails. Two failures count as the same if their `kind` is."""
 
     kind: str
     text: str
 
 
 def save(case: Reproducer, path: Path) -> Path:
-    """It gives the path of the inputs, which lie beside the model."""
+    """Write the model, and its inputs beside it. Give the path of the inputs."""
     beside = path.with_name(f"{path.name.removesuffix('.onnx')}.npz")
     files.replace_together(
         {path: case.model.SerializeToString(), beside: lambda file: feeds.save(file, case.inputs)}
@@ -51,7 +51,7 @@ def save(case: Reproducer, path: Path) -> Path:
 
 
 def of_command(words: Sequence[str], case: Reproducer) -> Failure | None:
-    """The command gets the model's path, and fails by its exit status."""
+    """Try a model with the user's command, which gets its path and fails by its exit status."""
     with tempfile.TemporaryDirectory() as folder:
         save(case, path := Path(folder, "model.onnx"))
         try:
@@ -63,6 +63,7 @@ def of_command(words: Sequence[str], case: Reproducer) -> Failure | None:
 
 
 def of_compiler(options: Options, tolerance: float | None, case: Reproducer) -> Failure | None:
+    """Compile, run and check a model in a child process, and give its failure, if any."""
     with suppress(peers.PeerError):
         peers.load("onnxruntime")  # Once, and not in each trial.
     context = multiprocessing.get_context("fork")

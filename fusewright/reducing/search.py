@@ -8,10 +8,11 @@ from functools import cache
 
 
 def smallest(count: int, fails: Callable[[frozenset[int]], bool]) -> frozenset[int]:
-    """Some of `range(count)`, all of which `fails`. No single one of them can be left out.
+    """Find a subset of `range(count)` that `fails`, and from which no one item can be dropped.
 
-    Each round bisects for the last, or in turn the first, item that the failure needs, and drops
-    all beyond it. So k items take about k * log2(count) trials, of which few are large.
+    The whole range must fail. Each round bisects for the last, or in turn the first, item that the
+    failure needs, and drops all beyond it. So k items take about k * log2(count) trials, of which
+    few are large.
     """
     holds = cache(fails)
     needed, rest = frozenset[int](), list(range(count))
@@ -26,5 +27,5 @@ def smallest(count: int, fails: Callable[[frozenset[int]], bool]) -> frozenset[i
 def _last_needed(
     needed: frozenset[int], rest: list[int], fails: Callable[[frozenset[int]], bool]
 ) -> int:
-    """The end of a short start of `rest` that fails with `needed`. All of it is known to."""
+    """Find the end of a short prefix of `rest` that fails with `needed`, as all of it does."""
     return bisect_left(range(1, len(rest)), True, key=lambda n: fails(needed.union(rest[:n])))

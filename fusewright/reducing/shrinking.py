@@ -48,7 +48,7 @@ class _Idle:
 def reproducer_of(
     path: Path, shapes: Shapes, read: Callable[[Signature], Mapping[str, Array]]
 ) -> Reproducer:
-    """The model with its data and `shapes` written into it, and the inputs that `run` would use."""
+    """Load a model with its data and `shapes` written into it, and the inputs that `run` uses."""
     if is_archive(path):
         raise ModelError(
             f"reduce cuts ONNX nodes, and {path} is PyTorch's. Reduce what `compile --emit onnx` "
@@ -88,7 +88,7 @@ def reproducer_of(
 def reduce(
     case: Reproducer, failure_of: Callable[[Reproducer], Failure | None], say: Callable[[str], None]
 ) -> Reduction:
-    """`say` hears of each step forward."""
+    """Find the fewest nodes that fail as the whole model does. `say` is told of each step."""
     if (first := failure_of(case)) is None:
         raise Error("the model does not fail with these flags and inputs, so nothing can be cut")
     if first.kind == BAD_FLAGS:

@@ -42,6 +42,8 @@ _SECTIONS = ("library", "ir", "weights", "variants")
 
 @dataclass(frozen=True, eq=False)
 class Image:
+    """A compiled model as plain data, which is what `Model.save` writes and the cache keeps."""
+
     backend: str
     target: Target
     signature: Signature
@@ -62,13 +64,13 @@ class Image:
 
     @staticmethod
     def without_code(signature: Signature, target: Target, metadata: ModelMetadata) -> Image:
-        """For a model that only its variants can run."""
+        """Make the image of a model that has no code of its own, and runs only by its variants."""
         nothing = np.empty(0, U8)
         report, digest = Report(), checksum(nothing)
         return Image("c", target, signature, report, metadata, (), {}, digest, b"", b"", nothing)
 
     def each(self, change: Callable[[Image], Image]) -> Image:
-        """This image and its variants, all changed."""
+        """Apply a change to this image and to each of its variants."""
         variants = tuple((case, change(image)) for case, image in self.variants)
         return replace(change(self), variants=variants)
 
@@ -109,7 +111,7 @@ def from_bytes(data: bytes) -> Image:
 
 
 def from_file(path: Path, *, mapped: bool) -> Image:
-    """The weights are `mapped` or else read. Either way, they are compared with their checksum."""
+    """Read an image, and check its weights. With `mapped`, they are mapped and not copied."""
     try:
         with path.open("rb") as file:
             return _read_all(file, os.fstat(file.fileno()).st_size, str(path), mapped)
@@ -135,7 +137,7 @@ def _read_all(file: Any, size: int, name: str, mapped: bool) -> Image:
 
 
 def _read(file: Any, size: int, name: str, mapped: bool) -> tuple[Image, list[Case], int]:
-    """The image where the file stands, the cases of those that follow it, and its end."""
+    """Read the image at the file's position. Also give the cases of its variants, and its end."""
     refusal, first = partial(_refusal, name), file.tell()
     front = file.read(_PREAMBLE.size)
     if not MAGIC.startswith(front[: len(MAGIC)]):

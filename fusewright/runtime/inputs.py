@@ -65,7 +65,7 @@ def require_names(given: Collection[Any], signature: Signature) -> None:
 
 
 def as_input(value: Any, port: Port) -> Array:
-    """A dense, aligned array of the port's type. Only lists and plain numbers change type."""
+    """Make a dense, aligned array of the port's type. Only lists and plain numbers are cast."""
     array = value
     if not isinstance(value, np.ndarray):
         try:
@@ -95,7 +95,7 @@ def wrong_shape(info: TensorInfo, found: tuple[int, ...]) -> SizesError:
 
 
 def sizes_of(shapes: Sequence[tuple[int, ...]], signature: Signature) -> dict[str, int]:
-    """The value of each symbol that the inputs' shapes give."""
+    """Check the inputs' shapes, and give the value that they imply for each symbol."""
     values: dict[str, int] = {}
     givers: dict[str, str] = {}
     # The caches of a deep model have few distinct shapes.

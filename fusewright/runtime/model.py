@@ -35,8 +35,14 @@ KEPT_PLANS = 256
 
 
 class Engine(Protocol):
+    """What computes a model: its native code, or an interpreter."""
+
     def run(self, arrays: list[Array], sizes: Sequence[int]) -> list[Array]:
-        """`arrays` are the inputs, then the outputs to fill. It gives the outputs that it sizes."""
+        """Run once. `arrays` are the inputs, and then the outputs to fill.
+
+        `sizes` are the values of `Signature.given`. It gives the outputs whose sizes only the run
+        finds.
+        """
 
 
 # Compiles a model again, for another case.
@@ -44,7 +50,7 @@ VariantBuilder: TypeAlias = "Callable[[Case], Model]"
 
 
 class Recipe(NamedTuple):
-    """How to make a model again: `restore` takes the image, the threads and `build`."""
+    """How to make a model again, for saving, pickling and other numbers of threads."""
 
     image: Callable[[], Image]
     threads: int | None
@@ -146,7 +152,7 @@ class Model:
     def _step(
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None = None
     ) -> dict[str, Any]:
-        """A run that gives each state in place as a `Held`, and also takes it so."""
+        """Run once, in the variant that fits. A state that grows in place stays a `Held`."""
         if not self._variants.known:
             try:
                 return self._attempt(inputs, out)
@@ -158,13 +164,13 @@ class Model:
         return outputs
 
     def _case_of(self, inputs: Mapping[str, Any]) -> tuple[Case, Model]:
-        """The variant that runs these inputs."""
+        """Run these inputs, and give the case and the variant that took them."""
         variant = self._variants.run(self, lambda x: x._attempt(inputs, None))[0]
         found = (case for case, known in self._variants.known.items() if known is variant)
         return next(found, cases.FIRST_CASE), variant
 
     def _laid_out(self, inputs: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Another variant may have kept a state in another layout."""
+        """Copy out the states that another variant has kept in another layout than this one's."""
         others = {
             port.name: held.array(port.dtype)
             for _, port, _ in self._signature.state_ports
@@ -176,7 +182,7 @@ class Model:
     def _attempt(
         self, inputs: Mapping[str, Any], out: Mapping[str, Array] | None
     ) -> dict[str, Any]:
-        """A run of this very code, which raises a `Miss` if another variant is needed."""
+        """Run this model's own code, or raise a `Miss` if another variant is needed."""
         arrays = self._forms.taken_apart(inputs) if self._forms else inputs
         if arrays.keys() != self._names:
             checks.require_names(arrays, self._signature)
@@ -221,7 +227,7 @@ class Model:
         return outputs
 
     def _given(self, plan: _Plan, arrays: list[Any], out: Mapping[str, Array]) -> dict[int, Array]:
-        """The caller's arrays that the run can fill, by number. `run` copies into the others."""
+        """Pick those of the caller's arrays that the run can fill. `run` copies into the others."""
         given = {}
         for number, (port, (shape, dtype)) in enumerate(zip(self._signature.outputs, plan.outputs)):
             array = out.get(port.name)
@@ -232,7 +238,10 @@ class Model:
     def _memory(
         self, plan: _Plan, arrays: list[Any], shared: dict[int, Array]
     ) -> tuple[list[Array], dict[int, Held]]:
-        """The outputs to fill, and the states in place, whose memory it puts in `arrays` too."""
+        """Give the outputs to fill, and the states that grow in place.
+
+        The memory of each such state also replaces its input in `arrays`.
+        """
         held = {}
         placed = zip(plan.placed, self._layouts.values()) if plan.placed else ()
         for (before, after, shape), layout in placed:
@@ -269,7 +278,7 @@ class Model:
         return self._recipe.restore(self._recipe.image(), threads, None)
 
     def _image(self) -> Image:
-        """With the variants that have been compiled so far."""
+        """Give the model's image, with the variants that have been compiled so far."""
         variants = tuple((case, x._image()) for case, x in self._variants.known.items())
         image = self._recipe.image()
         return replace(image, variants=variants) if variants else image

@@ -105,7 +105,10 @@ class _Library:
 
 
 class NativeEngine:
-    """Runs that overlap each have memory of their own, which later runs reuse."""
+    """Runs a model's shared library.
+
+    Runs that overlap each have memory of their own, which later runs reuse.
+    """
 
     def __init__(self, code: NativeCode, signature: Signature, threads: int) -> None:
         self.code, self.signature = code, signature
@@ -129,7 +132,7 @@ class NativeEngine:
     def run(
         self, arrays: list[Array], sizes: Sequence[int], seconds: Array | None = None
     ) -> list[Array]:
-        """With `seconds`, each kernel's time is added to its entry there."""
+        """Run once, as `Engine.run` says. With `seconds`, add each kernel's time to its entry."""
         if self._has_bf16:  # Python's buffer protocol has no code for the type.
             arrays = [array.reshape(-1).view(U8) for array in arrays]
         library = self._library
@@ -160,7 +163,7 @@ class NativeEngine:
             self._put_back(run)
 
     def run_at(self, addresses: list[int], sizes: tuple[int, ...]) -> None:
-        """The shortest way, on dense and aligned memory. The run must size no output."""
+        """Run on the addresses of dense, aligned tensors. Data may size none of the outputs."""
         try:
             run = self._idle.pop()
         except IndexError:
@@ -172,7 +175,7 @@ class NativeEngine:
             self._put_back(run)
 
     def _put_back(self, run: Any) -> None:
-        """A run that is never idle for long is trimmed here."""
+        """Make a run idle again, and first trim it, since `trim` never meets one that is busy."""
         if run[0] and (trim := self._library.run_trim):
             trim(run, upkeep.PATIENCE)
             self._idle.append(run)

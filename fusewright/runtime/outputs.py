@@ -73,7 +73,7 @@ class Recycler:
 
 
 def require_targets(out: object, kinds: Mapping[str, DType]) -> None:
-    """`kinds` has the type of each output, by its name."""
+    """Check the `out` of a run. `kinds` has the type of each output, by its name."""
     if not isinstance(out, Mapping):
         raise InputError(f"out must be a dict of arrays by name, not {type(out).__name__}")
     for number, (name, array) in enumerate(out.items()):

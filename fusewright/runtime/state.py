@@ -24,7 +24,7 @@ class Pages:
         self._array: Array = np.empty(0, dtype)
 
     def shaped(self, shape: tuple[int, ...]) -> Array:
-        """All of it as an array, which is void after the next call with another shape."""
+        """View the memory as an array, which is invalid after the next call with another shape."""
         if shape != self._array.shape:
             dtype = self._array.dtype
             if (size := math.prod(shape) * dtype.itemsize) > len(self._map):
@@ -44,7 +44,7 @@ class Pages:
 
 
 class Held(NamedTuple):
-    """A tensor of some `shape` in a layout. Later values of its state share its pages."""
+    """A state's value while it lies in its layout. Later values of the state share its pages."""
 
     shape: tuple[int, ...]
     layout: Layout
@@ -64,6 +64,6 @@ class Held(NamedTuple):
         return self.pages.shaped(shape), self.layout.place(grid)
 
     def array(self, dtype: DType) -> Array:
-        """A copy in the usual layout."""
+        """Copy it into an array with the usual layout."""
         memory, index = self._elements()
         return np.ascontiguousarray(memory[index], dtype)

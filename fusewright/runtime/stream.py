@@ -69,6 +69,7 @@ class Stream:
             self._state = given
 
     def _first_state(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Make the states of a first run: zeros, with the sizes that these inputs imply."""
         signature, state = self._signature, {}
         plain = {*self._names, *self._state}.difference(form.name for form in signature.forms)
         known = [port for port in signature.inputs if port.name in plain]

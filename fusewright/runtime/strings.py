@@ -23,7 +23,7 @@ class Vocabulary:
         self._ids = {word: number for number, word in enumerate(signature.vocabulary)}
 
     def encode(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The inputs with numbers for strings, and the strings that were new."""
+        """Replace the inputs' strings with numbers, and also give the strings that were new."""
         encoded, new = dict(inputs), dict[str, int]()
         for name in filter(self._ports.__contains__, inputs):
             array = np.asarray(inputs[name], object)

@@ -22,19 +22,19 @@ _MOST_KEPT = 32
 
 
 class Variants(Generic[Variant]):
-    """A run goes from the first compile to the one that fits, by the cases that misses name."""
+    """A model's compiles by their cases. A run follows each `Miss` to the one that fits."""
 
     def __init__(
         self, build: Callable[[Case], Variant] | None, known: Mapping[Case, Variant]
     ) -> None:
-        """Without `build`, there are no others than those `known`."""
+        """`build` compiles another case. Without it, there are only those that are `known`."""
         self.build, self.known = build, dict(known)
         # For each case without facts, the one with facts that the last such run was in.
         self._latest: dict[Case, Case] = {}
         self._lock = threading.Lock()
 
     def run(self, first: Variant, attempt: Callable[[Variant], Result]) -> tuple[Variant, Result]:
-        """The variant on which `attempt` raises no `Miss`, and what it gives there."""
+        """Find the variant on which `attempt` raises no `Miss`, and give it with the result."""
         case, variant, lenience = FIRST_CASE, first, ""
         while True:
             plain = case._replace(facts=())
@@ -78,7 +78,10 @@ class Variants(Generic[Variant]):
 
 
 def may_be_needed(signature: Signature, messages: Iterable[str]) -> bool:
-    """Whether shapes or ranks can miss. `messages` are those that a run can end with."""
+    """Whether a run can need a variant for its shapes or ranks.
+
+    `messages` are those of the errors that a run can end with.
+    """
     shapes = [port.shape for port in signature.inputs]
     names = [size for shape in shapes for size in shape if not isinstance(size, int)]
     is_lenient = () in shapes or len(set(names)) < len(names)
@@ -88,9 +91,10 @@ def may_be_needed(signature: Signature, messages: Iterable[str]) -> bool:
 def shape_miss(
     signature: Signature, inputs: Mapping[str, Any], otherwise: InputError | None = None
 ) -> InputError:
-    """For inputs that do not fit their declarations, in a way that ONNX Runtime lets pass.
+    """Make the error for inputs that do not have their declared shapes.
 
-    It takes `[]` for an unknown rank, and lets sizes of one name differ.
+    It is a `ShapeMiss` where ONNX Runtime would accept them: that takes `[]` for an unknown rank,
+    and lets sizes of one name differ.
     """
     shapes: dict[str, Declared] = {}
     # For each name, its sizes and the first input that has each.

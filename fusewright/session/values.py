@@ -25,7 +25,7 @@ def onnx_name(dtype: DType) -> str:
 
 
 def _dtype_of(element_type: Any) -> DType:
-    """For a NumPy type, or the number of an ONNX one."""
+    """Give the dtype for a NumPy type, or for the number of an ONNX one."""
     if not isinstance(element_type, int):
         dtype: DType = np.dtype(element_type)
         return dtype
@@ -40,7 +40,7 @@ def _require_cpu(device_type: str) -> None:
 
 
 def _array_at(address: int, element_type: Any, shape: Sequence[int]) -> Array:
-    """The caller keeps that memory alive."""
+    """View the memory at an address as an array. The caller keeps that memory alive."""
     dtype, shape = _dtype_of(element_type), [*map(int, shape)]
     if dtype.hasobject or min(shape, default=0) < 0:
         raise InputError(f"an address cannot be bound as {dtype} of the shape {shape}")

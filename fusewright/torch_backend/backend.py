@@ -108,7 +108,7 @@ class _Function:
         self._run = self._split(self._eager)
 
     def stands_alone(self, arguments: Sequence[Any]) -> bool:
-        """Whether the wrapper has nothing to do. It costs more than all the rest of a call."""
+        """Whether AOTAutograd's wrapper, which costs more than all the rest, has nothing to do."""
         metadata, tensors = self._metadata, [x for x in arguments if isinstance(x, torch.Tensor)]
         records = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
         return (

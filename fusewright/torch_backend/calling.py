@@ -73,7 +73,7 @@ class _Result:
         return x.as_strided_(*self._layout(x.shape))
 
     def maker(self, stored: tuple[int, ...], dtype: DType) -> Callable[[], Any]:
-        """PyTorch takes a large block from the system each time, so those are recycled."""
+        """Give a function that allocates the output. It recycles large blocks, as a model does."""
         layout, recycler = self._layout(stored), self._recycler
         if math.prod(stored) * dtype.itemsize < memory.SMALLEST:
             return partial(_empty_strided_cpu, *map(tuple, layout), torch_type(dtype))
@@ -81,7 +81,10 @@ class _Result:
 
 
 class Caller:
-    """`feeds` has the kind and the steps of each argument that the model takes, by its place."""
+    """Calls a compiled model with a graph's arguments.
+
+    `feeds` has the kind and the strides of each argument that the model takes, by its position.
+    """
 
     def __init__(
         self,

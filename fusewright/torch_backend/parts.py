@@ -32,7 +32,7 @@ _MOST_VARIANTS = 64
 
 @dataclass
 class _Variant:
-    """The snapshots keep their addresses from being used again."""
+    """The compile for one set of parameters. Its snapshots keep their addresses from reuse."""
 
     caller: Caller
     owners: dict[int, weakref.ref[Any]]
@@ -67,7 +67,7 @@ def _steps(node: fx.Node, kind: Kind | Number) -> tuple[int, ...] | None:
 
 
 class Part:
-    """It runs on the values of `inputs`. It compiles in those of them that are `parameters`."""
+    """Runs some `calls` on the values of `inputs`, with those that are `parameters` compiled in."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class Part:
         self._freeze([*fixed])
 
     def _with_givers(self, used: list[int]) -> list[int]:
-        """An integer is left out if it is a size of a tensor, which is then taken in its place."""
+        """Replace each integer argument that is a tensor's size with that tensor."""
         kinds = dict(enumerate(self._graph.inputs.values()))
         shapes = {n: kind.shape for n, kind in kinds.items() if isinstance(kind, Kind)}
         # Of several tensors with a size, one that is in use anyway wins.

@@ -20,7 +20,10 @@ from fusewright.torch_backend.parts import Part
 
 
 def _stages(calls: Iterable[fx.Node], eager: Collection[str]) -> dict[fx.Node, int]:
-    """The earliest stage of each call. Even ones are compiled. Eager calls keep their order."""
+    """Give each call its earliest stage. Even stages are compiled, and odd ones run eagerly.
+
+    Eager calls keep their order.
+    """
     stages, latest = dict[fx.Node, int](), 1
     for node in calls:
         stage = max((stages.get(x, 0) for x in operands_of(node)), default=0)
@@ -58,7 +61,7 @@ def _leaving(graph: fx.Graph, stages: dict[fx.Node, int]) -> set[fx.Node]:
 def split(
     module: fx.GraphModule, parameters: set[fx.Node], options: Options, eager: Collection[str]
 ) -> Callable[[Sequence[Any]], Any]:
-    """A function of the list of the graph's arguments."""
+    """Make a function that takes the graph's arguments as one list, and runs its parts in turn."""
     graph = module.graph
     inputs, results = graph.find_nodes(op="placeholder"), graph.output_node().args[0]
     stages = _stages((node for node in graph.nodes if node.op == "call_function"), eager)
@@ -97,7 +100,7 @@ def split(
 
 
 def _needed(nodes: list[fx.Node], outputs: list[fx.Node]) -> list[fx.Node]:
-    """Those that the outputs depend on, and assertions, which nothing reads."""
+    """Keep the nodes that the outputs depend on, and assertions, which nothing reads."""
     needed = set(outputs)
     for node in reversed(nodes):
         if node in needed or (not node.users and node.is_impure()):

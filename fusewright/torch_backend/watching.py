@@ -37,7 +37,7 @@ class Camera:
         return []
 
     def snapshot(self, tensor: torch.Tensor) -> torch.Tensor | None:
-        """None if NumPy or another process can write to it behind PyTorch's back."""
+        """Take a copy-on-write clone, or give None if NumPy or another process can write unseen."""
         storage = tensor.untyped_storage()
         if storage.is_shared():
             return None

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _compile_flags(args: argparse.Namespace) -> list[str]:
-    """The command's own words, less those that the small model has made needless."""
+    """Give the command's own flags, without those that the small model no longer needs."""
     parser = argparse.ArgumentParser(add_help=False)
     for names in ("-o", "--output"), ("--input",), ("--shape",):
         parser.add_argument(*names)

@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _parting(args: argparse.Namespace, job: Job, tolerance: Tolerance) -> list[str]:
-    """Where the engines part, if the model is ONNX."""
+    """Give lines that say at which node the engines first differ, if the model is ONNX."""
     from fusewright import compiler
     from fusewright.core.debug import Debug
     from fusewright.frontends.torch.sources import is_archive

@@ -18,7 +18,7 @@ def identifier(text: str) -> str:
 
 
 def model_name(text: str) -> str:
-    """A prefix and a file name that nothing else in the folder has."""
+    """Make a prefix for C names and files that clashes with nothing else in the folder."""
     name = identifier(text) or "model"
     is_taken = name[0].isdigit() or re.fullmatch(r"main|fw(_.*)?|in|out", name.lower())
     return f"model_{name}" if is_taken else name
@@ -64,7 +64,7 @@ class Tensor:
 
 
 def tensors_of(signature: Signature, prefix: str) -> list[Tensor]:
-    """All but its states."""
+    """Give each input and output a C name of its own. States get none."""
     tensors, taken, visible = [], set(), signature.without_state
     for number, port in enumerate(visible.inputs + visible.outputs):
         is_input = number < len(visible.inputs)

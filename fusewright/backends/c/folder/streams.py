@@ -76,7 +76,7 @@ class Streams:
                 yield f"if (!make_room({own}.next, {self._bytes(after)})) return FW_NO_MEMORY;"
 
     def after(self, places: list[Port]) -> Iterator[str]:
-        """`places` are the outputs in the order of `ports`, which has the inputs first."""
+        """Give the lines after the call. `places` are the outputs, in the order of `ports`."""
         if not self.states:
             return
         yield "if (status) return status;"

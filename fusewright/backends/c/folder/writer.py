@@ -64,7 +64,7 @@ class _Folder:
         self.given = self.signature.without_state.given
 
     def texts(self) -> dict[str, str]:
-        """By file name."""
+        """Give the text of each file, by its name."""
         values = self._memory() | self._interface() | self._example()
         values |= {"name": self.name, "NAME": self.name.upper(), "target": self.target.name}
         values |= {"version": fusewright.__version__, "kernels": self.source.text()}
@@ -150,7 +150,7 @@ class _Folder:
         return syntax.comment(f'{tensor.name} is "{port.name}": {kind}[{shape}].{note}')
 
     def _run_body(self) -> Iterable[str]:
-        """`fw_main` takes the outputs that it sizes last."""
+        """Give the lines of `NAME_run`. `fw_main` takes the outputs that it sizes last."""
         signature, names = self.signature, {(x.port, x.is_input): x.name for x in self.tensors}
         outputs = sorted(signature.outputs, key=signature.is_sized_by_run)
         places = [*((x, True) for x in signature.inputs), *((x, False) for x in outputs)]
