@@ -10,6 +10,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from fusewright.core.errors import ModelError
+from fusewright.core.origin import one_line
 from fusewright.formats.fusion_result import Total
 from fusewright.formats.group_listing import Member
 
@@ -159,7 +160,7 @@ def _typed(value: Any, kind: Any, where: str) -> Any:
     if not is_plain or (isinstance(value, int | float) and not 0 <= value < 1 << 128):
         cause = "is missing" if value is None else f"cannot be {value!r:.60}"
         raise ModelError(f"{where} {cause}")
-    return value
+    return one_line(value) if isinstance(value, str) else value
 
 
 def _require_ids(found: Explanation) -> None:

@@ -102,7 +102,7 @@ def build(
     signature = _declared_inputs(inputs)
     try:
         inspect.signature(function).bind(**inputs)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
         raise OptionError(f"build needs a function of the inputs {[*inputs]}: {error}") from error
     block = Block(arg_types=[TensorType.of(x.dtype, x.shape) for x in signature.inputs])
     module = program.new_module(main := FuncOp("main", ((), ()), Region(block)))

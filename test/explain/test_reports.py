@@ -4,6 +4,7 @@ import pytest
 
 from fusewright.core.text import format_of
 from support.ascend import as_saved
+from support.graphs import Net
 
 LIST = """[{
     "graph_fusion": {
@@ -105,6 +106,13 @@ def test_a_listing_is_read_however_it_was_saved(explain, save):
 )
 def test_damaged_reports_are_refused_with_the_cause(text, message, explain, save):
     assert message in explain(save(text), fails=True)
+
+
+def test_a_json_report_cannot_steer_the_terminal(explain, as_json, save):
+    net = Net()
+    report = as_json(save(net.model(net.Relu(net.input((4,))))))
+    report["nodes"][0]["name"] = "a\x1b[2J\nb"
+    assert r"a\x1b[2J\nb (Relu)" in explain(save(json.dumps(report)))
 
 
 def test_a_line_of_page_text_that_reads_null_hides_no_other_format():
