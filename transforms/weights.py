@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from fusewright.dialects import program
+from fusewright.dialects.graph.movement import TransposeOp
 from fusewright.dialects.graph.values import ConstantOp
 
 
 def weight_name(*sources: Operation | Block, default: str = "weight") -> str:
     """A new weight keeps the name of the first weight that went into it."""
     return next((x.weight.data for x in sources if isinstance(x, ConstantOp) and x.weight), default)
+
+
+def untransposed(value: SSAValue) -> SSAValue | None:
+    """What a value is the transpose of. A matrix whose axes stay in place is no transpose."""
+    op = value.owner
+    return op.input if isinstance(op, TransposeOp) and op.perm.data != (0, 1) else None
 
 
 def erase_unused_constants(ops: Iterable[Operation | Block], rewriter: PatternRewriter) -> None:

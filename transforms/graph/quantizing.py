@@ -17,7 +17,7 @@ from fusewright.core.errors import OptionError
 from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.graph.builder import Builder
-from fusewright.dialects.graph.movement import GatherOp, TransposeOp
+from fusewright.dialects.graph.movement import GatherOp
 from fusewright.dialects.graph.packed import dequantized
 from fusewright.dialects.graph.reductions import MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
@@ -25,9 +25,10 @@ from fusewright.options import Options
 from fusewright.terms.packing import Format
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Pattern, Refusal, walk_and_apply
-from fusewright.transforms.weights import weight_name
+from fusewright.transforms.weights import untransposed, weight_name
 
 _BITS = {"int8": 8, "int4": 4}
+# Weights. So many neighbours along the depth share one scale and one zero.
 _BLOCK = 32
 # Elements. Smaller weights stay in the cache, and so keep their precision.
 _LARGE = 1 << 14
@@ -60,26 +61,32 @@ def _quantised(rows: Array, bits: int) -> tuple[Array, Array, Array]:
     return fields, scales[..., 0], zeros[..., 0]
 
 
+def _refusal(weight: ConstantOp) -> Refusal | None:
+    if len(shape := [*map(sym.estimate, weight.result.type.shape)]) != 2:
+        return Refusal("its weights are a batch of matrices")
+    if shape[0] * shape[1] < _LARGE or min(shape) < _BLOCK:
+        return Refusal("its weights are small")
+    return None if np.isfinite(weight.array()).all() else Refusal("a weight is not finite")
+
+
 @dataclass
 class _Quantise(Pattern):
+    """matmul(x, weights) -> matmul(x, transpose(dequantize(packed rows))). It loses precision."""
+
     bits: int
     # By the constant, and whether its rows are the product's columns.
     made: dict[tuple[ConstantOp, bool], SSAValue] = field(default_factory=dict)
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: MatMulOp, rewriter: PatternRewriter) -> None:
-        owner, (dtype, _), origin = op.rhs.owner, op.result.type.data, origin_of(op)
-        is_turned = isinstance(owner, TransposeOp)
-        weight = owner.input.owner if isinstance(owner, TransposeOp) else owner
+        rows, dtype, origin = untransposed(op.rhs), op.result.type.dtype, origin_of(op)
+        weight, is_turned = (rows or op.rhs).owner, rows is not None
         if not isinstance(weight, ConstantOp) or dtypes.arithmetic(dtype) != F32:
             return
-        if len(shape := weight.result.type.shape) != 2:
-            return self.remark(origin, Refusal("its weights are a batch of matrices"))
-        depth, columns = map(sym.estimate, shape[::-1] if is_turned else shape)
-        if depth * columns < _LARGE or min(depth, columns) < _BLOCK:
-            return self.remark(origin, Refusal("its weights are small"))
-        if not np.isfinite(weight.array()).all():
-            return self.remark(origin, Refusal("a weight is not finite"))
+        if refusal := _refusal(weight):
+            return self.remark(origin, refusal)
+
+        columns = sym.estimate(op.result.type.shape[-1])
         b, bits = Builder(InsertPoint.before(op), origin), 8 if columns >= _WIDE else self.bits
         matrix = b.tensor(self._matrix(weight, is_turned, bits)).transpose((1, 0))
         rewriter.replace(op, [], [(b.tensor(op.lhs).widened() @ matrix).to(dtype).value])

@@ -14,15 +14,15 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from fusewright.core import origin as origins
 from fusewright.core import symbolic as sym
 from fusewright.dialects import program
+from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph.builder import Builder, Tensor
-from fusewright.dialects.graph.movement import TransposeOp
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp
 from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Refusal
-from fusewright.transforms.weights import weight_name
+from fusewright.transforms.weights import untransposed, weight_name
 
 # Columns. A narrower product is no reason to copy its results out of a wider one.
 _NARROWEST = 32
@@ -51,16 +51,14 @@ class _Product(NamedTuple):
 def _product(op: MatMulOp) -> _Product | None:
     """One by a matrix of weights that nothing else uses."""
     weight, packed = op.rhs.owner, None
-    if isinstance(weight, TransposeOp) and isinstance(inner := weight.input.owner, DequantizeOp):
+    if (rows := untransposed(op.rhs)) and isinstance(inner := rows.owner, DequantizeOp):
         packed = inner if inner.panel == 1 and inner.result.has_one_use() else None
     owners = [value.owner for value in packed.operands] if packed else [weight]
     constants = [owner for owner in owners if isinstance(owner, ConstantOp)]
     if len(constants) < len(owners) or not op.rhs.has_one_use():
         return None
-    found = _Product(op, constants, packed)
-    return (
-        found if (packed or constants[0].array().ndim == 2) and found.width >= _NARROWEST else None
-    )
+    found, is_matrix = _Product(op, constants, packed), len(tensor_type(op.rhs).shape) == 2
+    return found if is_matrix and found.width >= _NARROWEST else None
 
 
 def _weights(b: Builder, products: list[_Product]) -> Tensor:

@@ -40,3 +40,14 @@ func.func @infinite(%x: !graph.tensor<f32[3, 128]>) -> (!graph.tensor<f32[3, 128
   %y = graph.matmul %x, %w : f32[3, 128]
   func.return %y : !graph.tensor<f32[3, 128]>
 }
+
+// -----
+
+// CHECK-LABEL: @batch(
+// CHECK-NOT: graph.dequantize
+// CHECK: declined reason "its weights are a batch of matrices"
+func.func @batch(%x: !graph.tensor<f32[2, 1, 2]>) -> (!graph.tensor<f32[2, 1, 1]>) {
+  %w = graph.constant values [1.0, 2.0, 3.0, 4.0] : f32[2, 2, 1]
+  %y = graph.matmul %x, %w : f32[2, 1, 1]
+  func.return %y : !graph.tensor<f32[2, 1, 1]>
+}
