@@ -36,13 +36,19 @@ class Target:
     @property
     def machine(self) -> str:
         """The architecture, as `host_machine` spells it."""
-        named = {"aarch64": "aarch64", "generic": host_machine()}
-        return named.get(self.name, "x86_64")
+        if self.name == "generic":
+            return host_machine()
+        return "x86_64" if self.level else self.name.partition("-")[0]
+
+    @property
+    def level(self) -> str | None:
+        """The level of x86-64 that it is, as C compilers name it."""
+        return self.name if self.name.startswith("x86-64") else None
 
     @property
     def flags(self) -> list[str]:
         """The C compiler's options for this target."""
-        base = [f"-march={self.name}"] if self.name.startswith("x86-64-") else []
+        base = [f"-march={self.level}"] if self.level else []
         return base + [_EXTENSIONS[name] for name in self.features if name in _EXTENSIONS]
 
 
@@ -55,7 +61,8 @@ _EXTENSIONS = {
     "asimddp": "-march=armv8.2-a+dotprod",
 }
 
-# The best come first.
+# The best come first, and "native" is the first whose features this CPU has. A name is a level of
+# x86-64, or else starts with the architecture.
 TARGETS = {
     target.name: target
     for target in (

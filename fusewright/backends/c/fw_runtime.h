@@ -54,8 +54,9 @@ FW_API int fw_status(fw_run *run);
 /* Runs `count` tiles and waits for them. It gives the run's status. */
 FW_API int fw_parallel(fw_tiles *tiles, const fw_task *task, int64_t count, int64_t scratch_bytes);
 
-/* The ops that a tile may run before it asks for the status. */
-enum { FW_CREDIT = 1 << 22 };
+/* The ops that a tile may run before it asks for the status. They take about a millisecond, and a
+   hundred at worst. */
+enum { FW_CREDIT = 4194304 };
 
 #ifdef __GNUC__
 __attribute__((cold, noinline, unused)) static

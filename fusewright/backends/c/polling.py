@@ -12,21 +12,22 @@ from typing import NamedTuple
 
 from xdsl.ir import Block, Operation
 
-from fusewright.backends.c import syntax
+from fusewright.backends.c import syntax, toolchain
 from fusewright.backends.c.lines import Lines
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
 
-# Ops, as FW_CREDIT in fw_runtime.h. They take about a millisecond, and a hundred at worst.
-_CREDIT = 1 << 22
+# The ops that a tile may run without asking, and the most tiles that the runtime runs so.
+_CREDIT = toolchain.constant("fw_runtime.h", "FW_CREDIT")
+_TILES_OF_A_PIECE = toolchain.constant("fw_pool.h", "LARGEST_PIECE")
 # What a function such as sin counts as, which may be a call for each lane.
 _MATH = 32
 # Ops. A step with fewer would notice paying, so a strip of such steps pays at once.
 _CHEAP = 256
-# As LARGEST_PIECE in fw_pool.h. The runtime asks between pieces.
-_TILES_OF_A_PIECE = 64
+# Columns of a register tile that count as one op: those of the widest vector.
+_LANES = 16
 # What a size counts as that only the run knows.
 _UNKNOWN = 1 << 40
 
@@ -113,7 +114,7 @@ class Polls:
 
 def _products(op: loop.RegisterTileOp) -> Index:
     """Roughly the multiply-adds of vectors in a register tile."""
-    return sym.product([op.rows.number, -(-op.columns.number // 16), *op.over.indices()])
+    return sym.product([op.rows.number, -(-op.columns.number // _LANES), *op.over.indices()])
 
 
 def _breaks(op: Operation) -> bool:

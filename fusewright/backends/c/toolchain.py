@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from importlib.util import find_spec
@@ -20,6 +21,12 @@ _CURE = (
     "Install gcc or clang, or fusewright's `zig` extra; name a compiler in the CC environment "
     'variable; or use backend="interpreter".'
 )
+
+
+def constant(header: str, name: str) -> int:
+    """The number that an enum of one of our headers gives to a name."""
+    (value,) = re.findall(rf"\b{name} = (\d+)\s*[,}}]", (SUPPORT / header).read_text("utf-8"))
+    return int(value)
 
 
 def compiler(target: Target | None = None) -> list[str]:
@@ -53,7 +60,7 @@ def _target_flags(cc: list[str], target: Target) -> list[str]:
     """Zig spells CPUs its own way and, without one, uses all that the CPU at hand has."""
     if not any(Path(word).name in ("zig", "ziglang", "python-zig") for word in cc):
         return target.flags
-    cpu = target.name.replace("-", "_") if target.name.startswith("x86-64") else "baseline"
+    cpu = (target.level or "baseline").replace("-", "_")
     return [f"-mcpu={cpu}", *(flag for flag in target.flags if not flag.startswith("-march"))]
 
 
