@@ -7,8 +7,7 @@ from enum import Enum
 from fusewright.core import symbolic as sym
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
-from fusewright.terms.axes import count as count
-from fusewright.terms.contraction import Contraction, windows
+from fusewright.terms.contraction import windows
 from fusewright.terms.term import Source, Term
 
 
@@ -20,15 +19,11 @@ class Pattern(Enum):
     CONTRACTION = "contraction"
 
 
-def contraction_of(stage: Stage) -> Contraction | None:
-    return stage.contraction
-
-
 def pattern_of(stage: Stage) -> Pattern:
     if not stage.reduced:
         moves = isinstance(stage.body, T.Read | T.Constant | T.Position) and not stage.body.inputs
         return Pattern.REINDEXING if moves else Pattern.POINTWISE
-    if contraction_of(stage):
+    if stage.contraction:
         return Pattern.CONTRACTION
     return Pattern.WINDOW if windows(stage.body, stage.axes, stage.reduced) else Pattern.REDUCTION
 
@@ -67,12 +62,13 @@ def is_copy(stage: Stage) -> bool:
     return isinstance(stage.body, T.Read) and keeps_order(stage.body, stage)
 
 
-# Rough vector instructions for each operation; 1 for those not listed.
+# Roughly the vector instructions of an op, and of any other `math` op. The rest take one.
 _WORK = {"arith.divf": 6, "math.sqrt": 8, "math.absf": 1}
 _LIBRARY_CALL = 20
 
 
 def work(body: Term) -> int:
+    """Roughly the vector instructions that one evaluation takes, not counting its loads."""
     return sum(map(_own_work, T.walk(body)))
 
 

@@ -13,6 +13,7 @@ from fusewright.core.dtypes import BOOL
 from fusewright.dialects.attributes import source
 from fusewright.dialects.fusion import KernelOp, Stage
 from fusewright.terms import term as T
+from fusewright.terms.axes import count
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Term
 from fusewright.transforms.fusion import access
@@ -67,7 +68,7 @@ def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[St
     makers = {stage.result.key: stage for stage in stages}
     uses = Counter(read.source.key for stage in stages for read in stage.reads)
     for stage in makers.values():
-        if (product := access.contraction_of(stage)) and _pays(product):
+        if (product := stage.contraction) and _pays(product):
             a, weights = product.a, _maker(product.a, makers)
             is_private = weights and uses[key := weights.result.key] == 1 and key not in stored
             if isinstance(a, T.Read) and weights and is_private:
@@ -111,7 +112,7 @@ def _without_zeroing(weight: Term) -> tuple[Term, Term]:
 def _pays(product: Contraction) -> bool:
     """Whether a row has fewer results than weights. An open number of weights counts as large."""
     depth = sym.product(axis.extent for axis in product.depth)
-    return not isinstance(depth, int) or access.count(product.columns) < depth
+    return not isinstance(depth, int) or count(product.columns) < depth
 
 
 def _maker(term: Term, makers: Mapping[Hashable, Stage]) -> Stage | None:
@@ -129,7 +130,7 @@ def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
         return False
     shifted = powers.body.args[0]
     largest = _maker(shifted.args[1], makers) if T.applies(shifted, "arith.subf") else None
-    is_own_sum = total.combiner == "arith.addf" and _maker(total.body.args[0], makers) is powers
+    is_own_sum = _maker(total.body.args[0], makers) is powers
     return is_own_sum and largest is not None and largest.combiner == "arith.maximumf"
 
 

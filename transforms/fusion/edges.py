@@ -68,7 +68,7 @@ class Edges:
         """Whether a convolution gives its own layout to a float that comes from outside."""
         read = T.reads(edge.producer.body)[-1]
         is_outside = read.source.key not in self.stages and not is_constant(read.source.key)
-        product = access.contraction_of(edge.reader) if is_outside else None
+        product = edge.reader.contraction if is_outside else None
         return bool(product and product.is_windowed and dtypes.is_float(product.a.dtype))
 
     @cached_property

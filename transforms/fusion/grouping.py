@@ -144,7 +144,7 @@ class Grouper:
                 self.declined.update({(made, key): outcome for made in _results(producer)})
 
     def _urgency(self, item: Item) -> tuple[bool, int]:
-        has_product = isinstance(item, Kernel) and any(map(access.contraction_of, item.stages))
+        has_product = isinstance(item, Kernel) and any(x.contraction for x in item.stages)
         return has_product, self.places[item]
 
     def merge_siblings(self, is_shared: Callable[[Hashable], bool]) -> None:
@@ -208,7 +208,7 @@ def _alike(first: Kernel, second: Kernel) -> bool:
     """Matrix products merge with their like, and gain nothing from a pass over memory."""
 
     def kinds(kernel: Kernel) -> set[bool]:
-        return {p.is_windowed for p in map(access.contraction_of, kernel.stages) if p}
+        return {x.contraction.is_windowed for x in kernel.stages if x.contraction}
 
     return kinds(first) == kinds(second) and True not in kinds(first)
 

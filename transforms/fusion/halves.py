@@ -22,6 +22,7 @@ from fusewright.dialects.graph.values import ConstantOp
 from fusewright.dialects.products import is_weight
 from fusewright.options import Options
 from fusewright.terms import term as T
+from fusewright.terms.axes import count
 from fusewright.terms.contraction import Contraction
 from fusewright.terms.term import Source, Term
 from fusewright.transforms import blocking
@@ -47,15 +48,15 @@ class _Halving(Pattern):
         has_dots = "avx512_bf16" in self.target.features
         if self.half != dtypes.BF16 or has_dots or "states" in self.function.attributes:
             return None
-        products = filter(None, map(access.contraction_of, stages))
+        products = (stage.contraction for stage in stages if stage.contraction)
         if any(_is_compute_bound(product) for product in products):
             return Refusal("this target must widen bf16 to multiply, which slows a large product")
         return None
 
 
 def _is_compute_bound(product: Contraction) -> bool:
-    rows = access.count(product.rows)
-    work = rows * access.count(product.batch + product.columns + product.depth)
+    rows = count(product.rows)
+    work = rows * count(product.batch + product.columns + product.depth)
     return rows >= blocking.MANY_ROWS and work >= _LARGE_PRODUCT
 
 
@@ -156,7 +157,7 @@ class RoundRows(_Halving):
             rewriter.replace(op, KernelOp.of(stages, [*map(source, op.results)], kernel.tile))
 
     def _rounded(self, stage: Stage) -> Stage:
-        product = access.contraction_of(stage)
+        product = stage.contraction
         if not (product and is_weight(product.b) and _is_compute_bound(product)):
             return stage
         a, b = product.a.to(self.half).to(product.a.dtype), product.b
@@ -206,7 +207,7 @@ class StoreHalves(FunctionPass):
 
 def _weights(stage: Stage) -> list[ConstantOp]:
     """The f32 constants of a stage that are large, or that it multiplies by as a product."""
-    product = access.contraction_of(stage)
+    product = stage.contraction
     factors = T.reads(product.b) if product else []
     owners = dict.fromkeys(
         read.source.key.owner

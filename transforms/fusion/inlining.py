@@ -18,6 +18,7 @@ from fusewright.core.dtypes import I8, U8
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
+from fusewright.terms.axes import count
 from fusewright.terms.term import Source, Term
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
@@ -285,8 +286,8 @@ def _repeats(stage: Stage, host: _Host, read: T.Read) -> int:
     size = max(access.elements(stage.result), 1)
     if read.guard and not host.stage.reduced:
         # Padding and concatenation compute it only where the guard holds.
-        return max(access.count(axis for axis in space if axis.name not in read.symbols), 1)
-    return round(access.count(space) / size)
+        return max(count(axis for axis in space if axis.name not in read.symbols), 1)
+    return round(count(space) / size)
 
 
 def _without_copies(

@@ -45,7 +45,7 @@ class PermuteStage(Pattern):
             reason = "the result leaves the kernels, so it keeps the model's own layout"
             self.remark(stage.origin, Refusal(reason))
             return
-        if access.contraction_of(stage):
+        if stage.contraction:
             self.remark(stage.origin)
         op.properties["axes"] = axes = AxesAttr(_permuted(stage.axes, order))
         kind = TensorType.of(stage.result.dtype, axes.indices())
@@ -127,7 +127,7 @@ def _is_viewed(result: SSAValue) -> bool:
 
 def _best_order(stage: Stage) -> list[int]:
     places = range(len(stage.axes))
-    if product := access.contraction_of(stage):
+    if product := stage.contraction:
         is_swapped = windows(product.b, product.columns, product.depth) and is_weight(product.a)
         channels = product.rows if is_swapped else product.columns
         return sorted(places, key=lambda place: stage.axes[place] in channels)

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
@@ -108,7 +107,7 @@ class CheckGroups(FunctionPass):
 
     name = "check-groups"
     takes = "fusion"
-    optional: ClassVar[bool] = False
+    optional = False
     groups: str = ""
 
     def run(self, function: FuncOp) -> None:

@@ -11,6 +11,7 @@ from fusewright.dialects.graph.values import is_constant
 from fusewright.dialects.products import winograd_obstacle
 from fusewright.terms import patches
 from fusewright.terms import term as T
+from fusewright.terms.axes import count
 from fusewright.terms.contraction import Contraction, windows
 from fusewright.transforms import blocking
 from fusewright.transforms.fusion import access
@@ -53,20 +54,20 @@ def _drawback(kernel: Kernel, target: Target) -> str | None:
             f"{small.points} values are broadcast over {widest}, so sharing tiles would only "
             "constrain their reader"
         )
-    tiles = max(access.count(a for a in kernel.stages[0].axes if a.name in kernel.tile), 1)
-    products = [*filter(None, map(access.contraction_of, kernel.stages))]
+    tiles = max(count(a for a in kernel.stages[0].axes if a.name in kernel.tile), 1)
+    products = [stage.contraction for stage in kernel.stages if stage.contraction]
     if products:
         return _product_drawback(kernel, products, tiles, target)
     for stage in kernel.stages:
         whole = all(a.name in kernel.tile or a.extent == 1 for a in stage.axes)
         if not whole and access.pattern_of(stage) is Pattern.WINDOW:
             return (
-                f"tiles cannot be cut along windows of {access.count(stage.reduced)} elements, "
+                f"tiles cannot be cut along windows of {count(stage.reduced)} elements, "
                 f"so there would be at most {tiles}"
             )
     # A reduction to one value is a single tile wherever it is.
     divisible = [stage for stage in kernel.stages if stage.points > tiles]
-    largest = max((access.count(stage.axes + stage.reduced) for stage in divisible), default=0)
+    largest = max((count(stage.axes + stage.reduced) for stage in divisible), default=0)
     if (size := largest * 4 // tiles) > target.l2 and tiles < _ENOUGH_TILES:
         return f"a tile would work on {amount(size)} at once, and L2 holds {amount(target.l2)}"
     return None
@@ -98,7 +99,7 @@ def _product_drawback(
             held = figure(sym.product(axis.extent for axis in rows or batch))
             return f"{_misfit(kernel)}, so one tile would have to hold {held} {kind}"
     if len({frozenset(axis.name for axis in product.rows) for product in products}) > 1:
-        counts = " and ".join(str(access.count(product.rows)) for product in products)
+        counts = " and ".join(str(count(product.rows)) for product in products)
         return f"the matrix products are tiled along different rows, of which they have {counts}"
     for product in products if len(products) > 1 else ():
         if _suits_winograd(product):
@@ -111,7 +112,7 @@ def _product_drawback(
     for product in (product for product in whole_rows if product.is_windowed):
         return (
             "a convolution is faster in tiles of channels, and here a tile would need all "
-            f"{access.count(product.columns)}"
+            f"{count(product.columns)}"
         )
     sizes = [*map(_operand_bytes, whole_rows)]
     weights = [
@@ -135,12 +136,12 @@ def _suits_winograd(product: Contraction) -> bool:
 
 
 def _operand_bytes(product: Contraction) -> int:
-    return access.count(product.columns + product.depth) * product.b.dtype.itemsize
+    return count(product.columns + product.depth) * product.b.dtype.itemsize
 
 
 def _rows_of(product: Contraction, kernel: Kernel) -> str:
     """In the model's terms, a convolution with a window of 1x1 is still one."""
-    stage = next(stage for stage in kernel.stages if access.contraction_of(stage) == product)
+    stage = next(stage for stage in kernel.stages if stage.contraction == product)
     is_convolution = product.is_windowed or any(_CONV.search(x.op_type) for x in stage.origin)
     return "pixels of a convolution" if is_convolution else "rows of a matrix product"
 
@@ -168,7 +169,7 @@ def _misfit(kernel: Kernel) -> str:
         return f"the reading kernel takes it {how}"
     if any(len({read.indices for read in reads if read.source.key is key}) > 1 for key in makers):
         return "the reading kernel takes it in two different orders"
-    if access.contraction_of(reader) is None:
+    if reader.contraction is None:
         if any(not read.symbols.isdisjoint(dict(reader.reduced)) for read in reads):
             return "the reading kernel reduces it"
         if any(not read.symbols.issuperset(whole_tile(reader.axes)) for read in reads):

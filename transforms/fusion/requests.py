@@ -84,11 +84,8 @@ class SetSchedule(FunctionPass):
     def _check_values(self) -> None:
         if self.kernel and not self.given:
             raise self._error("it names a kernel, and asks for nothing")
-        if (
-            self.winograd not in (None, 0, *range(2, LONGEST_SPAN))
-            or (self.block or 1) < 1
-            or self.block == 0
-        ):
+        is_side = self.winograd in (None, 0, *range(2, LONGEST_SPAN))
+        if not is_side or (self.block is not None and self.block < 1):
             sides = f"0 or 2 to {LONGEST_SPAN - 1}"
             raise OptionError(f"{self.name} takes a positive block, and a winograd of {sides}")
         if min((*self.sizes, 1 if self.rows is None else self.rows)) < 1:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -17,7 +16,6 @@ from fusewright.terms import patches
 from fusewright.terms.axes import count, size
 from fusewright.terms.contraction import Contraction
 from fusewright.transforms import blocking
-from fusewright.transforms.fusion import access
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 # Costs in vector multiply-adds, fitted on a Zen 3 and a Zen 4 core: of transforming one vector at
@@ -49,7 +47,7 @@ class Product:
 
     def winograd_obstacle(self, side: int | None = None) -> str | None:
         why = fusion.winograd_obstacle(self.stage, self.stages, self.tile, side)
-        found = access.contraction_of(self.stage)
+        found = self.stage.contraction
         if why or not found:
             return why
         return blocking.point_overflow(found, side)
@@ -59,7 +57,7 @@ def products_of(op: KernelOp) -> list[Product]:
     if not any(stage_op.reduce for stage_op in op.stage_ops):
         return []
     stages = [stage_op.stage() for stage_op in op.stage_ops]
-    found = (pair for pair in zip(op.stage_ops, stages) if access.contraction_of(pair[1]))
+    found = (pair for pair in zip(op.stage_ops, stages) if pair[1].contraction)
     return [Product(stage_op, stage, stages, op.tile.data) for stage_op, stage in found]
 
 
@@ -110,7 +108,7 @@ def _cost(product: Contraction, side: int | None, target: Target) -> float:
 
 class _CheapestPatch(_Schedule):
     def schedule(self, product: Product) -> None:
-        found, origin = access.contraction_of(product.stage), product.stage.origin
+        found, origin = product.stage.contraction, product.stage.origin
         if not found or not found.sliding:
             return
         if why := product.winograd_obstacle():
@@ -139,7 +137,7 @@ class ChooseWinograd(PatternPass):
 
     name = "choose-winograd"
     takes = "fusion"
-    patterns: ClassVar = (_CheapestPatch,)
+    patterns = (_CheapestPatch,)
 
 
 class _CheapestBlock(_Schedule):
@@ -148,7 +146,7 @@ class _CheapestBlock(_Schedule):
         if isinstance(found, Refusal):
             return self.remark(stage.origin, found)
         rows = found.rows
-        if stage.winograd and (whole := access.contraction_of(stage)):
+        if stage.winograd and (whole := stage.contraction):
             rows = tuple(patches.rows(whole, patches.sweeps(whole, stage.winograd)))
         columns = size(found.columns)
         block = blocking.best_block(size(rows), found, self.target)
@@ -174,4 +172,4 @@ class ChooseBlocks(PatternPass):
     name = "choose-blocks"
     takes = "fusion"
     report_name = "ARefreshCubeC0FusionPass"
-    patterns: ClassVar = (_CheapestBlock,)
+    patterns = (_CheapestBlock,)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -98,7 +97,7 @@ class PackWeights(PatternPass):
 
     name = "pack-weights"
     takes = "graph"
-    patterns: ClassVar = (_WidenProduct, _LayOut)
+    patterns = (_WidenProduct, _LayOut)
 
     def run(self, function: FuncOp) -> None:
         super().run(function)

@@ -15,6 +15,7 @@ from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType, with_indices
 from fusewright.dialects.graph.values import CheckOp
 from fusewright.transforms import checks
+from fusewright.transforms.indices import with_calls_replaced
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -66,15 +67,8 @@ class SettleSizes(FunctionPass):
         body = function.body.block
         known = dict(pair for op in checks.of_every_case(function) for pair in _settled(op))
 
-        def settled(atom: sym.Atom) -> Index | None:
-            if atom in known:
-                return change(known[atom])
-            if isinstance(atom, sym.Call):
-                return sym.FUNCTIONS[atom.function](*map(change, atom.args))
-            return None
-
         def change(index: Index) -> Index:
-            return sym.map_atoms(index, settled)
+            return with_calls_replaced(index, lambda x: change(known[x]) if x in known else None)
 
         if known:
             _change_sizes(function, change)

@@ -8,11 +8,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import loop, program
 from fusewright.dialects.scalar import dtype_of
 from fusewright.terms.term import Axis
+from fusewright.transforms.indices import longest
 from fusewright.transforms.loop.selection import KernelPass
 from fusewright.transforms.loop.transposes import LARGEST_STEP
 from fusewright.transforms.passes import apply_in_order
@@ -40,7 +40,7 @@ class SwapForVectors(RewritePattern):
             return
         extents = loop.extents_at(op)
         first, second = (
-            Axis(name, sym.estimate(ranges.bound(extent, extents, upper=True) or extent))
+            Axis(name, longest(extent, extents))
             for name, extent in (*outer.axes.data, *op.axes.data)
         )
         if self._cost(op, first, second) < _WORTHWHILE * self._cost(op, second, first):

@@ -18,6 +18,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
+from fusewright.transforms.indices import with_calls_replaced
 from fusewright.transforms.loop.nests import defined_in
 from fusewright.transforms.passes import FunctionPass, Pattern, apply_in_order
 
@@ -57,8 +58,11 @@ def _outermost_kernel(op: Operation | None) -> Operation | None:
     return kernel
 
 
-def _shorten(op: Operation, change: Callable[[Index], Index], rewriter: PatternRewriter) -> None:
-    if (properties := with_indices(op, change)) != op.properties:
+def _shorten(
+    op: Operation, named: Callable[[sym.Call], Index | None], rewriter: PatternRewriter
+) -> None:
+    properties = with_indices(op, lambda index: with_calls_replaced(index, named))
+    if properties != op.properties:
         op.properties = properties
         rewriter.notify_op_modified(op)
 
@@ -71,21 +75,16 @@ class NameOuterSizes(_NamingPattern):
         outer = frozenset().union(*map(program.symbols_used, inside)) - defined_in(inside)
         names: dict[sym.Atom, Index] = {}
 
-        def named(atom: sym.Atom) -> Index | None:
-            if not isinstance(atom, sym.Call):
-                return None
+        def named(atom: sym.Call) -> Index | None:
             value = sym.from_atom(atom)
             if atom not in names and atom.symbols <= outer and ranges.is_nonnegative(value):
                 names[atom] = self.let(value, InsertPoint.before(threads), rewriter)
-            return names.get(atom) or sym.FUNCTIONS[atom.function](*map(shortened, atom.args))
-
-        def shortened(index: Index) -> Index:
-            return sym.map_atoms(index, named)
+            return names.get(atom)
 
         for op in inside if outer else ():
             # Memory is planned outside the kernel, where the names are not known.
             if not isinstance(op, loop.AllocOp):
-                _shorten(op, shortened, rewriter)
+                _shorten(op, named, rewriter)
 
 
 class NameSizes(FunctionPass):
@@ -117,24 +116,19 @@ class HoistSlowDivisions(_NamingPattern):
         # These have their values only from some place in a block on.
         unsteady = {LANE, *(op.be.data for op in accesses if isinstance(op, loop.LetOp))}
 
-        def named(op: Operation, atom: sym.Atom) -> Index | None:
-            if not isinstance(atom, sym.Call):
-                return None
+        def named(op: Operation, atom: sym.Call) -> Index | None:
             value = sym.from_atom(atom)
             is_steady = unsteady.isdisjoint(atom.symbols) and not value.has_data
             if not (_is_slow(atom) and is_steady and sym.is_plainly_nonnegative(value)):
-                return sym.FUNCTIONS[atom.function](*(shortened(op, arg) for arg in atom.args))
+                return None
             homes = (x for x in loop.loops_around(op) if atom.symbols.intersection(x.axes.names))
             home = next((x for x in homes if threads.is_ancestor(x)), threads).body.block
             if (home, atom) not in names:
                 names[home, atom] = self.let(value, InsertPoint.at_start(home), rewriter)
             return names[home, atom]
 
-        def shortened(op: Operation, index: Index) -> Index:
-            return sym.map_atoms(index, partial(named, op))
-
         for op in accesses:
-            _shorten(op, partial(shortened, op), rewriter)
+            _shorten(op, partial(named, op), rewriter)
 
 
 def _is_slow(call: sym.Call) -> bool:

@@ -16,6 +16,7 @@ from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
 from fusewright.terms.term import Axis
+from fusewright.transforms.indices import longest, with_calls_replaced
 from fusewright.transforms.loop.copying import moved_properties, put_loop
 from fusewright.transforms.loop.nests import defined_in
 from fusewright.transforms.loop.selection import KernelPass
@@ -40,21 +41,12 @@ class _Piece:
 
     def straight(self, index: Index) -> Index:
         for values in self.cuts:
-            index = _with_values(index, values)
+            index = with_calls_replaced(index, values.get)
         return index
 
     def within(self, start: Index, stop: Index, values: dict[sym.Atom, Index]) -> _Piece:
         start, stop = sym.maximum(self.start, start), sym.minimum(self.stop, stop)
         return _Piece(start, stop, self.runs, (*self.cuts, values))
-
-
-def _with_values(index: Index, values: dict[sym.Atom, Index]) -> Index:
-    def value(atom: sym.Atom) -> Index | None:
-        if atom in values or not isinstance(atom, Call):
-            return values.get(atom)
-        return sym.FUNCTIONS[atom.function](*(_with_values(arg, values) for arg in atom.args))
-
-    return sym.map_atoms(index, value)
 
 
 class _Cutter:
@@ -140,8 +132,8 @@ class CutAtBends(RewritePattern):
         whole = _Piece(0, cutter.extent)
         if not any(map(cutter.bends_in_vectors, cutter.bends(whole))) or body_refusal(op):
             return
-        longest = ranges.bound(cutter.extent, cutter.extents, upper=True) or cutter.extent
-        if sym.estimate(longest) < self.lanes or not (pieces := cutter.pieces(whole)):
+        is_short = longest(cutter.extent, cutter.extents) < self.lanes
+        if is_short or not (pieces := cutter.pieces(whole)):
             return
         if len(pieces) > 1 and len(pieces) * len(list(op.body.walk())) > _MOST_OPS:
             return

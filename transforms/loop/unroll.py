@@ -133,8 +133,9 @@ def _host(op: loop.ReduceOp, factor: int) -> loop.AnyLoop | None:
     loops = list(takewhile(lambda other: loop.kind_of(other) == "parallel", around))
     is_window = sym.estimate(sym.product(op.axes.indices())) <= _LONGEST_WINDOW
     is_window |= any(_slides(x, op) for x in op.body.ops if isinstance(x, loop.LoadOp))
+    beside = op.parent.ops if op.parent else ()
     # The two vectors that cover a short row have a window each.
-    folds = [other for other in op.parent.ops if isinstance(other, loop.ReduceOp)]  # type: ignore[union-attr]
+    folds = [other for other in beside if isinstance(other, loop.ReduceOp)]
     if len(folds) > 1 + is_window or any(other.axes != op.axes for other in folds):
         return None
     hosts = loops[::-1] if is_window else loops

@@ -21,13 +21,18 @@ from fusewright.dialects.lanes import lane_reduction, works_on_bytes
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
+from fusewright.transforms.indices import longest
 from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.loop.selection import LoopPass, NestPattern
 from fusewright.transforms.passes import Refusal, apply_in_order
 
+# Besides arithmetic and indices, the ops that have a form for vectors.
 _WIDENED = (loop.LoadOp, loop.StoreOp, loop.ReduceOp, arith.ConstantOp, scalar.YieldOp)
+# The ops that gcc does one lane at a time on vectors of i64.
 _BY_LANE = ("scalar.compare", "arith.divsi", "arith.remsi", "arith.divui", "arith.remui")
 _LANES = (0, 1, 2, 4, 8, 16, 32, 64)
+# Steps of a reduction. Folding the lanes of its last vector into one value takes about as long.
+_FOLD_COST = 2
 
 
 @dataclass
@@ -178,8 +183,8 @@ def _cost(op: loop.AnyLoop, lanes: int) -> float:
     loads = [inner for inner in op.walk() if isinstance(inner, loop.LoadOp)]
     inside = [load for load in loads if isinstance(load.parent_op(), loop.ReduceOp)]
     dense = (sym.coefficient(load.at[0], name) in (0, 1) for load in inside)
-    count = max(sym.estimate(ranges.bound(extent, loop.extents_at(op), upper=True) or extent), 1)
-    vectors = -(-count // lanes) + (2 if isinstance(op, loop.ReduceOp) else 0)
+    count = max(longest(extent, loop.extents_at(op)), 1)
+    vectors = -(-count // lanes) + (_FOLD_COST if isinstance(op, loop.ReduceOp) else 0)
     return sum(1 if is_dense else lanes for is_dense in dense) * vectors / count
 
 

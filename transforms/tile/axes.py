@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -67,7 +65,7 @@ class SplitAxes(PatternPass):
 
     name = "split-axes"
     takes = "tile"
-    patterns: ClassVar = (_SplitDividedAxes,)
+    patterns = (_SplitDividedAxes,)
 
 
 def _flatten(step: tile.StepOp) -> None:
@@ -162,4 +160,4 @@ class MergeAxes(PatternPass):
 
     name = "merge-axes"
     takes = "tile"
-    patterns: ClassVar = (_MergeAxes,)
+    patterns = (_MergeAxes,)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -59,7 +58,7 @@ class UnpackInRegisters(PatternPass):
 
     name = "unpack-in-registers"
     takes = "tile"
-    patterns: ClassVar = (_DepthByBlocks,)
+    patterns = (_DepthByBlocks,)
 
 
 @dataclass
@@ -114,4 +113,4 @@ class RoundActivations(PatternPass):
 
     name = "round-activations"
     takes = "tile"
-    patterns: ClassVar = (_RoundRows,)
+    patterns = (_RoundRows,)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
@@ -107,4 +105,4 @@ class CutBorders(PatternPass):
 
     name = "cut-borders"
     takes = "tile"
-    patterns: ClassVar = (_CutBorders,)
+    patterns = (_CutBorders,)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -105,4 +104,4 @@ class KeepColumnsWhole(PatternPass):
 
     name = "keep-columns-whole"
     takes = "tile"
-    patterns: ClassVar = (_SinkColumns,)
+    patterns = (_SinkColumns,)

@@ -17,7 +17,7 @@ from fusewright.dialects.attributes import TensorType, source, tensor_type
 from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.dialects.tile.kernels import step_of
-from fusewright.dialects.tile.tensors import readers, writers
+from fusewright.dialects.tile.tensors import AllocationOp, readers, writers
 from fusewright.terms import term as T
 from fusewright.terms.term import Axis, Source, Term
 
@@ -38,6 +38,16 @@ def new_local(
     op = tile.LocalOp.of(dtype, shape, name)
     rewriter.insert(op, InsertPoint.before(step))
     return source(op.result)
+
+
+def allocation(tensor: SSAValue) -> AllocationOp:
+    """The op that makes a local, or a tensor of the kernel's own."""
+    assert isinstance(tensor.owner, AllocationOp)
+    return tensor.owner
+
+
+def accesses_to(local: SSAValue) -> list[tile.AccessOp]:
+    return [use.operation for use in local.uses if isinstance(use.operation, tile.AccessOp)]
 
 
 def _filled(phase: tile.PhaseOp, point: Shape, value: Term) -> Source | None:
@@ -72,6 +82,7 @@ def precomputed(
 
 
 def can_correct(op: tile.ProductOp) -> bool:
+    """Whether `correct` can rewrite every step that reads a product's sums."""
     sums = op.accumulate.sums
     return len(writers(sums)) == 1 and not any(step_of(x).names_loops for x in readers(sums))
 
@@ -120,8 +131,7 @@ def _widen(
     local: SSAValue, before: Sequence[Axis], after: Sequence[Axis], rewriter: PatternRewriter
 ) -> None:
     dtype, shape = tensor_type(local).data
-    for access in {use.operation for use in local.uses}:
-        assert isinstance(access, tile.AccessOp)
+    for access in accesses_to(local):
         access.set(index=(*T.point(before), *access.element, *T.point(after)))
     shape = (*(axis.extent for axis in before), *shape, *(axis.extent for axis in after))
     rewriter.replace_value_with_new_type(local, TensorType.of(dtype, shape))

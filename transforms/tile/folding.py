@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property, partial
-from typing import ClassVar
 
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -22,6 +21,7 @@ from fusewright.terms import term as T
 from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing
 from fusewright.transforms.weights import erase_unused_constants, weight_name
 
 _SUFFIX = ".packed"
@@ -100,7 +100,7 @@ class _FoldPhase(Pattern):
             erase_unused_constants(constants, rewriter)
         result = calls.add_constant(self.function, tensor.type) if arguments else folded.result
         rewriter.erase(op)
-        rewriter.replace(tensor.owner, [], [result])  # type: ignore[arg-type]
+        rewriter.replace(editing.allocation(tensor), [], [result])
         for argument in spent:
             calls.erase_argument(self.function, argument, callers)
         erase_unused_constants(constants, rewriter)
@@ -119,4 +119,4 @@ class FoldConstantPhases(PatternPass):
 
     name = "fold-constant-phases"
     takes = "tile"
-    patterns: ClassVar = (_FoldPhase,)
+    patterns = (_FoldPhase,)

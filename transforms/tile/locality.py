@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import ClassVar
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -18,6 +17,7 @@ from fusewright.dialects.tile.products import products_in
 from fusewright.dialects.tile.tensors import accesses, is_local, writers
 from fusewright.terms import term as T
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing
 
 
 def _overwritable(stage: tile.StageOp, place: sym.Index) -> Iterator[SSAValue]:
@@ -54,10 +54,9 @@ class _OverwriteOperand(Pattern):
         if (home := next(dead, None)) is None:
             return self.remark(origin, Refusal("a later step still needs the operand"))
         if tensor_type(home).shape != tensor_type(result).shape:
-            for access in {use.operation for use in result.uses}:
-                assert isinstance(access, tile.AccessOp)
+            for access in editing.accesses_to(result):
                 access.set(index=[access.distance(step_of(access).extents)])
-        rewriter.replace(result.owner, [], [home])  # type: ignore[arg-type]
+        rewriter.replace(editing.allocation(result), [], [home])
         self.remark(origin, Choice("a stage overwrites an operand that nothing needs afterwards"))
 
 
@@ -77,16 +76,15 @@ class _WorkInResult(Pattern):
         if not sym.symbols(start := store.distance(op.extents) - own).isdisjoint(op.axes.names):
             return
         for local in _overwritable(op, own):
-            kind, uses = tensor_type(local), {use.operation for use in local.uses}
+            kind, uses = tensor_type(local), editing.accesses_to(local)
             is_whole = sym.product(kind.shape) == sym.product(op.axes.indices())
             is_plain = all(
                 isinstance(step_of(x), tile.StageOp) and len(step_of(x).stores) == 1 for x in uses
             )
             if is_whole and is_plain and kind.typical_bytes > self.target.l1:
                 for access in uses:
-                    assert isinstance(access, tile.AccessOp)
                     access.set(index=[start + access.distance(step_of(access).extents)])
-                rewriter.replace(local.owner, [], [result])  # type: ignore[arg-type]
+                rewriter.replace(editing.allocation(local), [], [result])
                 why = "a local that would not stay in L1 lies in the result instead"
                 return self.remark(phase.origin, Choice(why))
 
@@ -102,7 +100,7 @@ class ReuseBuffers(PatternPass):
 
     name = "reuse-buffers"
     takes = "tile"
-    patterns: ClassVar = (_OverwriteOperand, _WorkInResult)
+    patterns = (_OverwriteOperand, _WorkInResult)
 
 
 def _goes_in_strips(step: Operation) -> bool:
@@ -151,4 +149,4 @@ class StripMine(PatternPass):
 
     name = "strip-mine"
     takes = "tile"
-    patterns: ClassVar = (_StripMine,)
+    patterns = (_StripMine,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -153,4 +153,4 @@ class NarrowOperands(PatternPass):
 
     name = "narrow-operands"
     takes = "tile"
-    patterns: ClassVar = (_NarrowOperands,)
+    patterns = (_NarrowOperands,)

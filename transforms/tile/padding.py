@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
@@ -70,4 +68,4 @@ class PadWindows(PatternPass):
 
     name = "pad-windows"
     takes = "tile"
-    patterns: ClassVar = (_PadWindows,)
+    patterns = (_PadWindows,)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -189,4 +189,4 @@ class PairProducts(PatternPass):
 
     name = "pair-products"
     takes = "tile"
-    patterns: ClassVar = (_PairProducts,)
+    patterns = (_PairProducts,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -135,4 +135,4 @@ class PackPanels(PatternPass):
 
     name = "pack-panels"
     takes = "tile"
-    patterns: ClassVar = (_PackPanels,)
+    patterns = (_PackPanels,)

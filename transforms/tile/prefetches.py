@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -77,7 +77,7 @@ class PrefetchWeights(PatternPass):
 
     name = "prefetch-weights"
     takes = "tile"
-    patterns: ClassVar = (_NextPanel,)
+    patterns = (_NextPanel,)
 
 
 class _Stream(NamedTuple):
@@ -171,4 +171,4 @@ class PrefetchRows(PatternPass):
 
     name = "prefetch-rows"
     takes = "tile"
-    patterns: ClassVar = (_Streams,)
+    patterns = (_Streams,)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -52,7 +50,7 @@ def _forward(copy: tile.StageOp, rewriter: PatternRewriter) -> None:
         read.set(index=[ranges.simplify(sym.substitute(i, at), extents) for i in original.at])
     if is_local(tensor):
         rewriter.erase(copy)
-        rewriter.erase(tensor.owner)  # type: ignore[arg-type]
+        rewriter.erase(editing.allocation(tensor))
 
 
 class _FormProducts(Pattern):
@@ -148,4 +146,4 @@ class FormProducts(PatternPass):
 
     name = "form-products"
     takes = "tile"
-    patterns: ClassVar = (_FormProducts, _DropBlock)
+    patterns = (_FormProducts, _DropBlock)

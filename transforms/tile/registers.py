@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
@@ -57,7 +55,7 @@ class ChooseRegisterTiles(PatternPass):
 
     name = "choose-register-tiles"
     takes = "tile"
-    patterns: ClassVar = (_TallestTile,)
+    patterns = (_TallestTile,)
 
 
 class _SplitDepth(Pattern):
@@ -85,4 +83,4 @@ class SplitDepth(PatternPass):
 
     name = "split-depth"
     takes = "tile"
-    patterns: ClassVar = (_SplitDepth,)
+    patterns = (_SplitDepth,)

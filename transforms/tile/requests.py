@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.utils.exceptions import VerifyException
 
@@ -61,4 +59,4 @@ class FollowSchedule(PatternPass):
 
     name = "follow-schedule"
     takes = "tile"
-    patterns: ClassVar = (_Follow,)
+    patterns = (_Follow,)

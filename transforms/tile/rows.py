@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
@@ -118,4 +117,4 @@ class PackRows(PatternPass):
 
     name = "pack-rows"
     takes = "tile"
-    patterns: ClassVar = (_PackRows,)
+    patterns = (_PackRows,)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
@@ -176,7 +174,7 @@ class ChooseTiles(PatternPass):
 
     name = "choose-tiles"
     takes = "tile"
-    patterns: ClassVar = (_SizeForProducts, _SizeForStages)
+    patterns = (_SizeForProducts, _SizeForStages)
 
 
 class _BandRows(Pattern):
@@ -217,4 +215,4 @@ class BandRows(PatternPass):
 
     name = "band-rows"
     takes = "tile"
-    patterns: ClassVar = (_BandRows,)
+    patterns = (_BandRows,)

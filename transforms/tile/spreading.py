@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import ClassVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -77,7 +76,7 @@ class _PhaseForEachStage(Pattern):
         for local in list(op.locals):
             tensor = tile.TensorOp.of(*tensor_type(local).data, "shared")
             rewriter.insert(tensor, InsertPoint.before(op))
-            rewriter.replace(local.owner, [], tensor.results)  # type: ignore[arg-type]
+            rewriter.replace(editing.allocation(local), [], tensor.results)
         is_long = {x: bool(_long_folds(x)) or _is_long_map(x) for x in stages}
         phases = []
         for lone, run in groupby(stages, lambda stage: stage if is_long[stage] else None):
@@ -133,7 +132,7 @@ class SplitReductions(PatternPass):
 
     name = "split-reductions"
     takes = "tile"
-    patterns: ClassVar = (_PhaseForEachStage, _FoldByParts)
+    patterns = (_PhaseForEachStage, _FoldByParts)
 
     def run(self, function: FuncOp) -> None:
         for pattern in self.patterns:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
@@ -150,8 +149,8 @@ class _Sweeper:
         for step in later:
             step.detach()
         self.rewriter.insert([*self.before, sweep, *later], InsertPoint.at_end(body))
-        for old in (*self.keys, *(local.owner for local in self.blocks)):
-            self.rewriter.erase(old)  # type: ignore[arg-type]
+        for old in (*self.keys, *map(editing.allocation, self.blocks)):
+            self.rewriter.erase(old)
 
 
 class _SweepKeys(Pattern):
@@ -186,4 +185,4 @@ class OnlineSoftmax(PatternPass):
 
     name = "online-softmax"
     takes = "tile"
-    patterns: ClassVar = (_SweepKeys,)
+    patterns = (_SweepKeys,)

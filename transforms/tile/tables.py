@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import ClassVar
 
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
@@ -88,4 +87,4 @@ class GatherRows(PatternPass):
 
     name = "gather-rows"
     takes = "tile"
-    patterns: ClassVar = (_GatherRows,)
+    patterns = (_GatherRows,)

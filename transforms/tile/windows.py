@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.dialects import tile
@@ -14,6 +12,7 @@ from fusewright.terms import term as T
 from fusewright.terms.contraction import windows
 from fusewright.terms.term import Term
 from fusewright.transforms.passes import Pattern, PatternPass, Refusal
+from fusewright.transforms.tile import editing
 
 
 def _window_behind(read: tile.ReadOp) -> tuple[tile.StageOp, Write] | None:
@@ -57,9 +56,9 @@ class _InlineWindows(Pattern):
         writes = [Write(*(T.replace_reads(x, values.get) for x in write)) for write in op.writes()]
         rewriter.replace(op, tile.StageOp.of(op.axes.data, writes))
         for window in inlined:
-            local = window.stores[0].accessed.owner
+            local = editing.allocation(window.stores[0].accessed)
             rewriter.erase(window)
-            rewriter.erase(local)  # type: ignore[arg-type]
+            rewriter.erase(local)
 
 
 class InlineWindows(PatternPass):
@@ -74,4 +73,4 @@ class InlineWindows(PatternPass):
 
     name = "inline-windows"
     takes = "tile"
-    patterns: ClassVar = (_InlineWindows,)
+    patterns = (_InlineWindows,)

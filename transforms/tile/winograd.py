@@ -11,7 +11,6 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 from itertools import product as grid
-from typing import ClassVar
 
 import numpy as np
 from xdsl.ir import Operation
@@ -274,5 +273,5 @@ class ExpandWinograd(PatternPass):
 
     name = "expand-winograd"
     takes = "tile"
-    optional: ClassVar[bool] = False
-    patterns: ClassVar = (_ExpandWinograd,)
+    optional = False
+    patterns = (_ExpandWinograd,)

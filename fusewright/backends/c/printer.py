@@ -31,10 +31,11 @@ from fusewright.core.dtypes import Array
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects import buffers, loop, program, scalar
-from fusewright.dialects.base import Op, origin_of
+from fusewright.dialects.base import origin_of
 from fusewright.dialects.lanes import works_on_bytes
 from fusewright.dialects.scalar import dtype_of, lanes_of
 from fusewright.terms import primitives
+from fusewright.transforms.loop.nests import defined_in
 
 _TILES = ["const fw_task *task", "int64_t begin", "int64_t end", "char *scratch"]
 # The definition of a constant, whose value never has a side effect that matters without a use.
@@ -70,13 +71,8 @@ class ModulePrinter:
             self.launchers[function.sym_name.data] = name, printer.loops
         else:
             printer.function(function)
-            self.source.functions.append(
-                Function(
-                    MAIN,
-                    syntax.included(out.sources) + _definition(MAIN, out.text()),
-                    printer.is_driver,
-                )
-            )
+            text = syntax.included(out.sources) + _definition(MAIN, out.text())
+            self.source.functions.append(Function(MAIN, text, printer.is_driver))
 
     def status_of(self, message: str) -> int:
         if message not in self._statuses:
@@ -348,12 +344,7 @@ class _MainPrinter(_BlockPrinter):
     def _threads(self, op: loop.ForOp) -> None:
         inside = list(op.walk())
         outer = [*dict.fromkeys(v for x in inside for v in x.operands if v in self.names)]
-        own = {
-            n
-            for x in inside
-            if isinstance(x, Op)
-            for n in (*x.symbols_inside(), *x.symbols_after())
-        }
+        own = defined_in(inside)
         symbols = sorted(frozenset().union(*map(program.symbols_used, inside)) - own)
         private = [x for x in inside if isinstance(x, loop.AllocOp)]
         if any(sym.symbols(alloc.size.data) & own for alloc in private):
