@@ -1,4 +1,8 @@
-"""The passes, in order, and by name. The pass manager plans a compile from these."""
+"""The passes, in order, and by name. The pass manager plans a compile from these.
+
+A built-in pass never places itself, as a plug-in's does, so `LEVELS` is the whole default pipeline.
+A new rewrite that joins the `rules` or `patterns` of a pass needs no change here.
+"""
 
 from __future__ import annotations
 
@@ -228,7 +232,7 @@ def built_in() -> list[type[FunctionPass]]:
 
 
 def all_passes() -> list[type[FunctionPass]]:
-    """Those, and the plug-ins' own."""
+    """The built-in passes, and the plug-ins' own."""
     added = extensions.current().passes.values()
     return list(dict.fromkeys([*built_in(), *(x for x in added if issubclass(x, FunctionPass))]))
 

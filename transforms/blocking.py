@@ -24,11 +24,21 @@ from fusewright.terms.term import Axis, Term
 
 # Each row of a register tile may need a pointer of its own, and x86-64 has few to spare.
 _MOST_ROWS = 8
-# Scaled rows share one pointer. So many keep up their speed beside a busy sibling thread, but would
-# often leave a remainder of rows that only the run counts.
+# The rows of a paired product share one pointer, so its tile may be taller, which keeps it fast
+# beside a busy sibling thread. An open number of rows would too often leave a large remainder.
 _MOST_PAIRED_ROWS = 12
 # Independent sums that keep two FMA units with a latency of four cycles busy, with some slack.
 _SUMS_IN_FLIGHT = 10
+# What loading a vector costs, in multiply-adds of vectors.
+_LOAD_COST = 1.25
+# Vector registers. AVX2 has so many, and AVX-512 and NEON have twice as many.
+_FEW_REGISTERS = 16
+# Vectors across a register tile at most: of a single row, of several rows, and of at least
+# `_SEVERAL_ROWS` on a target with few registers.
+_WIDEST_ROW, _WIDEST_TILE, _WIDEST_TALL_TILE = 8, 4, 3
+_SEVERAL_ROWS = 4
+# Rows of a register tile that unpacks its weights, with few registers and with many.
+_PACKED_ROWS_OF_FEW, _PACKED_ROWS_OF_MANY = 4, 6
 # Tiles that a large product is cut into at least, so that threads can share it evenly.
 ENOUGH_TILES = 16
 # Rows. A product with fewer mostly waits for its weights.
@@ -70,8 +80,9 @@ def lies_in_panels(b: Term, columns: Iterable[Axis], target: Target) -> bool:
 
 
 def packed_rows(rows: Index, target: Target) -> int:
-    """The height of those register tiles. Each vector of sums has one of dot products too."""
-    return even_block(rows, 4 if target.registers <= 16 else 6)
+    """The height of a tile of packed weights. Each sum needs a second register for dot products."""
+    has_few = target.registers <= _FEW_REGISTERS
+    return even_block(rows, _PACKED_ROWS_OF_FEW if has_few else _PACKED_ROWS_OF_MANY)
 
 
 def paired_rows(rows: Index, columns: int, target: Target) -> int:
@@ -89,24 +100,36 @@ def best_block(rows: Index, product: Contraction, target: Target) -> int:
         width = vectors * target.lanes
         height = register_rows(rows, width, dtype, target)
         # In halves of a cycle: the multiply-adds, or else their latency, or else the loads.
-        step = max(height * vectors, _SUMS_IN_FLIGHT, 1.25 * (height + vectors))
+        step = max(height * vectors, _SUMS_IN_FLIGHT, _LOAD_COST * (height + vectors))
         padding = -(-total // width) * width / total
         return round(padding * step / (height * vectors), 2)
 
     # Rows that no tile can share leave the registers to the columns.
-    widest = 8 if rows == 1 else 4 if target.registers > 16 or sym.estimate(rows) < 4 else 3
-    # Among equals: few row pointers where registers are many, and else small panels, as pairs need.
+    has_few = target.registers <= _FEW_REGISTERS
+    is_tall = has_few and sym.estimate(rows) >= _SEVERAL_ROWS
+    widest = _WIDEST_ROW if rows == 1 else _WIDEST_TALL_TILE if is_tall else _WIDEST_TILE
+    # Of equal costs the widest tile wins, since it has the fewest row pointers. With few registers,
+    # or for pairs, the narrowest does, since its panels are the smallest.
     is_plain = (
         dtype == F32 and is_weight(product.b) and not bf16_factors(product.a, product.b, target)
     )
     may_pair = target.adders and is_plain and sym.estimate(rows) >= MANY_ROWS
-    choices = range(1, widest + 1) if may_pair or target.registers <= 16 else range(widest, 0, -1)
+    choices = range(1, widest + 1) if may_pair or has_few else range(widest, 0, -1)
     return min(choices, key=cost) * target.lanes
 
 
 def resident_bytes(target: Target) -> int:
     """How much of an operand stays in L2 while the other one and the results go by."""
     return target.l2 * 5 // 8
+
+
+def panel_bytes(target: Target) -> int:
+    """How much of its second operand a tile should read, where the passes are free to choose."""
+    return target.l2 // 4
+
+
+def has_bf16_dots(target: Target) -> bool:
+    return "avx512_bf16" in target.features
 
 
 def has_vnni(target: Target) -> bool:
@@ -130,13 +153,13 @@ def _as_bf16(term: Term) -> Term | None:
 
 def bf16_factors(a: Term, b: Term, target: Target) -> tuple[Term, Term] | None:
     """Two factors as bf16, if they are that and the target multiplies pairs of those."""
-    if "avx512_bf16" in target.features and (first := _as_bf16(a)) and (second := _as_bf16(b)):
+    if has_bf16_dots(target) and (first := _as_bf16(a)) and (second := _as_bf16(b)):
         return first, second
     return None
 
 
 def point_type(product: Contraction, side: int, target: Target) -> DType:
-    """That of a convolution's operands, once Winograd's algorithm has transformed them."""
+    """The element type of a convolution's operands after Winograd's transforms."""
     if dtypes.is_integer(product.a.dtype):
         return dtypes.I16
     is_plain = patches.only_add(product, side)

@@ -13,7 +13,11 @@ Check = values.CheckOp | loop.CheckOp
 
 
 def _of_body(function: FuncOp, passes_given: bool) -> list[Check]:
-    """Up to the first check of a case: a run in another case must get as far as that one."""
+    """The checks of the function's own block, up to the first that asks for a compiled case.
+
+    A run in another case must get as far as that one, to learn which case to compile. With
+    `passes_given`, the list goes on past one that needs only the inputs' sizes.
+    """
     found: list[Check] = []
     body, given = function.body.block, set(program.given_symbols(function))
     for op in (op for op in outline(function) if isinstance(op, Check)):
@@ -25,10 +29,11 @@ def _of_body(function: FuncOp, passes_given: bool) -> list[Check]:
 
 
 def of_every_case(function: FuncOp) -> list[Check]:
+    """The checks that every run meets, whichever case it is in."""
     return _of_body(function, passes_given=False)
 
 
 def that_can_lead(function: FuncOp) -> list[Check]:
-    """Those that need only the inputs' sizes, and so can move to its start, in their order."""
+    """The checks that need only the inputs' sizes, and so can move to the start, in order."""
     given = set(program.given_symbols(function))
     return [op for op in _of_body(function, passes_given=True) if program.symbols_used(op) <= given]

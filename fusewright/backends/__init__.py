@@ -1,1 +1,1 @@
-"""The two ways to run the loop dialect: printed as C, or interpreted."""
+"""What IR ends as: the loop dialect printed as C or interpreted, and graphs written as ONNX."""

@@ -32,6 +32,8 @@ from fusewright.terms.term import Axis
 
 # Elements. A loop runs in pieces so that no array in it grows much past this.
 _MOST_ELEMENTS = 1 << 21
+# The lanes of the widest target, which is what any op without a body is taken to have.
+_MOST_LANES = 16
 # Elements. No machine has the addresses for more.
 _MOST_MEMORY = 1 << 48
 
@@ -296,7 +298,7 @@ class _Peaks(dict[str, int]):
 def _weight(op: Operation, symbols: _Peaks) -> int:
     """About how many elements the largest array has in one run of an op."""
     if not op.regions and not isinstance(op, loop.RegisterTileOp | loop.AllocOp):
-        return 16
+        return _MOST_LANES
 
     def typical(index: sym.Index) -> int:
         return max(int(sym.evaluate(index, symbols)), 1)

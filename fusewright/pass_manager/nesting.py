@@ -17,6 +17,7 @@ from fusewright.dialects import program
 if TYPE_CHECKING:
     from fusewright.transforms.passes import FunctionPass
 
+# The passes that work the same whether or not the kernels are functions.
 _INDIFFERENT = ("outline-kernels", "set-target")
 
 
@@ -29,7 +30,10 @@ def _is_local(step: ModulePass) -> bool:
 
 
 def prepare(module: ModuleOp, step: ModulePass) -> None:
-    """Any other pass expects each kernel in its place, with its own constants and source nodes."""
+    """Inline the kernel functions before a pass that does not know calls.
+
+    Such a pass expects each kernel in its place, with its own constants and source nodes.
+    """
     has_calls = any(map(program.is_kernel, program.functions(module)))
     if has_calls and step.name not in _INDIFFERENT and not _is_local(step):
         from fusewright.transforms.calls.inline import inline_kernels

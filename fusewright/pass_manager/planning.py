@@ -56,7 +56,7 @@ def _pipeline_of(level: str) -> str:
 
 
 def _named_pipelines() -> dict[str, list[str]]:
-    """The built-in ones, and the levels whose passes they are."""
+    """The name of each built-in pipeline, and the levels whose passes it runs."""
     spans = {
         gives: levels.between(takes, gives) for takes, gives in pipeline.LONG_CONVERSIONS.values()
     }
@@ -123,7 +123,7 @@ class _Planner:
         raise call.name.error(f"there is no pass {name!r}; the nearest are {listed}{cure}")
 
     def steps(self, text: str, where: str, level: str, outer: Sequence[str] = ()) -> list[_Step]:
-        """`level` is that of the IR before the text."""
+        """The steps of some text, for IR at `level`. `outer` are the pipelines that contain it."""
         found: list[_Step] = []
         for call in syntax.calls(text, where):
             name, level = call.name.text, found[-1].level if found else level
@@ -149,7 +149,7 @@ class _Planner:
         return found
 
     def _due(self, name: str, reached: str) -> list[_Step]:
-        """A level's pipeline has what leads to its level only for IR that still needs that."""
+        """The steps of a built-in pipeline, less those that IR at the level `reached` is past."""
         *above, own = span = self.named[name]
         if name == _pipeline_of(own):
             span = [*(level for level in above if level in levels.between(reached, own)), own]

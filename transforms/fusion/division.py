@@ -20,7 +20,7 @@ from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.flow import kernel_of
 from fusewright.transforms.passes import Pattern, PatternPass
 
-# The largest score, the powers, their sum and the product.
+# A kernel with a softmax has the largest score, the powers, their sum, and a stage that divides.
 _FEWEST_STAGES = 4
 
 
@@ -64,7 +64,10 @@ class DivideLate(PatternPass):
 
 
 def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[Stage]:
-    """A stage of weights that only the product reads, and that is not stored, goes away."""
+    """The stages, with each product of a softmax dividing its sums in the place of its weights.
+
+    A stage of weights that only the product reads, and that is not stored, goes away.
+    """
     makers = {stage.result.key: stage for stage in stages}
     uses = Counter(read.source.key for stage in stages for read in stage.reads)
     for stage in makers.values():
@@ -84,7 +87,10 @@ def _dividing_late(stages: list[Stage], stored: Collection[Hashable]) -> list[St
 
 
 def _with_reciprocals(stages: list[Stage]) -> list[Stage]:
-    """A softmax's total lies between 1 and its length, so its reciprocal loses nothing."""
+    """The stages, with each softmax multiplying by the reciprocal of its total.
+
+    That total lies between 1 and the row's length, so its reciprocal is a normal number.
+    """
     makers, result = {stage.result.key: stage for stage in stages}, []
     for stage in stages:
         if _is_softmax(stage.body, makers) and (total := _maker(stage.body.args[1], makers)):
@@ -120,7 +126,10 @@ def _maker(term: Term, makers: Mapping[Hashable, Stage]) -> Stage | None:
 
 
 def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
-    """Its powers are at most 1, so a sum of them times v is about as far from overflow as v."""
+    """Whether it is exp(x - max) / the sum of those.
+
+    Such powers are at most 1, so a sum of them times v is about as far from overflow as v.
+    """
     if not T.applies(weight, "arith.divf"):
         return False
     powers, total = (_maker(operand, makers) for operand in weight.args)
@@ -135,7 +144,7 @@ def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
 
 
 def _divided(stage: Stage, summand: Term, total: Term, is_kept: Term) -> list[Stage]:
-    """A sum of no terms stays 0, and does not become 0 / 0."""
+    """A stage that sums and one that divides. A sum of no terms stays 0, and is not 0 / 0."""
     sums = stage.result._replace(key=object())
     quotient = T.read(sums, access.own_index(stage)) / total
     quotient = T.select(is_kept, quotient, 0)

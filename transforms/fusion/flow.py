@@ -46,7 +46,7 @@ def renamed(stage: Stage, names: Mapping[str, str]) -> Stage:
 
 
 def kernel_of(op: KernelOp) -> Kernel:
-    """A stage that is yielded is known by the kernel's result."""
+    """A kernel op as a plain value. The key of a stage that it yields is the op's result."""
     outer = {inner: source(result) for inner, result in zip(op.yielded, op.results)}
 
     def redirect(read: T.Read) -> Term | None:

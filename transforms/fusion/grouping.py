@@ -205,7 +205,7 @@ def _results(item: Item) -> Iterable[Hashable]:
 
 
 def _alike(first: Kernel, second: Kernel) -> bool:
-    """Matrix products merge with their like, and gain nothing from a pass over memory."""
+    """Whether both kernels have matrix products or neither has, and none is a convolution."""
 
     def kinds(kernel: Kernel) -> set[bool]:
         return {x.contraction.is_windowed for x in kernel.stages if x.contraction}

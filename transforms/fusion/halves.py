@@ -35,7 +35,7 @@ from fusewright.transforms.weights import weight_name
 _HALVES = {"fp16": "f16", "bf16": "bf16"}
 # Elements. Smaller constants, such as biases, stay in the cache and so keep their precision.
 _LARGE_CONSTANT = 1 << 14
-# Multiply-adds.
+# Multiply-adds. A product of so many, with many rows, is bound by arithmetic and not by memory.
 _LARGE_PRODUCT = 1 << 22
 
 
@@ -44,8 +44,11 @@ class _Halving(Pattern):
     half: DType
 
     def _slower(self, stages: Iterable[Stage]) -> Refusal | None:
-        """A decoder's products mostly have one row, whatever their sizes say."""
-        has_dots = "avx512_bf16" in self.target.features
+        """Why halves would slow these stages down.
+
+        They never slow a model with state, whose products mostly get one row in a run.
+        """
+        has_dots = blocking.has_bf16_dots(self.target)
         if self.half != dtypes.BF16 or has_dots or "states" in self.function.attributes:
             return None
         products = (stage.contraction for stage in stages if stage.contraction)

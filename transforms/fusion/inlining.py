@@ -29,11 +29,13 @@ from fusewright.transforms.passes import Refusal
 _LARGEST_BODY = 400
 # Vector instructions. About what storing a value and loading it again costs.
 _CHEAP_WORK = 6
-# In the indices of one read. Each reshape of a transpose can multiply them.
+# Readers. A single value is computed anew by each of up to so many, which spares a kernel.
+_MOST_READERS = 6
+# Divisions in the indices of one read. Each reshape of a transpose can multiply them.
 _MOST_DIVISIONS = 24
-# In the guard of one read. Each Pad or Concat on the way adds some, and loops are cut at each.
+# Conditions in one read's guard. Each Pad or Concat on the way adds some, and each cuts a loop.
 _MOST_CONDITIONS = 16
-# Of a concatenation inside another. Each part gets a loop, and the C compiler is slow on hundreds.
+# Parts of a concatenation inside another. Each gets a loop, and the C compiler is slow on hundreds.
 _MOST_PARTS = 16
 
 
@@ -169,6 +171,7 @@ class Inliner:
         self._note_reads(host, host.expansions[read])
 
     def _drawback(self, stage: Stage, uses: list[_Use]) -> str | None:
+        """Why it does not pay to compute a stage without a reduction inside all its readers."""
         key = stage.result.key
         if (most := max(map(_divisions, uses), default=0)) > _MOST_DIVISIONS:
             return f"the index arithmetic, with {most} divisions, would cost more than a copy"
@@ -182,7 +185,7 @@ class Inliner:
             return f"its {_size(stage)} are stored anyway, and the reader would compute them again"
         if any(use.host.size > _LARGEST_BODY for use in uses):
             return f"the kernel's body would grow past {_LARGEST_BODY} operations"
-        if sym.product(stage.result.shape) == 1 and len(uses) <= _CHEAP_WORK:
+        if sym.product(stage.result.shape) == 1 and len(uses) <= _MOST_READERS:
             return None
         if key in self.cheap and not any(use.host.is_busy for use in uses):
             return None
@@ -213,7 +216,7 @@ class Inliner:
 
 
 def _of_sizes(stages: Sequence[Stage]) -> Iterable[Stage]:
-    """Those that give one value, which follows from sizes and constants alone."""
+    """The stages that give one value, which follows from sizes and constants alone."""
     found: dict[Hashable, Stage] = {}
     for stage in (stage for stage in stages if all(n == 1 for n in stage.result.shape)):
         keys = (read.source.key for read in stage.reads)
@@ -271,7 +274,7 @@ def _picks(read: T.Read, stage: Stage) -> bool:
 
 
 def _moves(read: T.Read, stage: Stage) -> frozenset[str]:
-    """After both a reshape and a transpose, an epilogue would scatter its stores."""
+    """How a read moves elements. After both kinds of move, an epilogue would scatter its stores."""
     if not access.keeps_order(read, stage):
         return frozenset({"transpose"})
     same = [s for s in read.source.shape if s != 1] == [s for s in stage.result.shape if s != 1]

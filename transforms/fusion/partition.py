@@ -49,7 +49,7 @@ class Partition:
         return stage.result.key in self._pinned
 
     def pattern(self, stage: Stage) -> str:
-        """ "reindexing", "pointwise", "reduction", "window" or "contraction"."""
+        """One of "reindexing", "pointwise", "reduction", "window" or "contraction"."""
         return access.pattern_of(stage).value
 
     def group_of(self, stage: Stage) -> tuple[Stage, ...]:

@@ -49,7 +49,7 @@ class FusionPolicy:
         return {edge: refusal for edge in edges.all if (refusal := self.veto(*edge))}
 
     def _own_edges(self, edges: Edges) -> Iterable[Edge]:
-        """Those that stay unfused while the policy is disabled."""
+        """The edges that stay unfused while the policy is disabled."""
         return ()
 
     def _matches(self, edges: Edges, fusion: Fusion, without: Collection[str]) -> Matches:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F32
 from fusewright.core.target import Target
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
@@ -29,7 +30,7 @@ _ENOUGH_TILES = 8
 _ENOUGH_ROWS = 64
 # Elements. A kernel of no more than this is a few tiles, however its axes are shared.
 _SMALL_KERNEL = 1 << 15
-# In any front end's op types. It only words a reason.
+# The op types of convolutions, in any front end. They change only the words of a reason.
 _CONV = re.compile("conv(?!ert)", re.IGNORECASE)
 
 
@@ -41,6 +42,7 @@ def illegal(kernel: Kernel) -> Refusal | None:
 
 
 def refusal(kernel: Kernel, target: Target) -> Refusal | None:
+    """Why these stages cannot be one kernel, or why that would not pay."""
     if found := illegal(kernel):
         return found
     why = _drawback(kernel, target)
@@ -68,7 +70,7 @@ def _drawback(kernel: Kernel, target: Target) -> str | None:
     # A reduction to one value is a single tile wherever it is.
     divisible = [stage for stage in kernel.stages if stage.points > tiles]
     largest = max((count(stage.axes + stage.reduced) for stage in divisible), default=0)
-    if (size := largest * 4 // tiles) > target.l2 and tiles < _ENOUGH_TILES:
+    if (size := largest * F32.itemsize // tiles) > target.l2 and tiles < _ENOUGH_TILES:
         return f"a tile would work on {amount(size)} at once, and L2 holds {amount(target.l2)}"
     return None
 
@@ -120,10 +122,11 @@ def _product_drawback(
         for size, product in zip(sizes, whole_rows)
         if all(is_constant(read.source.key) for read in T.reads(product.b))
     ]
-    if sum(weights) > target.l2 // 2 or (sum(sizes) > target.l2 // 2 and tiles < _ENOUGH_ROWS):
+    room = target.l2 // 2  # The rows and the results need the other half.
+    if sum(weights) > room or (sum(sizes) > room and tiles < _ENOUGH_ROWS):
         return (
             f"each tile would need whole rows, and so {amount(sum(sizes))} of matrices, where "
-            f"{amount(target.l2 // 2)} stay in the cache"
+            f"{amount(room)} stay in the cache"
         )
     return None
 
@@ -140,7 +143,7 @@ def _operand_bytes(product: Contraction) -> int:
 
 
 def _rows_of(product: Contraction, kernel: Kernel) -> str:
-    """In the model's terms, a convolution with a window of 1x1 is still one."""
+    """What a reason calls a product's rows. To a user, a 1x1 convolution is no matrix product."""
     stage = next(stage for stage in kernel.stages if stage.contraction == product)
     is_convolution = product.is_windowed or any(_CONV.search(x.op_type) for x in stage.origin)
     return "pixels of a convolution" if is_convolution else "rows of a matrix product"

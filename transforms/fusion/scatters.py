@@ -35,8 +35,10 @@ class _OverwriteInput(Pattern):
 class ScatterInPlace(PatternPass):
     """Has a scatter write into its input's memory, in the place of a copy. Exact.
 
-    %y = graph.scatter %x, %rows, %updates : f32[8, 4]
-    -> %y = graph.scatter %x, %rows, %updates overwrites input : f32[8, 4]
+        %y = graph.scatter %x, %rows, %updates : f32[8, 4]
+        -> %y = graph.scatter %x, %rows, %updates overwrites input : f32[8, 4]
+
+    A kernel or another scatter must make that input, and nothing else may read it.
     """
 
     name = "scatter-in-place"

@@ -26,7 +26,7 @@ _BYTE_COST = 2.4
 _NARROW_TRANSFORM_COST, _WORDS_COST = 8, 0.62
 # The share of the shorter of computing and fetching that the longer does not hide.
 _EXPOSED = 0.25
-# Of the direct way's cost. A smaller gain is not worth the memory and the rounding.
+# A share of the direct way's cost. A smaller gain is not worth the memory and the rounding.
 _WORTHWHILE = 0.9
 
 
@@ -86,7 +86,7 @@ def _step_cost(product: Contraction, side: int | None, target: Target) -> tuple[
 
 
 def _cost(product: Contraction, side: int | None, target: Target) -> float:
-    """Of a convolution with patches of `side` results, or computed directly."""
+    """The cost of a convolution with patches of `side` results, or computed directly."""
     cuts = patches.sweeps(product, side) if side else []
     *outer, inner = channels = patches.channels(product)
     # A partial vector costs as much as two whole ones.

@@ -53,6 +53,10 @@ def merged_batch(x: Tensor, y: Tensor, op: MatMulOp) -> Tensor | None:
     return (x @ y.reshape(x.shape[:-2] + y.shape[-2:])).reshape(op.result.type.shape)
 
 
+# A bound on the zero point and the scale of dequantised bytes, so that no step overflows.
+_LARGEST_OPERAND = 256
+
+
 def _widening(value: SSAValue) -> list[IndexedOp]:
     """The steps that take bytes to a value and never reverse their order, last first."""
     steps: list[IndexedOp] = []
@@ -65,8 +69,8 @@ def _widening(value: SSAValue) -> list[IndexedOp]:
         if op.result.type.dtype not in (dtypes.F32, dtypes.F32 if is_float else dtypes.I32):
             return []
         for array in map(constant_array, op.operands[1:]):
-            least = -256 if op.name == "graph.sub" else 0
-            if array is None or array.ndim or not least < array < 256:
+            least = -_LARGEST_OPERAND if op.name == "graph.sub" else 0
+            if array is None or array.ndim or not least < array < _LARGEST_OPERAND:
                 return []
         steps.append(op)
         value = op.operands[0]

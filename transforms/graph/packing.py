@@ -56,6 +56,8 @@ class _WidenProduct(Pattern):
 
 @dataclass
 class _LayOut(Pattern):
+    """dequantize(constants) -> the same matrix from constants in the target's panels. Exact."""
+
     # The constants so far, by their contents.
     made: dict[tuple[object, ...], SSAValue] = field(default_factory=dict)
 

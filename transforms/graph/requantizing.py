@@ -15,7 +15,7 @@ from fusewright.transforms.rules import Constant, RulePass, absorb, match, rule
 _HOMOGENEOUS = ("graph.add", "graph.relu", "graph.max", "graph.min")
 # How many of those are looked through. A bias, a residual and a clip take four.
 _DEEPEST = 6
-# Of a constant. Times any integer of 32 bits, and summed, it is far from overflowing.
+# A bound on constants. A sum of their products with integers of 32 bits is far from overflowing.
 _LARGEST = 2.0**60
 
 
@@ -88,8 +88,10 @@ def _is_a_number(x: Tensor, depth: int = _DEEPEST) -> bool:
     """Whether it is made of integers and moderate constants, and so is never NaN."""
     if x.array is not None:
         return bool((np.abs(x.array) < _LARGEST).all())
-    if _widened(x) or not (depth and isinstance(op := x.value.owner, ElementwiseOp)):
-        return _widened(x) is not None
+    if _widened(x):
+        return True
+    if not (depth and isinstance(op := x.value.owner, ElementwiseOp)):
+        return False
     operands = [*map(x.builder.tensor, op.operands)]
     passes_on = op.name in _HOMOGENEOUS or (op.name == "graph.mul" and any(map(_widened, operands)))
     return passes_on and all(_is_a_number(operand, depth - 1) for operand in operands)

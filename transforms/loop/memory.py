@@ -95,7 +95,7 @@ class PlanMemory(FunctionPass):
 
 
 def _find_neighbours(buffers: list[_Buffer]) -> None:
-    """Those that are live together. `buffers` are in the order of their first uses."""
+    """Link the buffers that are live together. They come in the order of their first uses."""
     live: list[_Buffer] = []
     for buffer in buffers:
         live = [other for other in live if other.last >= buffer.first]

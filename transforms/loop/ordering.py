@@ -19,7 +19,7 @@ from fusewright.transforms.passes import apply_in_order
 
 # Instructions for a vector that is transposed in registers, and for an access under a mask.
 _TRANSPOSED, _MASKED = 3, 4
-# Of the present order's cost. The tile level had its reasons for that one.
+# A share of the present order's cost. The tile level chose that order, so a small gain won't do.
 _WORTHWHILE = 0.7
 
 

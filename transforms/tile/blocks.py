@@ -18,6 +18,7 @@ from fusewright.terms.term import Axis, Term
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import prologues
 
+# The largest value of a block is rounded to this, the largest of a signed byte.
 _MOST_STEPS = 127
 # The smallest scale. Its reciprocal is finite, so a block of zeros has steps of zero.
 _TINY = 2.0**-126

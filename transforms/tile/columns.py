@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
+from fusewright.core.dtypes import F32
 from fusewright.core.symbolic import Index
 from fusewright.core.target import Target
 from fusewright.dialects import tile
@@ -35,24 +36,24 @@ class Work:
     batch: Sequence[Axis]
     rows: Index
     columns: Index
-    # Of the smallest tile that is whole register tiles of each.
+    # The rows and columns of the smallest tile that is whole register tiles for each product.
     height: int
     width: int
     # What they read of `b` for one column, before any narrowing.
     bytes_per_column: int
 
     def fitting_columns(self, target: Target) -> int:
-        """Those whose part of `b` stays in L2 while all rows go by."""
-        most = min(target.l2 // 4 // max(self.bytes_per_column, 1), _WIDEST)
+        """How many columns have a part of `b` that stays in L2 while all rows go by."""
+        most = min(blocking.panel_bytes(target) // max(self.bytes_per_column, 1), _WIDEST)
         return blocking.even_block(self.columns, most, self.width)
 
     def shared_columns(self) -> int | None:
-        """Those that one thread should take, if the rows are too few to keep all threads busy."""
+        """How many columns a thread should take, if the rows are too few to keep all busy."""
         strips = -(-self.rows // self.height) if isinstance(self.rows, int) else 1
         if (others := max(strips * count(self.batch), 1)) >= blocking.ENOUGH_TILES:
             return None
         share = sym.estimate(self.columns) * others // blocking.ENOUGH_TILES
-        worthwhile = _SMALLEST_TILE * 4 // max(self.bytes_per_column * self.height, 1)
+        worthwhile = _SMALLEST_TILE * F32.itemsize // max(self.bytes_per_column * self.height, 1)
         return blocking.even_block(self.columns, max(share, worthwhile, _NARROWEST), self.width)
 
     def tile_columns(self, target: Target) -> tuple[int, str]:
@@ -60,9 +61,9 @@ class Work:
         fitting, shared = self.fitting_columns(target), self.shared_columns()
         if shared is not None and shared < fitting:
             return shared, "the rows are few, so threads share the columns"
-        if self.bytes_per_column * self.width > target.l2 // 4:
+        if self.bytes_per_column * self.width > blocking.panel_bytes(target):
             return fitting, "even one register tile's panel is over a quarter of L2"
-        if self.bytes_per_column * _WIDEST > target.l2 // 4:
+        if self.bytes_per_column * _WIDEST > blocking.panel_bytes(target):
             return fitting, "their part of the second operand stays in L2"
         return fitting, "their sums stay in L1"
 

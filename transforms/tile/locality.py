@@ -37,6 +37,8 @@ def _overwritable(stage: tile.StageOp, place: sym.Index) -> Iterator[SSAValue]:
 
 
 class _OverwriteOperand(Pattern):
+    """b[i] = f(a[i]) -> a[i] = f(a[i]), for locals, where no later step reads `a`."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
         if len(stores := op.stores) != 1 or stores[0].guard or stores[0].lookups:
@@ -61,6 +63,8 @@ class _OverwriteOperand(Pattern):
 
 
 class _WorkInResult(Pattern):
+    """result[i] = f(local[i]) -> result[i] = f(result[i]), for a local that is larger than L1."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
         phase, stores = op.phase, op.stores
@@ -104,7 +108,7 @@ class ReuseBuffers(PatternPass):
 
 
 def _goes_in_strips(step: Operation) -> bool:
-    """A window does not: its neighbours share their loads, and a strip has too few of them."""
+    """Any stage but a window, whose neighbouring rows share loads that a strip would part."""
     return isinstance(step, tile.StageOp) and all(len(fold.axes) < 2 for fold in step.folds())
 
 

@@ -16,6 +16,8 @@ from fusewright.transforms.tile.rows import packed_whole
 
 # In plain loads: what one under a mask costs, and what copying a vector does.
 _MASKED, _COPY = 4, 4
+# The masked loads must cost this many times as much as the copy.
+_MARGIN = 4
 
 
 def _sliding(fold: T.Reduce, stage: tile.StageOp) -> tuple[Term, Window] | None:
@@ -49,11 +51,11 @@ class _PadWindows(Pattern):
 
     @staticmethod
     def _pays(fold: T.Reduce, window: Window, lanes: int) -> bool:
-        """Under a mask, a window with a stride would load lane by lane."""
+        """Whether masks cost much more than a copy. With a stride, they load lane by lane."""
         reach = count([window.tap]) * window.dilation // 2
         borders = min(2 * (reach + lanes) / max(count([window.position]), 1), 1)
         masked = _MASKED if window.stride == 1 else _MASKED * lanes
-        return count(fold.axes) * borders * masked > 4 * _COPY * window.stride
+        return count(fold.axes) * borders * masked > _MARGIN * _COPY * window.stride
 
 
 class PadWindows(PatternPass):

@@ -27,7 +27,10 @@ from fusewright.transforms.tile.axes import row_axes
 
 
 class _Pairing(NamedTuple):
-    """Of `steps` steps, two are a pair. Tiles of these `vectors` then take `cost` of their time."""
+    """Two in every `steps` steps of the depth are a pair.
+
+    A register tile whose width is among `vectors` then takes `cost` times its plain time.
+    """
 
     steps: int
     vectors: range
@@ -39,9 +42,9 @@ class _Pairing(NamedTuple):
 _PAIRINGS = {8: _Pairing(6, range(2, 3), 0.9), 16: _Pairing(3, range(1, 4), 0.7)}
 # Costs in vector multiply-adds: of scaling a vector of a row, and of correcting a vector of sums.
 _ROW_COST, _SUM_COST = 16, 6
-# Of the plain product's cost. A smaller gain is not worth the rounding.
+# A share of the plain product's cost. A smaller gain is not worth the rounding.
 _WORTHWHILE = 0.95
-# Of a column's rounding error. It then stays below 1e-4 of that column's results.
+# The factor by which a column's rounding error may grow. It then stays below 1e-4 of the results.
 _MOST_GROWTH = 64
 # The bits of an f32's exponent, and the powers of two whose reciprocals are normal numbers.
 _EXPONENT, _SMALLEST, _LARGEST = 0x7F800000, 2.0**-126, 2.0**126

@@ -45,6 +45,13 @@ def _digits(op: tile.ProductOp, taken: set[str]) -> tuple[_Digit, _Digit, _Digit
     )
 
 
+def _has_dense_rows(op: tile.ProductOp, b: Term) -> bool:
+    """Whether register tiles can load whole vectors of a second operand where it is."""
+    if not isinstance(b, T.Read) or op.group != 1 or op.steps_along_depth(b) is None:
+        return False
+    return step_along(b, op.column.name, op.extents) == 1 and op.column.extent % op.width == 0
+
+
 class _PackPanels(Pattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
@@ -72,26 +79,22 @@ class _PackPanels(Pattern):
             return Refusal(f"its last depth axis is no multiple of {op.group}")
         if self._is_in_place(op, b):
             return Refusal("the second operand lies in such panels already")
-        rows = size(row_axes(op.phase))
-        is_one_strip = isinstance(rows, int) and rows <= blocking.register_rows(
-            rows, op.width, op.dtype, self.target
-        )
-        if (
-            is_one_strip
-            and isinstance(b, T.Read)
-            and op.group == 1
-            and not is_weight(b)
-            and op.steps_along_depth(b) is not None
-            and step_along(b, op.column.name, op.extents) == 1
-            and op.column.extent % op.width == 0
-        ):
-            return Refusal(
-                "only one strip of rows reads the second operand, and can do so in place"
-            )
+        if self._is_one_strip(op) and not is_weight(b) and _has_dense_rows(op, b):
+            why = "only one strip of rows reads the second operand, and can do so in place"
+            return Refusal(why)
         return None
 
+    def _is_one_strip(self, op: tile.ProductOp) -> bool:
+        """Whether one register tile holds all rows, so that a panel would be read only once."""
+        if not isinstance(rows := size(row_axes(op.phase)), int):
+            return False
+        return rows <= blocking.register_rows(rows, op.width, op.dtype, self.target)
+
     def _is_in_place(self, op: tile.ProductOp, b: Term) -> bool:
-        """Panels that come in chunks along the depth will do if a sweep is to take them so."""
+        """Whether `b` is stored in panels of the right width.
+
+        A state's panels come in chunks along the depth, which suit only an online softmax.
+        """
         is_panel = blocking.lies_in_panels(b, [op.column], self.target) and isinstance(b, T.Read)
         if not is_panel or op.group > 1 or op.width != blocking.packed_columns(self.target):
             return False

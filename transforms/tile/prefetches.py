@@ -24,7 +24,10 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 # Elements. Memory that is asked for any later does not arrive in time.
 _NEAREST = 2048
-# Elements of packed weights, and of a cache. A few rows take those as fast as memory gives them.
+# How many strips of rows may divide the fetching of one panel among them.
+_SHARES = (1, 2, 4, 8)
+# Elements ahead, for packed weights and for a decoder's keys and values. Their products have few
+# rows, and take them as fast as memory gives them.
 _PACKED_AHEAD, _SWEPT_AHEAD = 256, 1024
 # Rows. With no more, a product only waits for memory, and the CPU's own prefetching does better.
 _FEW_ROWS = 4
@@ -39,14 +42,23 @@ def _sweeps_an_operand(op: tile.ProductOp) -> bool:
     return is_operand and not op.split and sweep_around(op) is not None
 
 
-class _NextPanel(Pattern):
+class _FixedDistance(Pattern):
+    """A product that streams its second operand from memory -> one that fetches it ahead."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
-        b, phase = op.accumulate.b.owner, op.phase
         if op.rows and not op.ahead and (op.is_packed or _sweeps_an_operand(op)):
             op.set(ahead=(ahead := _PACKED_AHEAD if op.is_packed else _SWEPT_AHEAD), shares=1)
             rewriter.notify_op_modified(op)
-            return self.remark(phase.origin, Choice(f"it fetches {ahead} elements ahead"))
+            self.remark(op.phase.origin, Choice(f"it fetches {ahead} elements ahead"))
+
+
+class _NextPanel(Pattern):
+    """A product by constant panels -> one whose strips of rows each fetch part of a later panel."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tile.ProductOp, rewriter: PatternRewriter) -> None:
+        b, phase = op.accumulate.b.owner, op.phase
         if not op.rows or op.ahead or not (isinstance(b, tile.ReadOp) and is_constant(b.tensor)):
             return
         if op.split:
@@ -61,7 +73,7 @@ class _NextPanel(Pattern):
             strips, panels = sym.ceil_div(op.row.extent, height), sym.ceil_div(columns, op.width)
         else:
             strips, panels = sym.ceil_div(rows, height), -(-_NEAREST // panel)
-        shares = max(share for share in (1, 2, 4, 8) if share <= max(sym.estimate(strips), 1))
+        shares = max(share for share in _SHARES if share <= max(sym.estimate(strips), 1))
         op.set(ahead=(ahead := sym.estimate(panels) * panel), shares=shares)
         rewriter.notify_op_modified(op)
         why = f"weights are fetched {ahead} elements ahead, and each strip takes 1/{shares} of them"
@@ -71,13 +83,15 @@ class _NextPanel(Pattern):
 class PrefetchWeights(PatternPass):
     """Has the strips of rows that go by one panel of weights fetch a later one. Exact.
 
-    tile.product [] over [k0 < 128] columns 64 rows 6
-    -> tile.product [] over [k0 < 128] columns 64 rows 6 ahead 8192 shares 8
+        tile.product [] over [k0 < 128] columns 64 rows 6
+        -> tile.product [] over [k0 < 128] columns 64 rows 6 ahead 8192 shares 8
+
+    Packed weights, and an input that an online softmax sweeps, are fetched a fixed distance ahead.
     """
 
     name = "prefetch-weights"
     takes = "tile"
-    patterns = (_NextPanel,)
+    patterns = (_FixedDistance, _NextPanel)
 
 
 class _Stream(NamedTuple):
@@ -165,8 +179,10 @@ class _Streams(Pattern):
 class PrefetchRows(PatternPass):
     """Has each register tile ask for lines of the next rows and of its epilogue's tensors. Exact.
 
-    tile.product ... rows 6 { ... }  tile.stage [] { ... tile.write %0, %out[m0 * 512 + n0] }
-    -> tile.product ... rows 6 { tile.prefetch %out[m0 * 512 + n0] length 64 ... }
+        tile.product ... rows 6 { ... }  tile.stage [] { ... tile.write %0, %out[m0 * 512 + n0] }
+        -> tile.product ... rows 6 { tile.prefetch %out[m0 * 512 + n0] length 64 ... }
+
+    It does so only for tensors that are larger than L2.
     """
 
     name = "prefetch-rows"

@@ -12,7 +12,11 @@ from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 
 
 def _tails(leftovers: list[int], height: int) -> list[int]:
-    """Each costs code. Few rows waste the most in a tall tile, so they get their own."""
+    """The heights of the lower register tiles that take the rows which are left over.
+
+    Each height costs code, so of several that may occur only a few are kept. One or two rows would
+    waste the most in a tall tile.
+    """
     if len(leftovers) <= 1:
         return leftovers
     return sorted({rows for rows in (1, 2, height - 1) if 0 < rows < height})
@@ -68,7 +72,8 @@ class _SplitDepth(Pattern):
         panel, room = sym.estimate(first.extent) * per_step, blocking.resident_bytes(self.target)
         if panel <= room:
             return self.remark(op.phase.origin, Refusal(f"a panel of {panel} bytes stays in L2"))
-        op.set(split=(part := blocking.even_block(first.extent, self.target.l2 // 4 // per_step)))
+        part = blocking.even_block(first.extent, blocking.panel_bytes(self.target) // per_step)
+        op.set(split=part)
         rewriter.notify_op_modified(op)
         why = f"L2 keeps {room} of a panel's {panel} bytes, so it is summed {part} steps at a time"
         self.remark(op.phase.origin, Choice(why))
@@ -77,8 +82,10 @@ class _SplitDepth(Pattern):
 class SplitDepth(PatternPass):
     """Sums a part of the depth at a time, where one panel would overflow L2. Exact.
 
-    tile.product [] over [k0 < 8192] columns 64 rows 6
-    -> tile.product [] over [k0 < 8192] columns 64 rows 6 split 1024
+        tile.product [] over [k0 < 8192] columns 64 rows 6
+        -> tile.product [] over [k0 < 8192] columns 64 rows 6 split 1024
+
+    All rows of a tile then use one part of the panel while it is in the cache.
     """
 
     name = "split-depth"

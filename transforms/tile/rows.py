@@ -14,7 +14,7 @@ from fusewright.terms import term as T
 from fusewright.terms.axes import by_step, count, size
 from fusewright.terms.contraction import unslid, windows
 from fusewright.terms.term import Axis, Term
-from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
+from fusewright.transforms.passes import Choice, Outcome, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
 from fusewright.transforms.tile.axes import row_axes
 
@@ -51,25 +51,21 @@ class _PackRows(Pattern):
         a, phase, depth = op.factors().a, op.phase, op.over.data
         rows, is_own = row_axes(phase), reads_any(a, phase.written)
         innermost, why = self._need(op, a, rows)
+        outcome: Outcome
         if why is None:
-            self.remark(
-                phase.origin, Refusal("register tiles can read the first operand where it is")
-            )
+            outcome = Refusal("register tiles can read the first operand where it is")
         elif op.column.name in a.symbols or (is_own and phase.inner):
-            return self.remark(
-                phase.origin, Refusal("the first operand differs from column to column")
-            )
+            outcome = Refusal("the first operand differs from column to column")
+            return self.remark(phase.origin, outcome)
         elif is_own or not (phase.inner or windows(a, [*rows, *op.batch], depth)):
             a = self._in_tile(op, a, rewriter)
-            self.remark(
-                phase.origin, Choice(f"each tile copies its rows of the first operand, since {why}")
-            )
+            outcome = Choice(f"each tile copies its rows of the first operand, since {why}")
         else:
             outer = [*(x for x in phase.outer_axes if x not in rows), *op.batch, *rows]
             a = packed_whole(a, outer, depth, innermost, phase, rewriter)
-            self.remark(
-                phase.origin, Choice(f"the first operand is copied once for all tiles, since {why}")
-            )
+            outcome = Choice(f"the first operand is copied once for all tiles, since {why}")
+        self.remark(phase.origin, outcome)
+
         loops, members = (depth[:-1], depth[-1:]) if op.group > 1 else (depth, ())
         if op.is_packed:
             loops, members = (), depth

@@ -17,6 +17,8 @@ from fusewright.transforms.tile.columns import Work
 
 # Evaluations of a body in one tile. A tile's f32 values then fit in any L1 cache.
 _TILE_WORK = 8192
+# Vectors along the inner axis that a tile has at least, however costly its body is.
+_FEWEST_VECTORS = 4
 # Elements along each of two axes that a transposing tile covers: whole cache lines of both.
 _TRANSPOSE_BLOCK = 32
 # Windows that slide along the vectors keep a sum in flight for each of several rows of some length.
@@ -48,6 +50,8 @@ def _bytes_per_row(product: tile.ProductOp) -> int:
 
 
 class _SizeForProducts(Pattern):
+    """Makes a tile of whole register tiles, with as many columns as have their panels in L2."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
         if op.sizes or not (found := products_in(op)):
@@ -148,12 +152,16 @@ class _SizeForStages(Pattern):
     def _filled(
         self, phase: tile.PhaseOp, budget: int, across: list[Axis], is_dense: bool
     ) -> list[int]:
-        """`budget` is in points. Some read runs along each axis `across`, and not the inner one."""
+        """The sizes of a tile of about `budget` points.
+
+        `across` has the outer axes along which some read is dense, as that of a transpose is.
+        """
         lanes, inner, sizes = self.target.lanes, phase.inner_axis, {}
+        shortest = _FEWEST_VECTORS * lanes
         for axis in (*filter(None, [inner]), *reversed(phase.outer_axes)):
             most, multiple = budget, 1
             if axis == inner and (across or budget >= lanes or is_dense):
-                most, multiple = 2 * _TRANSPOSE_BLOCK if across else max(budget, 4 * lanes), lanes
+                most, multiple = 2 * _TRANSPOSE_BLOCK if across else max(budget, shortest), lanes
             elif axis in across:
                 most = max(budget, _TRANSPOSE_BLOCK)
             sizes[axis] = length = even_block(axis.extent, most, multiple)

@@ -42,7 +42,7 @@ def _long_folds(stage: tile.StageOp) -> list[T.Reduce]:
 
 
 def _column_folds(stage: tile.StageOp) -> list[T.Reduce]:
-    """Those down the columns of a large matrix, of which a tile would use little of each page."""
+    """A reduction down the columns of a large matrix. A tile of it uses little of each page."""
     phase, fold = stage.phase, next((value for _, value in stage.writes()), None)
     if stage.axes.data or not phase.inner_axis or not isinstance(fold, T.Reduce):
         return []
@@ -66,6 +66,8 @@ def _is_long_map(stage: tile.StageOp) -> bool:
 
 
 class _PhaseForEachStage(Pattern):
+    """One tile with a long reduction -> a phase for each long stage, and tensors for locals."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.PhaseOp, rewriter: PatternRewriter) -> None:
         stages = [step for step in op.steps if isinstance(step, tile.StageOp)]
@@ -87,6 +89,8 @@ class _PhaseForEachStage(Pattern):
 
 
 class _FoldByParts(Pattern):
+    """fold(k) -> an earlier phase that folds each part of k, and a fold of those results."""
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:
         if not op.reductions:

@@ -26,7 +26,7 @@ from fusewright.transforms.tile.softmax import Softmax, result_of
 
 
 def _block(found: Softmax) -> int:
-    """Keys. It is whole register tiles of scores, and one chunk of values that lie in chunks."""
+    """The keys of a block: whole register tiles of scores, or one chunk of a state's values."""
     usual = -(-blocking.KEY_BLOCK // found.width) * found.width
     return next(filter(None, map(found.chunk_of, found.sums)), usual)
 

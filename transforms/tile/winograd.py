@@ -42,6 +42,7 @@ from fusewright.transforms.tile.rows import packed_whole
 
 # Patches. With more than this, each tile transforms its own, and they never exist all at once.
 _MANY_PATCHES = 96
+# Register tiles, one below the other. A tile that transforms its own patches is so high.
 _STRIPS_OF_PATCHES = 3
 # Elements between the channels of two points, so that a patch's points fall in different sets
 # of the cache.

@@ -25,6 +25,8 @@ from fusewright.core.target import Target, usable_cores
 
 # Characters of C. The compiler takes about half a second over so many, and 30 ms to start.
 _UNIT_SIZE = 30_000
+# The compile waits for the last units, so those are smaller and use more cores.
+_LAST_UNIT_SIZE = _UNIT_SIZE // 3
 _RUNTIME = "fw_runtime"
 _FLAGS = ["-fPIC", "-ffunction-sections", "-pipe"]
 _DROP_UNUSED = "-Wl,-dead_strip" if sys.platform == "darwin" else "-Wl,--gc-sections"
@@ -89,7 +91,7 @@ class Build:
     def flush(self, source: Source) -> None:
         """Start on all that is left of a source that is complete."""
         self.update(source)
-        count = min(usable_cores(), 1 + 3 * self._size_waiting() // _UNIT_SIZE)
+        count = min(usable_cores(), 1 + self._size_waiting() // _LAST_UNIT_SIZE)
         digests = sorted(self._waiting, key=lambda digest: -len(self._waiting[digest].definition))
         for unit in filter(None, (digests[start::count] for start in range(count))):
             self._start(source, unit)

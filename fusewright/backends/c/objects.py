@@ -28,7 +28,7 @@ class ObjectCache:
         return {function: name for name, functions in files.items() for function in functions}
 
     def name_for(self, functions: Iterable[str]) -> str:
-        """That of the file with just these functions, which are given by their digests."""
+        """The name of the file with just these functions, which are given by their digests."""
         return cache.key(self._toolchain, sorted(functions)) + SUFFIX
 
     def find(self, function: str) -> tuple[str, bytes] | None:

@@ -14,6 +14,7 @@ from xdsl.ir import Block, Operation
 
 from fusewright.backends.c import syntax, toolchain
 from fusewright.backends.c.lines import Lines
+from fusewright.backends.c.values import AVX512_LANES
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
@@ -26,8 +27,6 @@ _TILES_OF_A_PIECE = toolchain.constant("fw_pool.h", "LARGEST_PIECE")
 _MATH = 32
 # Ops. A step with fewer would notice paying, so a strip of such steps pays at once.
 _CHEAP = 256
-# Columns of a register tile that count as one op: those of the widest vector.
-_LANES = 16
 # What a size counts as that only the run knows.
 _UNKNOWN = 1 << 40
 
@@ -114,7 +113,7 @@ class Polls:
 
 def _products(op: loop.RegisterTileOp) -> Index:
     """Roughly the multiply-adds of vectors in a register tile."""
-    return sym.product([op.rows.number, -(-op.columns.number // _LANES), *op.over.indices()])
+    return sym.product([op.rows.number, -(-op.columns.number // AVX512_LANES), *op.over.indices()])
 
 
 def _breaks(op: Operation) -> bool:

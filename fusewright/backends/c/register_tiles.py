@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from fusewright.backends.c import arithmetic, syntax
 from fusewright.backends.c.lines import Lines
-from fusewright.backends.c.values import ValuePrinter, splat_register
+from fusewright.backends.c.values import AVX512_LANES, ValuePrinter, splat_register
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
@@ -24,8 +24,10 @@ from fusewright.terms.term import Axis
 # Steps. A depth loop up to this long is unrolled whole, and a longer one by `_UNROLL`.
 _SHORT = 7
 _UNROLL = 4
-# Vectors.
-_MANY_SUMS, _FEW_VECTORS = 12, 3
+# Vectors of sums. With so many, gcc spills those of dot products if it unrolls their loop.
+_MANY_SUMS = 12
+# Vectors across a tile. So few cannot hide the time of a broadcast that is an instruction itself.
+_FEW_VECTORS = 3
 
 # A pointer, and an offset from it.
 Row: TypeAlias = tuple[str, Index]
@@ -51,16 +53,15 @@ class RegisterTile:
         self.rows, self.vectors = op.rows.number, op.columns.number // self.lanes
         self.parameters: list[str] = []
         self.arguments: list[str] = []
+        # Where each vector of sums is stored, by its name.
+        self.places: dict[str, Row] = {}
         self.origin = dict.fromkeys((COLUMN, *op.over.names), 0)
 
     @property
     def broadcasts_operands(self) -> bool:
-        """Whether each instruction reads `a` from memory, as those of AVX-512 can.
-
-        A broadcast of its own would take an arithmetic unit's time, which few vectors cannot hide.
-        """
+        """Whether each instruction reads `a` from memory, as those of AVX-512 can."""
         is_f32 = dtype_of(self.a.type) == dtypes.F32
-        return is_f32 and self.lanes == 16 and self.vectors <= _FEW_VECTORS
+        return is_f32 and self.lanes == AVX512_LANES and self.vectors <= _FEW_VECTORS
 
     def parameter(self, declaration: str, name: str, argument: str) -> str:
         self.parameters.append(f"{declaration}{name}")
@@ -139,7 +140,6 @@ class RegisterTile:
     def depth_loops(self, out: Lines, a: list[Row], b: str, sums: list[list[str]]) -> None:
         op = self.op
         axes = op.over.data[:-1] if op.group > 1 else op.over.data
-        # gcc spills the sums of a large tile of dot products if it unrolls their loop.
         unroll = op.group == 1 or len(self.places) < _MANY_SUMS
         with self.loops(out, axes, unroll) as (in_a, in_b):
             self.multiply(out, a, in_a, b, in_b, sums)
@@ -158,10 +158,9 @@ class RegisterTile:
         offsets = offset(op.lhs.data), offset(op.rhs.data)
         with ExitStack() as loops:
             for k, (_, extent) in zip(counters, axes):
-                is_short = isinstance(extent, int) and extent <= _SHORT
-                times = (
-                    1 if not unroll else 0 if k != counters[-1] else _SHORT if is_short else _UNROLL
-                )
+                times = 0 if unroll else 1  # 0 leaves it to the compiler, and 1 forbids it.
+                if unroll and k == counters[-1]:
+                    times = _SHORT if isinstance(extent, int) and extent <= _SHORT else _UNROLL
                 loops.enter_context(out.loop(str(k), syntax.index(self.size(extent)), times))
             if op.prefetch and prefetches:
                 self.prefetch(out, offset(op.prefetch.data), counters[-1:])

@@ -20,8 +20,7 @@ from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of
 
 # fw_lanes_where takes steps below this.
 _LARGEST_STEP = 1 << 20
-# Shorter vectors have no masks for bytes and halves.
-_AVX512_LANES = 16
+AVX512_LANES = 16
 
 
 class ValuePrinter:
@@ -239,7 +238,7 @@ class ValuePrinter:
         return self.out.guard((c for c in conditions if c not in own), self.operands(op)), own
 
     def _element(self, op: loop.LoadOp | loop.StoreOp) -> str:
-        """That of one lane."""
+        """The C for the element that one lane accesses."""
         return f"{self.names[op.buffer]}[{self.out.address(op.at[0], self.operands(op))}]"
 
     def _load(self, op: loop.LoadOp) -> None:
@@ -339,8 +338,9 @@ def _when(condition: str) -> str:
 
 
 def _can_mask(value: SSAValue) -> bool:
+    """Whether its vectors load and store under masks. Only AVX-512 masks bytes and halves."""
     size = dtype_of(value.type).itemsize
-    return size == 4 or (size < 4 and lanes_of(value.type) == _AVX512_LANES)
+    return size == 4 or (size < 4 and lanes_of(value.type) == AVX512_LANES)
 
 
 def _bits(dtype: DType) -> str:
@@ -350,11 +350,9 @@ def _bits(dtype: DType) -> str:
 
 def _widened(value: SSAValue) -> SSAValue | None:
     """The i32 that an i64 is a cast of."""
-    is_cast = isinstance(op := value.owner, scalar.CastOp) and (op.source.data, op.to.data) == (
-        I32,
-        I64,
-    )
-    return op.operands[0] if is_cast else None  # type: ignore[union-attr]
+    if isinstance(op := value.owner, scalar.CastOp) and (op.source.data, op.to.data) == (I32, I64):
+        return op.operands[0]
+    return None
 
 
 def splat(value: str, dtype: DType) -> str:

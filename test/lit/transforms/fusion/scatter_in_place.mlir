@@ -15,6 +15,7 @@ func.func @chain(%x: !graph.tensor<f32[8, 4]>, %rows: !graph.tensor<i64[2]>, %ne
 
 // CHECK-LABEL: @needed_again(
 // CHECK-NOT: overwrites
+// CHECK: outcome declined reason "no kernel makes the tensor anew for it"
 // CHECK: outcome declined reason "something else reads the tensor as it was"
 func.func @needed_again(%x: !graph.tensor<f32[8, 4]>, %rows: !graph.tensor<i64[8]>) -> !graph.tensor<f32[8, 4]> {
   %a = graph.exp %x : f32[8, 4]

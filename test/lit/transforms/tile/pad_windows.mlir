@@ -40,9 +40,34 @@ func.func @long_rows(%x: !graph.tensor<f32[4, 4000]>) -> !graph.tensor<f32[4, 40
   func.return %y : !graph.tensor<f32[4, 4000]>
 }
 
+// CHECK-LABEL: @made_in_the_tile(
+// CHECK-NOT: %rows
+func.func @made_in_the_tile(%x: !graph.tensor<f32[4, 20]>) -> !graph.tensor<f32[4, 20]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[4, 20]
+    tile.phase [c < 4] {
+      %line = tile.local : f32[20]
+      tile.stage [i < 20] {
+        %v = tile.read %x[c, i] : f32
+        tile.write %v, %line[i]
+      }
+      tile.stage [i < 20] {
+        %sum = tile.reduce arith.addf [k < 7] {
+          %v = tile.read %line[i + k - 3] if [3 <= i + k, i + k <= 22] : f32
+          scalar.yield %v
+        } : f32
+        tile.write %sum, %out[c, i]
+      }
+    }
+    tile.yield %out
+  } : f32[4, 20]
+  func.return %y : !graph.tensor<f32[4, 20]>
+}
+
 // CHECK-LABEL: @channels_last(
 // CHECK-NOT: %rows
 // CHECK: outcome declined reason "a copy would cost more
+// CHECK: outcome declined reason "its input is made tile by tile"
 func.func @channels_last(%x: !graph.tensor<f32[20, 4]>) -> !graph.tensor<f32[20, 4]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[20, 4]
