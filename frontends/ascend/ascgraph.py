@@ -19,6 +19,7 @@ from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.ascend.elementwise import ELEMENTWISE
 from fusewright.frontends.ascend.ge_text import dtype_of
+from fusewright.frontends.compositions.movement import flat, strided
 from fusewright.frontends.sizes import require_bounded
 
 OP_TYPES = {"Data", "Load", "Broadcast", "Cast", "Store", "Output", *ELEMENTWISE}
@@ -139,9 +140,7 @@ def _load(memory: Tensor, view: _View) -> Tensor:
     memory.builder.check(
         [view.offset, *view.strides, memory.size - 1 - last], f"it reads past the end of {memory}"
     )
-    return memory.reshape([memory.size]).reindex(
-        view.repeats, lambda *at: [view.offset + sym.total(map(operator.mul, at, view.strides))]
-    )
+    return strided(flat(memory), view.repeats, view.strides, view.offset)
 
 
 def _long_axes(view: _View) -> list[int]:

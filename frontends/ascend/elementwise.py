@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial, reduce
 
 from fusewright.core import dtypes
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import UNARY, gelu, sign_of
 
 
 def _apply(name: str, x: Tensor, *others: Tensor) -> Tensor:
@@ -15,13 +15,8 @@ def _apply(name: str, x: Tensor, *others: Tensor) -> Tensor:
 
 
 def _on_floats(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """Several steps, of which only the last rounds to a half."""
+    """A function of several steps, computed in f32 so that a half is rounded only once."""
     return lambda x: function(x.widened()).to(x.dtype)
-
-
-def _gelu(x: Tensor) -> Tensor:
-    inner = (x + 0.044715 * x * x * x) * math.sqrt(2 / math.pi)
-    return 0.5 * x * (1 + inner.apply("tanh"))
 
 
 def _true_divide(x: Tensor, y: Tensor) -> Tensor:
@@ -48,14 +43,14 @@ ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
     **dict.fromkeys(("GreaterEqual", "Ge"), lambda x, y: x >= y),
     **dict.fromkeys(("NotEqual", "Ne"), lambda x, y: ~x.equals(y)),
     **dict.fromkeys(("Select", "SelectV2", "Where"), _select),
-    **dict.fromkeys(("Relu6", "ReLU6"), lambda x: x.maximum(0).minimum(6)),
-    **dict.fromkeys(("Gelu", "GeLU"), _on_floats(_gelu)),
-    **dict.fromkeys(("Reciprocal", "Inv"), lambda x: 1 / x),
+    **dict.fromkeys(("Relu6", "ReLU6"), lambda x: x.clip(0, 6)),
+    **dict.fromkeys(("Gelu", "GeLU"), _on_floats(partial(gelu, approximate=True))),
+    **dict.fromkeys(("Reciprocal", "Inv"), UNARY["reciprocal"]),
     "AddN": lambda *terms: reduce(Tensor.__add__, terms),
-    "ClipByValue": lambda x, low, high: x.maximum(low).minimum(high),
-    "Rsqrt": _on_floats(lambda x: 1 / x.apply("sqrt")),
-    "Sign": lambda x: x.builder.select(x > 0, 1, x.builder.select(x < 0, -1, x)),
-    "Square": lambda x: x * x,
+    "ClipByValue": Tensor.clip,
+    "Rsqrt": _on_floats(UNARY["rsqrt"]),
+    "Sign": sign_of,
+    "Square": UNARY["square"],
     "SquaredDifference": lambda x, y: (x - y) * (x - y),
     "TrueDiv": _true_divide,
 }

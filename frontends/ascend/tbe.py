@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from fusewright.core import text as texts
@@ -16,6 +15,7 @@ from fusewright.dialects.graph.device_formats import FORMATS, FromFormatOp, ToFo
 from fusewright.frontends import assembly
 from fusewright.frontends.ascend.tbe_ops import CONVERTERS, Json, TbeOp, dtype_of, nchw_axes
 from fusewright.frontends.assembly import Assembly
+from fusewright.frontends.compositions.movement import transposed_back
 from fusewright.frontends.inputs import Input, Shapes
 from fusewright.frontends.outline import Outline, Wired
 
@@ -117,4 +117,4 @@ def _through_format(x: Tensor, descriptor: Json) -> Tensor:
     plain = x.transpose(axes) if x.rank == 4 else x.reshape([1, *x.shape, 1, 1, 1][:4])
     stored = x.builder.emit(ToFormatOp, plain, format=kind, c0=c0)
     plain = x.builder.emit(FromFormatOp, stored, format=kind, c0=c0, shape=plain.shape)
-    return plain.transpose(np.argsort(axes).tolist()).reshape(x.shape)
+    return transposed_back(plain, axes).reshape(x.shape)

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from fusewright.core import dtypes
 from fusewright.core.dtypes import DType
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.reductions import ConvOp
 from fusewright.frontends.ascend.elementwise import ELEMENTWISE
+from fusewright.frontends.compositions.arithmetic import leaky_relu
+from fusewright.frontends.compositions.movement import transposed_back
+from fusewright.frontends.compositions.reductions import moments
+from fusewright.frontends.compositions.windows import Geometry, convolved
 
 Json = Mapping[str, Any]
 _REQUIRED: Any = object()
@@ -77,11 +78,6 @@ def _elementwise(op: TbeOp) -> Tensor:
     return ELEMENTWISE[op.entry["type"]](*(x for x in op.operands if x is not None))
 
 
-def _leaky_relu(op: TbeOp) -> Tensor:
-    x = op[0]
-    return x.builder.select(x < 0, x * op.attr("negative_slope alpha", 0.0), x)
-
-
 def _bias_add(op: TbeOp) -> Tensor:
     x = op[0]
     first = op.attr("format data_format", op.entry["input_desc"][0].get("ori_format")) != "NHWC"
@@ -105,9 +101,7 @@ def _softmax(op: TbeOp) -> Tensor:
 def _layer_norm(op: TbeOp) -> list[Tensor]:
     x = op[0].widened()
     axes = range(x.axis(op.attr("begin_norm_axis", 0)), x.rank)
-    mean = x.mean(axes)
-    centred = x - mean
-    variance = (centred * centred).mean(axes)
+    centred, mean, variance = moments(x, axes)
     normal = centred / (variance + op.attr("epsilon", 1e-7)).apply("sqrt")
     return [normal * op[1].widened() + op[2].widened(), mean, variance]
 
@@ -140,18 +134,10 @@ def _conv2d(op: TbeOp) -> Tensor:
     )
     top, bottom, left, right = op.attr("pad_list pads", [0] * 4)
     require(min(top, bottom, left, right) >= 0, "expected pads that are not negative")
-    groups = op.attr("groups group", 1)
-    result = x.builder.emit(
-        ConvOp,
-        x.conform((x.shape[0], w.shape[1] * groups, *x.shape[2:])),
-        w,
-        *([op[2].to(x.dtype).conform(w.shape[:1])] if op.optional(2) else []),
-        groups=groups,
-        strides=strides,
-        dilations=dilations,
-        pads=[top, left, bottom, right],
-    )
-    return result.transpose(np.argsort(axes).tolist())
+    geometry = Geometry(w.shape[2:], strides, dilations, (top, left, bottom, right))
+    bias = op[2].to(x.dtype) if op.optional(2) else None
+    result = convolved(x, w, bias, op.attr("groups group", 1), geometry)
+    return transposed_back(result, axes)
 
 
 _REDUCTIONS = {"Sum": "add", "Prod": "mul", "Max": "max", "Min": "min", "Mean": "mean"}
@@ -172,5 +158,5 @@ CONVERTERS: dict[str, Callable[[TbeOp], Tensor | list[Tensor]]] = {
     "BiasAdd": _bias_add,
     "Conv2D": _conv2d,
     "LayerNorm": _layer_norm,
-    "LeakyRelu": _leaky_relu,
+    "LeakyRelu": lambda op: leaky_relu(op[0], op.attr("negative_slope alpha", 0.0)),
 }

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from fusewright.core import dtypes
 from fusewright.core.dtypes import DType
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Operand, Tensor
 
 
 def as_float(x: Tensor) -> Tensor:
-    """In a type that floating-point functions take."""
+    """`x` in a type that floating-point functions take: halves in f32, and integers in f64."""
     return x.widened() if dtypes.is_float(x.dtype) else x.to(dtypes.F64)
 
 
@@ -27,7 +28,7 @@ def sign_of(x: Tensor) -> Tensor:
 
 
 def _power_type(base: Tensor, exponent: Tensor) -> DType:
-    """One that holds the exponent exactly: a rounded one may lose the sign of the result."""
+    """A type that holds the exponent exactly. A rounded exponent may lose the result's sign."""
     if not dtypes.is_float(base.dtype):
         return dtypes.F64 if dtypes.is_float(exponent.dtype) else dtypes.I64
     dtype, array = dtypes.arithmetic(base.dtype), exponent.array
@@ -39,7 +40,7 @@ def _power_type(base: Tensor, exponent: Tensor) -> DType:
 
 
 def power(base: Tensor, exponent: Tensor) -> Tensor:
-    """In the type of the base. Squares and cubes are products."""
+    """The result has the type of the base. Squares and cubes become products."""
     array = exponent.array
     if array is not None and array.size == 1 and array.ndim <= base.rank and array.item() in (2, 3):
         x = base.widened()
@@ -48,7 +49,7 @@ def power(base: Tensor, exponent: Tensor) -> Tensor:
     return base.to(dtype).apply("pow", exponent.to(dtype)).to(base.dtype)
 
 
-def logarithm(x: Tensor, base: int) -> Tensor:
+def _logarithm(x: Tensor, base: int) -> Tensor:
     """Exact for the powers of the base, since models take its floor to find an exponent."""
     rough = x.widened().apply("log") * (1 / math.log(base))
     whole = rough.apply("roundeven")
@@ -70,3 +71,42 @@ def softplus(x: Tensor) -> Tensor:
 
 def elu(x: Tensor, alpha: float) -> Tensor:
     return (x.apply("expm1") * alpha).where(x < 0, x)
+
+
+def leaky_relu(x: Tensor, slope: Operand) -> Tensor:
+    return (x * slope).where(x < 0, x)
+
+
+def extreme_number(kind: str, a: Tensor, b: Tensor) -> Tensor:
+    """The "max" or "min" in which a NaN gives way to the other operand, as in C's `fmax`."""
+    return b.where(is_nan(a), a.where(is_nan(b), a.apply(kind, b)))
+
+
+def floor_quotient(a: Tensor, b: Tensor) -> Tensor:
+    """Python's `a // b`. For floats, the floor of a rounded quotient could be 1 too large."""
+    rest = a.apply("rem", b)
+    is_over = (~rest.equals(0) & (rest < 0).apply("xor", b < 0)).to(a.dtype)
+    if not dtypes.is_float(a.dtype):
+        return a / b - is_over
+    return (((a - rest) / b).apply("roundeven") - is_over).where(~b.equals(0), a / b)
+
+
+def atan2(y: Tensor, x: Tensor, has_sign: Callable[[Tensor], Tensor]) -> Tensor:
+    """The angle of the point (x, y). `has_sign` tells which elements are negative or -0."""
+    rise, run = y.apply("abs"), x.apply("abs")
+    level = (rise > 0).to(y.dtype)  # For 0 / 0 and inf / inf.
+    angle = level.where(rise.equals(run), rise / run).apply("atan")
+    upper = (math.pi - angle).where(has_sign(x), angle)
+    return (-upper).where(has_sign(y), upper)
+
+
+# The functions of one operand that the dialect has no op for, by their usual names.
+UNARY: dict[str, Callable[[Tensor], Tensor]] = {
+    "erfc": lambda x: 1 - x.apply("erf"),
+    "exp2": lambda x: x.builder.apply("pow", 2, x),
+    "log10": lambda x: _logarithm(x, 10),
+    "log2": lambda x: _logarithm(x, 2),
+    "reciprocal": lambda x: 1 / x,
+    "rsqrt": lambda x: 1 / x.apply("sqrt"),
+    "square": lambda x: x * x,
+}

@@ -1,16 +1,45 @@
-"""Splitting, repeating and padding."""
+"""Viewing, splitting, repeating and padding."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
+from operator import mul
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+
+
+def flat(x: Tensor) -> Tensor:
+    return x.reshape([x.size])
+
+
+def transposed_back(x: Tensor, order: Sequence[int]) -> Tensor:
+    """Undo `transpose(order)`."""
+    return x.transpose(map(order.index, range(x.rank)))
+
+
+def strided(memory: Tensor, shape: Shape, steps: Sequence[Index], offset: Index = 0) -> Tensor:
+    """A view of a vector, with a step for each axis. The caller makes sure that it lies inside."""
+    return memory.reindex(shape, lambda *at: [offset + sym.total(map(mul, at, steps))])
+
+
+def split_heads(x: Tensor, heads: Index) -> Tensor:
+    """[batch, sequence, hidden] -> [batch, heads, sequence, head size]"""
+    require(x.rank == 3, f"expected [batch, sequence, hidden], found {x}")
+    x.builder.check([heads - 1], f"expected a positive number of heads, found {heads}")
+    batch, length, hidden = x.shape
+    return x.reshape((batch, length, heads, hidden // heads)).transpose((0, 2, 1, 3))
+
+
+def join_heads(x: Tensor) -> Tensor:
+    """Undo `split_heads`."""
+    batch, heads, length, size = x.shape
+    return x.transpose((0, 2, 1, 3)).reshape((batch, length, heads * size))
 
 
 def parts_of(x: Tensor, axis: int, sizes: Sequence[Index]) -> list[Tensor]:

@@ -8,7 +8,7 @@ from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64
 from fusewright.core.errors import UnsupportedError
-from fusewright.core.symbolic import Index
+from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.sequential import ScatterOp
@@ -17,13 +17,19 @@ _COMBINERS = {"none": None, "add": "add", "mul": "mul", "max": "max", "min": "mi
 _LOGICAL_COMBINERS = _COMBINERS | {"add": "max", "mul": "min"}
 
 
+def row_major(places: Sequence[Tensor], shape: Shape) -> Tensor:
+    """The offsets of the elements that have these indices along each axis."""
+    offset = places[0]
+    for place, size in zip(places[1:], shape[1:]):
+        offset = offset * offset.builder.scalar(size) + place
+    return offset
+
+
 def scatter(x: Tensor, places: Sequence[Tensor], updates: Tensor, reduction: str) -> Tensor:
     """`x[*places] = updates`, as in NumPy. The places have been checked to be in range."""
     lead, rest = x.shape[: len(places)], x.shape[len(places) :]
     outer, width = updates.shape[: updates.rank - len(rest)], sym.product(rest)
-    offset = x.builder.constant(0, I64)
-    for place, size in zip(places, lead):
-        offset = offset * x.builder.scalar(size) + place
+    offset = row_major(places, lead) if places else x.builder.constant(0, I64)
     rows = offset.broadcast(outer).reshape([sym.product(outer)])
     matrix, updates = x.reshape((sym.product(lead), width)), updates.reshape((rows.size, width))
     if reduction == "mean":
@@ -61,10 +67,15 @@ def checked(indices: Tensor, size: Index) -> Tensor:
     return indices.builder.iota(size).gather(indices, 0)
 
 
-def checked_unsigned(indices: Tensor, size: Index) -> Tensor:
-    """The same where no index may count from the end."""
+def unsigned(indices: Tensor, size: Index) -> Tensor:
+    """For an op whose indices cannot count from the end: a negative one is put out of range."""
     b = indices.builder
-    return checked(b.select(indices < 0, b.scalar(size), indices.to(I64)), size)
+    return b.select(indices < 0, b.scalar(size), indices.to(I64))
+
+
+def checked_unsigned(indices: Tensor, size: Index) -> Tensor:
+    """As `checked`, but a negative index ends the run too."""
+    return checked(unsigned(indices, size), size)
 
 
 def scatter_along(x: Tensor, axis: int, indices: Tensor, updates: Tensor, reduction: str) -> Tensor:

@@ -7,12 +7,9 @@ import numpy as np
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64
 from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects.graph.builder import Tensor
+from fusewright.dialects.graph.builder import Tensor, replaced
 from fusewright.dialects.graph.sequential import CompactOp, SortOp
-
-
-def flat(x: Tensor) -> Tensor:
-    return x.reshape([x.size])
+from fusewright.frontends.compositions.movement import flat
 
 
 def true_places(mask: Tensor) -> Tensor:
@@ -32,6 +29,14 @@ def coordinates(places: Tensor, shape: Shape) -> list[Tensor]:
 
     steps = zip(sym.strides(shape), shape)
     return [(places / divisor(stride)).apply("rem", divisor(size)) for stride, size in steps]
+
+
+def true_coordinates(mask: Tensor, axis: int) -> Tensor:
+    """A matrix with the indices of each element that is not zero. Those run along `axis`."""
+    b, places = mask.builder, true_places(mask)
+    if not mask.rank:
+        return b.full(replaced((places.size,) * 2, axis, 0), 0, I64)
+    return b.concat([index.unsqueeze(axis) for index in coordinates(places, mask.shape)], axis)
 
 
 def first_in_order(x: Tensor, axis: int, k: Index, descending: bool) -> list[Tensor]:

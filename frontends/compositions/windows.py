@@ -1,61 +1,92 @@
-"""Pools over [N, C, ...], and windows added back into an image.
-
-A geometry has a `WindowOp`'s `strides`, `dilations` and `pads`, and for a pool its `window`.
-"""
+"""Convolutions and pools over [N, C, ...], and windows added back into an image."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL
 from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.reductions import PoolOp
+from fusewright.dialects.graph.builder import Tensor, replaced
+from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp, PoolOp
 from fusewright.frontends.compositions.reductions import attains
 
 
-def spans(window: Shape, geometry: dict[str, Any]) -> Shape:
-    """The distance that a dilated window covers along each axis."""
-    return tuple((size - 1) * step + 1 for size, step in zip(window, geometry["dilations"]))
+@dataclass(frozen=True)
+class Geometry:
+    """How a window slides. `pads` has the amount before each spatial axis, then those after."""
+
+    window: Shape
+    strides: Sequence[int]
+    dilations: Sequence[int]
+    pads: Sequence[Index]
+
+    @property
+    def properties(self) -> dict[str, Sequence[Index]]:
+        """The properties that every `WindowOp` has."""
+        return {"strides": self.strides, "dilations": self.dilations, "pads": self.pads}
+
+    @property
+    def spans(self) -> Shape:
+        """The distance that the dilated window covers along each axis."""
+        return tuple((size - 1) * step + 1 for size, step in zip(self.window, self.dilations))
+
+    def counts(self, image: Shape) -> Shape:
+        """How many places the window takes along each axis."""
+        axes = zip(image, self.pads, self.pads[len(image) :], self.spans, self.strides)
+        return tuple(
+            sym.maximum((size + before + after - span) // stride + 1, 0)
+            for size, before, after, span, stride in axes
+        )
+
+    def rounded_up(self) -> Geometry:
+        """`ceil_mode` is more padding at the end, but never so much that a window starts in it."""
+        pads = [*self.pads]
+        for place, (stride, span) in enumerate(zip(self.strides, self.spans), len(self.window)):
+            pads[place] = sym.minimum(pads[place] + stride - 1, span - 1)
+        return replace(self, pads=pads)
 
 
-def window_counts(image: Shape, window: Shape, geometry: dict[str, Any]) -> Shape:
-    """How many places the window takes along each axis."""
-    pads = geometry["pads"]
-    axes = zip(image, pads, pads[len(image) :], spans(window, geometry), geometry["strides"])
-    return tuple(
-        sym.maximum((size + before + after - span) // stride + 1, 0)
-        for size, before, after, span, stride in axes
-    )
+def convolved(
+    x: Tensor,
+    w: Tensor,
+    bias: Tensor | None,
+    groups: int,
+    geometry: Geometry,
+    transposed: bool = False,
+) -> Tensor:
+    """A convolution, with checks that the input and the bias have the filter's channels."""
+    outputs, inputs = w.shape[0], w.shape[1] * groups
+    if transposed:
+        inputs, outputs = outputs, inputs
+    x = x.conform(replaced(x.shape, 1, inputs))
+    biases = [bias.conform((outputs,))] if bias else []
+    op_class = ConvTransposeOp if transposed else ConvOp
+    return x.builder.emit(op_class, x, w, *biases, groups=groups, **geometry.properties)
 
 
-def rounded_up(geometry: dict[str, Any]) -> dict[str, Any]:
-    """`ceil_mode` is more padding at the end, but never so much that a window starts in it."""
-    window, pads = geometry["window"], [*geometry["pads"]]
-    limits = zip(geometry["strides"], spans(window, geometry))
-    for place, (stride, span) in enumerate(limits, len(window)):
-        pads[place] = sym.minimum(pads[place] + stride - 1, span - 1)
-    return geometry | {"pads": pads}
+def pooled(x: Tensor, kind: str, geometry: Geometry) -> Tensor:
+    """Each window, folded as `Tensor.reduce` folds an axis."""
+    return x.builder.emit(PoolOp, x, kind=kind, window=geometry.window, **geometry.properties)
 
 
-def taps_of(x: Tensor, sizes: Shape, geometry: dict[str, Any]) -> Tensor:
+def taps_of(x: Tensor, sizes: Shape, geometry: Geometry) -> Tensor:
     """[N, C, *sizes, *window]: each window's elements, with zeros for the padding."""
 
     def taps(*at: Index) -> Shape:
-        parts = zip(at[2:], at[x.rank :], *(geometry[k] for k in ("strides", "dilations", "pads")))
+        parts = zip(at[2:], at[x.rank :], geometry.strides, geometry.dilations, geometry.pads)
         return (*at[:2], *(i * stride + k * step - pad for i, k, stride, step, pad in parts))
 
     def inside(*at: Index) -> Iterator[Index]:
         return (end for pair in zip(taps(*at), x.shape) for end in ranges.within(*pair))
 
-    return x.reindex((*x.shape[:2], *sizes, *geometry["window"]), taps, inside)
+    return x.reindex((*x.shape[:2], *sizes, *geometry.window), taps, inside)
 
 
-def max_places(x: Tensor, largest: Tensor, geometry: dict[str, Any], by_column: bool) -> Tensor:
+def max_places(x: Tensor, largest: Tensor, geometry: Geometry, by_column: bool) -> Tensor:
     """The offset in `x` of each window's first maximum."""
     b, sizes = x.builder, largest.shape[2:]
     window = range(x.rank, x.rank + len(sizes))
@@ -71,13 +102,13 @@ def max_places(x: Tensor, largest: Tensor, geometry: dict[str, Any], by_column: 
 
 
 def _tap_counts(
-    x: Tensor, sums: Tensor, geometry: dict[str, Any], rounds_up: bool, counts_pads: bool
+    x: Tensor, sums: Tensor, geometry: Geometry, rounds_up: bool, counts_pads: bool
 ) -> Iterator[Tensor]:
     """For each spatial axis, how many of a window's taps an average counts."""
-    b, window = x.builder, geometry["window"]
-    for n, (taps, span) in enumerate(zip(window, spans(window, geometry))):
-        stride, step = geometry["strides"][n], geometry["dilations"][n]
-        before, after = geometry["pads"][n :: len(window)]
+    b, window = x.builder, geometry.window
+    for n, (taps, span) in enumerate(zip(window, geometry.spans)):
+        stride, step = geometry.strides[n], geometry.dilations[n]
+        before, after = geometry.pads[n :: len(window)]
         # The part of the padded axis that counts.
         low, high = before, before + x.shape[2 + n]
         if counts_pads:
@@ -92,27 +123,27 @@ def _tap_counts(
         else:
             starts = b.positions(sums.shape, 2 + n) * stride
             first, last = ((b.scalar(end + step - 1) - starts) / step for end in (low, high))
-            yield last.clip(0, taps) - first.clip(0, taps)
+            yield last.clip(0, b.scalar(taps)) - first.clip(0, b.scalar(taps))
 
 
-def averages(x: Tensor, geometry: dict[str, Any], rounds_up: bool, counts_pads: bool) -> Tensor:
+def averages(x: Tensor, geometry: Geometry, rounds_up: bool, counts_pads: bool) -> Tensor:
     """The mean of each window. `geometry` is as the model gives it, before any rounding up."""
-    padded = rounded_up(geometry) if rounds_up else geometry
-    sums = x.builder.emit(PoolOp, x.widened(), kind="add", **padded)
+    padded = geometry.rounded_up() if rounds_up else geometry
+    sums = pooled(x.widened(), "add", padded)
     count = reduce(Tensor.__mul__, _tap_counts(x, sums, geometry, rounds_up, counts_pads))
     return (sums / count.maximum(1).to(sums.dtype)).to(x.dtype)
 
 
-def added_windows(x: Tensor, image: Shape, window: Shape, geometry: dict[str, Any]) -> Tensor:
+def added_windows(x: Tensor, image: Shape, geometry: Geometry) -> Tensor:
     """[N, C, *image] from [N, C * taps, windows]: each pixel is the sum of the taps on it."""
-    rank, strides, pads = len(image), geometry["strides"], geometry["pads"]
-    blocks = window_counts(image, window, geometry)
+    rank, window, strides = len(image), geometry.window, geometry.strides
+    blocks = geometry.counts(image)
     channels = x.shape[1] // sym.product(window)
     x = x.conform((x.shape[0], channels * sym.product(window), sym.product(blocks)))
 
     def starts(at: Shape) -> list[Index]:
         """Where the block starts whose tap lands on a pixel."""
-        parts = zip(at[2:], at[2 + rank :], geometry["dilations"], pads)
+        parts = zip(at[2:], at[2 + rank :], geometry.dilations, geometry.pads)
         return [i + pad - k * step for i, k, step, pad in parts]
 
     def source(*at: Index) -> Shape:

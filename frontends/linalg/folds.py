@@ -7,7 +7,7 @@ weights, know them only as ops.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
@@ -15,7 +15,7 @@ from fusewright.core.dtypes import BOOL, DType
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.movement import PadOp
-from fusewright.dialects.graph.reductions import ConvOp, PoolOp
+from fusewright.frontends.compositions.windows import Geometry, convolved, pooled
 from fusewright.frontends.linalg.space import UNIT, Element, Scalar, Space, element, shape_of
 from fusewright.terms.term import Axis, point
 
@@ -116,7 +116,7 @@ def _windows(space: Space, x: Element, reduced: Sequence[Axis], taken: set[Axis]
 
 def _swept(
     space: Space, x: Element, windows: Sequence[_Window], filler: float, *leading: Sequence[Axis]
-) -> tuple[Tensor, dict[str, Any]]:
+) -> tuple[Tensor, Geometry]:
     """The input of a window op, and its geometry, which takes in a pad with `filler`."""
     tensor, places = x.tensor, [window.place for window in windows]
     pads: Sequence[Index] = [0] * 2 * len(windows)
@@ -131,8 +131,8 @@ def _swept(
     at = tuple(point([spatial[n]])[0] if n in spatial else i for n, i in enumerate(x.at))
     wider = Space(space.b, (*space.axes, *spatial.values()))
     image = _grouped(wider, Element(tensor, at), *leading, *([axis] for axis in spatial.values()))
-    strides, dilations = zip(*((window.stride, window.dilation) for window in windows))
-    return image, {"strides": strides, "dilations": dilations, "pads": tuple(pads)}
+    sizes, strides, dilations = zip(*((w.tap.extent, w.stride, w.dilation) for w in windows))
+    return image, Geometry(sizes, strides, dilations, pads)
 
 
 def _pooling(space: Space, kind: str, x: Element, reduced: Sequence[Axis]) -> Element | None:
@@ -144,8 +144,7 @@ def _pooling(space: Space, kind: str, x: Element, reduced: Sequence[Axis]) -> El
     batch = [*dict.fromkeys(axis for axes in others[:1] for axis in axes)]
     channels = [*dict.fromkeys(a for axes in others[1:] for a in axes if a not in batch)]
     image, geometry = _swept(space, x, windows, neutral(kind, x.tensor.dtype), batch, channels)
-    sizes = tuple(window.tap.extent for window in windows)
-    result = space.b.emit(PoolOp, image, kind=kind, window=sizes, **geometry)
+    result = pooled(image, kind, geometry)
     return Element(result, (_flat(batch), _flat(channels), *(w.position.at for w in windows)))
 
 
@@ -168,6 +167,6 @@ def _convolution(space: Space, x: Element, w: Element, reduced: Sequence[Axis]) 
         return None
     image, geometry = _swept(space, x, windows, 0, batch, groups + channels)
     weights = _grouped(space, w, groups + filters, channels, *([v.tap] for v in windows))
-    result = space.b.emit(ConvOp, image, weights, groups=count, **geometry)
+    result = convolved(image, weights, None, count, geometry)
     at = (_flat(batch), _flat(groups + filters), *(v.position.at for v in windows))
     return Element(result, at)

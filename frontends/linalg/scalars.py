@@ -14,7 +14,14 @@ from fusewright.core.dtypes import BOOL, I8, DType
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require, require_one_of
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.compositions.arithmetic import is_nan, logarithm, power
+from fusewright.frontends.compositions.arithmetic import (
+    UNARY,
+    atan2,
+    extreme_number,
+    floor_quotient,
+    is_nan,
+    power,
+)
 from fusewright.frontends.linalg.space import Condition, Scalar, Space
 
 Function: TypeAlias = Callable[..., Tensor]
@@ -54,38 +61,25 @@ def _op(name: str) -> Function:
     return lambda x, *others: x.apply(name, *others)
 
 
-def _floor_divide(a: Tensor, b: Tensor) -> Tensor:
-    return a / b - (~a.apply("rem", b).equals(a.apply("mod", b))).to(a.dtype)
-
-
 def _ceil_divide(a: Tensor, b: Tensor) -> Tensor:
-    return _floor_divide(a, b) + (~a.apply("rem", b).equals(0)).to(a.dtype)
+    return floor_quotient(a, b) + (~a.apply("rem", b).equals(0)).to(a.dtype)
 
 
-def _of_numbers(name: str, a: Tensor, b: Tensor) -> Tensor:
-    """A NaN gives way to the other operand."""
-    return b.where(is_nan(a), a.where(is_nan(b), a.apply(name, b)))
+def _has_sign(x: Tensor) -> Tensor:
+    """The sign bit, which a NaN has too."""
+    return x.bitcast(dtypes.BY_NAME[f"i{8 * x.dtype.itemsize}"]) < 0
 
 
 def _copy_sign(x: Tensor, sign: Tensor) -> Tensor:
-    is_negative = sign.bitcast(dtypes.BY_NAME[f"i{8 * sign.dtype.itemsize}"]) < 0
-    return (-x.apply("abs")).where(is_negative, x.apply("abs"))
+    size = x.apply("abs")
+    return (-size).where(_has_sign(sign), size)
 
 
 def _round(x: Tensor) -> Tensor:
     """Halves go away from zero."""
     whole = x.apply("trunc")
-    return (whole + (x - whole) * 2).where(
-        (x - whole).apply("abs").equals(0.5), x.apply("roundeven")
-    )
-
-
-def _atan2(y: Tensor, x: Tensor) -> Tensor:
-    rise, run = y.apply("abs"), x.apply("abs")
-    level = (rise > 0).to(y.dtype)  # For 0 / 0 and inf / inf.
-    angle = level.where(rise.equals(run), rise / run).apply("atan")
-    is_left = _copy_sign(x.builder.constant(1, x.dtype), x) < 0
-    return _copy_sign((math.pi - angle).where(is_left, angle), y)
+    rest = x - whole
+    return (whole + rest * 2).where(rest.apply("abs").equals(0.5), x.apply("roundeven"))
 
 
 _SAME = "sqrt exp log tanh erf sin cos tan asin acos atan sinh cosh asinh acosh atanh"
@@ -102,32 +96,27 @@ FUNCTIONS: dict[str, Function] = {
     **{f"arith.{name}si": _on(signed, function) for name, function in _SIGNED_OR_NOT.items()},
     **{f"arith.{name}ui": _on(unsigned, function) for name, function in _SIGNED_OR_NOT.items()},
     **{f"arith.{name}imumf": _op(name) for name in ("max", "min")},
-    **{f"arith.{name}numf": partial(_of_numbers, name) for name in ("max", "min")},
+    **{f"arith.{name}numf": partial(extreme_number, name) for name in ("max", "min")},
     **{f"math.{name}": _op(name) for name in _SAME.split()},
-    "arith.floordivsi": _on(signed, _floor_divide),
+    **{f"math.{name}": UNARY[name] for name in ("erfc", "exp2", "log10", "log2", "rsqrt")},
+    **{f"linalg.{name}": UNARY[name] for name in ("reciprocal", "square")},
+    "arith.floordivsi": _on(signed, floor_quotient),
     "arith.shli": _on(signed, _op("shift_left")),
     "arith.select": lambda condition, chosen, other: chosen.where(condition, other),
     "math.absf": _op("abs"),
     "math.absi": _on(signed, _op("abs")),
-    "math.atan2": _atan2,
+    "math.atan2": partial(atan2, has_sign=_has_sign),
     "math.cbrt": lambda x: _copy_sign(x.apply("abs").apply("pow", 1 / 3), x),
     "math.clampf": lambda x, low, high: x.clip(low, high),
     "math.copysign": _copy_sign,
-    "math.erfc": lambda x: 1 - x.apply("erf"),
-    "math.exp2": lambda x: x.builder.apply("pow", 2, x),
     "math.fma": lambda a, b, c: a * b + c,
     "math.fpowi": power,
     "math.ipowi": _op("pow"),
     "math.isfinite": lambda x: x.apply("abs") < math.inf,
     "math.isinf": lambda x: x.apply("abs").equals(math.inf),
     "math.isnan": is_nan,
-    "math.log10": partial(logarithm, base=10),
-    "math.log2": partial(logarithm, base=2),
     "math.powf": power,
     "math.round": _round,
-    "math.rsqrt": lambda x: 1 / x.apply("sqrt"),
-    "linalg.reciprocal": lambda x: 1 / x,
-    "linalg.square": lambda x: x * x,
 }
 DIVISIONS = {name for name in FUNCTIONS if name[-5:-2] in ("div", "rem") and name[-1] == "i"}
 

@@ -18,7 +18,8 @@ from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.movement import BroadcastOp
-from fusewright.frontends.compositions.scatter import checked_unsigned
+from fusewright.frontends.compositions.movement import flat
+from fusewright.frontends.compositions.scatter import checked_unsigned, row_major
 from fusewright.terms.term import Axis, point
 
 # Elements. The builder folds a fill of up to so many into a constant.
@@ -204,13 +205,12 @@ class Space:
             before, after = ([i for n, i in plain.items() if (n < axis) == s] for s in (1, 0))
             picked = x.gather(self.over(first, axes), axis)
             return Element(picked, (*before, *point(axes), *after), guard)
-        offset = self.b.scalar(0)
-        for n, size in enumerate(x.shape):
-            if n in data:
-                index = checked_unsigned(self.tensor(data[n]), size)
-            else:
-                index = self.tensor(sym.minimum(sym.maximum(plain[n], 0), size - 1))
-            offset = offset * self.b.scalar(size) + index
-        picked = x.reshape([x.size]).gather(offset, 0)
+        places = [
+            checked_unsigned(self.tensor(data[n]), size)
+            if n in data
+            else self.tensor(sym.minimum(sym.maximum(plain[n], 0), size - 1))
+            for n, size in enumerate(x.shape)
+        ]
+        picked = flat(x).gather(row_major(places, x.shape), 0)
         own = zip(self.axes, picked.shape)
         return Element(picked, tuple(0 if size == 1 else axis.at for axis, size in own), guard)

@@ -11,7 +11,7 @@ from onnx import helper
 from fusewright.core.errors import UnsupportedError
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.onnx import schemas
-from fusewright.frontends.onnx.node import CONVERTERS, Converter, OnnxNode, converts
+from fusewright.frontends.onnx.node import CONVERTERS, AnyConverter, OnnxNode, converts
 from fusewright.frontends.onnx.values import Value
 
 # The opset whose meaning the standard ops have, where the node does not name one.
@@ -85,10 +85,10 @@ _SIGNATURES: dict[str, tuple[int | None, str]] = {
 }
 
 
-def converts_microsoft(*op_types: str) -> Callable[[Converter], Converter]:
+def converts_microsoft(*op_types: str) -> Callable[[AnyConverter], AnyConverter]:
     """`converts` for this domain. What a node has beyond its op's signature is refused."""
 
-    def register(converter: Converter) -> Converter:
+    def register(converter: AnyConverter) -> AnyConverter:
         def checked(node: OnnxNode) -> Value | Sequence[Value | None]:
             _require_signature(node)
             return converter(node)

@@ -11,8 +11,8 @@ from onnx import TensorProto, helper
 from fusewright.core import dtypes
 from fusewright.core.dtypes import F32, I8, I32, I64, U8, Array, DType
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.tables import look_up
 from fusewright.frontends.onnx.loading import element_type
+from fusewright.frontends.onnx.tables import entries
 from fusewright.frontends.onnx.values import Encoded, encoded
 
 INTEGERS: dict[int, DType] = {
@@ -72,8 +72,7 @@ def widened(x: Tensor) -> Tensor:
         return x
     if x.code not in FLOATS:
         return x.builder.tensor(x.value)
-    table = x.builder.constant(_values(x.code), name="floats")
-    return look_up(table, x.reshape(x.shape or (1,))).reshape(x.shape)
+    return entries(_values(x.code), x, "floats")
 
 
 def limits(code: int) -> tuple[int, int]:

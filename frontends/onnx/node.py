@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import onnx
 from onnx import helper
@@ -133,6 +133,8 @@ class OnnxNode:
 
 Converter: TypeAlias = Callable[[OnnxNode], Value | Sequence[Value | None]]
 
+AnyConverter = TypeVar("AnyConverter", bound=Converter)
+
 # By domain and op type. The standard domain is "".
 CONVERTERS: dict[tuple[str, str], Converter] = {}
 
@@ -143,10 +145,10 @@ def converter_of(domain: str, op_type: str) -> Converter | None:
     return extensions.current().converters.get(key) or CONVERTERS.get(key)
 
 
-def converts(*op_types: str, domain: str = "") -> Callable[[Converter], Converter]:
+def converts(*op_types: str, domain: str = "") -> Callable[[AnyConverter], AnyConverter]:
     """Register a function that composes ONNX ops from the graph dialect."""
 
-    def register(converter: Converter) -> Converter:
+    def register(converter: AnyConverter) -> AnyConverter:
         CONVERTERS.update({(domain, op_type): converter for op_type in op_types})
         return converter
 

@@ -7,6 +7,7 @@ import numpy as np
 from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL, F64, I32, I64, U64, DType
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.cumulative import running
 from fusewright.frontends.onnx import regex, text
 from fusewright.frontends.onnx.tables import entries
 
@@ -87,13 +88,13 @@ def parsed(letters: Tensor, dtype: DType) -> Tensor:
         )
 
     def after(wanted: str) -> Tensor:
-        return text.running(among(wanted).to(I64)) > 0
+        return running(among(wanted).to(I64)) > 0
 
     def total(x: Tensor) -> Tensor:
         return x.reduce("max" if x.dtype == BOOL else "add", [-1])
 
     def integer(part: Tensor) -> Tensor:
-        counts = text.running((is_digit & part).to(I64))
+        counts = running((is_digit & part).to(I64))
         tens = entries(_TENS.astype(I64), total((is_digit & part).to(I64)) - counts, "tens")
         value = total((digits * tens).where(is_digit & part, 0))
         return (-value).where(total(among("-") & part), value)
@@ -104,7 +105,7 @@ def parsed(letters: Tensor, dtype: DType) -> Tensor:
         return integer(~in_exponent & ~in_fraction).squeeze(-1).to(dtype)
     # The digits from the first that is not 0 make an integer, as far as an i64 holds them.
     is_leading = is_digit & ~in_exponent
-    counts = text.running((is_leading & after("123456789")).to(I64))
+    counts = running((is_leading & after("123456789")).to(I64))
     whole = integer(~in_exponent & (counts <= 18)).apply("abs").to(F64)
     shift = total((is_leading & (counts > 18)).to(I64) - (is_leading & in_fraction).to(I64))
     size = _scaled(whole, integer(in_exponent) + shift).where(~total(among("iI")), np.inf)

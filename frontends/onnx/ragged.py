@@ -10,9 +10,9 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor, replaced
-from fusewright.dialects.graph.sequential import ScanOp
+from fusewright.frontends.compositions.cumulative import marks_passed
+from fusewright.frontends.compositions.movement import flat
 from fusewright.frontends.compositions.scatter import scatter
-from fusewright.frontends.compositions.selection import flat
 from fusewright.frontends.onnx import narrow
 from fusewright.frontends.onnx.values import (
     AnySequence,
@@ -168,8 +168,7 @@ def _sources(lengths: Tensor, shape: Shape, axis: int) -> Tensor:
     b, (outer, inner) = lengths.builder, map(sym.product, (shape[:axis], shape[axis + 1 :]))
     size, firsts = shape[axis], totals_before(lengths)
     ends = firsts.narrow(0, 1, lengths.size).clip(0, b.scalar(size))
-    marks = scatter(b.full((size + 1,), 0, I64), [ends], b.full(ends.shape, 1, I64), "add")
-    owners = flat(ScanOp.emit(marks.narrow(0, 0, size).reshape((1, size, 1)), kind="add"))
+    owners = marks_passed(ends, size)
     first, length = firsts.gather(owners, 0), lengths.gather(owners, 0)
     rows = first * b.scalar(outer - 1) + b.iota(size) + b.iota(outer).unsqueeze(1) * length
     return (rows.unsqueeze(2) * b.scalar(inner) + b.iota(inner)).reshape(shape)

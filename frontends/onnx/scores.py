@@ -12,8 +12,8 @@ import numpy as np
 from fusewright.core.dtypes import F32, I64, Array
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.reductions import arg_extreme
 from fusewright.frontends.onnx.attributes import choice
-from fusewright.frontends.onnx.microsoft import standard
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.values import typed_like
 
@@ -92,6 +92,6 @@ def label_at(labels: Tensor, places: Tensor) -> Tensor:
     return typed_like(labels, labels.gather(places.squeeze(1).to(I64), 0))
 
 
-def best(node: OnnxNode, scores: Tensor) -> Tensor:
-    """The column of the first place of each row's largest score."""
-    return standard(node, "ArgMax", [scores], axis=1)
+def best_label(labels: Tensor, scores: Tensor) -> Tensor:
+    """The label of each row's largest score. Of equal ones, the first wins."""
+    return label_at(labels, arg_extreme(scores, "max", 1))

@@ -14,7 +14,7 @@ from fusewright.core.letters import letters_of
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.regions import Step, repeat
-from fusewright.dialects.graph.sequential import ScanOp
+from fusewright.frontends.compositions.cumulative import running
 from fusewright.frontends.compositions.scatter import scatter
 from fusewright.frontends.onnx.automata import automaton_of
 from fusewright.frontends.onnx.regex import Tree
@@ -51,11 +51,6 @@ def largest(numbers: Tensor) -> Index:
     """Zero if there is none."""
     most = numbers.reduce("max", range(numbers.rank)).maximum(0)
     return numbers.builder.indices(most, signed=False)[0]
-
-
-def running(x: Tensor, kind: str = "add") -> Tensor:
-    """Totals along the last axis. Each includes its own element."""
-    return ScanOp.emit(as_rows(x).unsqueeze(2), kind=kind).reshape(x.shape)
 
 
 def kept_in_front(x: Tensor, keeps: Tensor, width: Index) -> Tensor:
@@ -138,7 +133,7 @@ def matches(rows: Tensor, tree: Tree, shortest: int = 1) -> Spans:
     lengths = match_lengths(rows, tree, width + 1)
     lengths = lengths.where(lengths >= shortest, 0)
     places = b.iota(width + 1).minimum(end)
-    following = running(places.where(lengths > 0, end).flipped(1), "min").flipped(1)
+    following = running(places.where(lengths > 0, end).flipped(1), kind="min").flipped(1)
 
     def step(_: Index, state: list[Tensor]) -> Step:
         start = following.gather_elements(state[0], 1)

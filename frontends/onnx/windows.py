@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.compositions.windows import spans
+from fusewright.frontends.compositions.windows import Geometry
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode
 
@@ -22,7 +22,7 @@ def first_share(total: Index, mode: str) -> Index:
     return total // 2 if mode == "SAME_UPPER" else total - total // 2
 
 
-def given_geometry(node: OnnxNode, x_rank: int, window: Shape) -> dict[str, Any]:
+def given_geometry(node: OnnxNode, x_rank: int, window: Shape) -> Geometry:
     """The strides, dilations and pads in a node's attributes. An empty list is the default."""
     rank = x_rank - 2
     require(len(window) == rank > 0, f"expected a window of {rank} axes, found {list(window)}")
@@ -39,15 +39,15 @@ def given_geometry(node: OnnxNode, x_rank: int, window: Shape) -> dict[str, Any]
         f"expected positive strides and dilations, and pads of zero or more, for {rank} axes; "
         f"found {strides}, {dilations} and {pads}",
     )
-    return {"strides": strides, "dilations": dilations, "pads": pads}
+    return Geometry(window, strides, dilations, pads)
 
 
-def geometry_of(node: OnnxNode, x: Tensor, window: Shape) -> dict[str, Any]:
+def geometry_of(node: OnnxNode, x: Tensor, window: Shape) -> Geometry:
     """The strides, dilations and pads of a convolution or pool, with `auto_pad` worked out."""
     rank, mode, geometry = len(window), auto_pad(node), given_geometry(node, x.rank, window)
-    pads = geometry["pads"]
-    for axis, span in enumerate(spans(window, geometry)):
-        size, stride = x.shape[2 + axis], geometry["strides"][axis]
+    pads = [*geometry.pads]
+    for axis, span in enumerate(geometry.spans):
+        size, stride = x.shape[2 + axis], geometry.strides[axis]
         if mode.startswith("SAME"):
             total = sym.maximum((sym.ceil_div(size, stride) - 1) * stride + span - size, 0)
             pads[axis] = first_share(total, mode)
@@ -60,4 +60,4 @@ def geometry_of(node: OnnxNode, x: Tensor, window: Shape) -> dict[str, Any]:
         message = f"a window that spans {span} is larger than axis {2 + axis} of {x}, padded"
         # An empty axis gives an empty result.
         node.b.check([sym.maximum(room, -size)], message)
-    return geometry
+    return replace(geometry, pads=pads)

@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
 from fusewright.core import limits
-from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, F64, I64, Array, DType
 from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.origin import Node
@@ -21,6 +20,7 @@ from fusewright.core.symbolic import Expr, Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends import assembly
+from fusewright.frontends.compositions.movement import strided, transposed_back
 from fusewright.frontends.inputs import Input as DeclaredInput
 from fusewright.frontends.inputs import Shapes
 from fusewright.frontends.torch import ops, plugins  # noqa: F401 (ops registers the converters)
@@ -174,9 +174,8 @@ def _from_port(port: Tensor, kind: Kind | Number, given: Input) -> Tensor | Comp
     def arranged(x: Tensor) -> Tensor:
         assert isinstance(kind, Kind)
         if (steps := given.steps) is None:
-            return x.transpose(map(kind.order.index, range(x.rank)))
-        shape = tuple(map(int, kind.shape))
-        return x.reindex(shape, lambda *at: [sym.total(i * n for i, n in zip(at, steps))])
+            return transposed_back(x, kind.order)
+        return strided(x, tuple(map(int, kind.shape)), steps)
 
     if isinstance(kind, Number):
         return port

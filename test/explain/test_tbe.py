@@ -96,6 +96,12 @@ def test_composed_elementwise_ops():
     assert_agree(found, {kind: wanted for kind, (_, wanted) in cases.items()})
 
 
+def test_the_sign_of_unsigned_integers():
+    x, y = (desc(name, [3], "uint8") for name in "xy")
+    found = compiled(tbe([x], [tbe_op("Sign", [x], y)])).run({"x": np.uint8([0, 1, 200])})
+    assert found["y"].tolist() == [0, 1, 1]
+
+
 X = desc("x", [-1, 3])
 RELU = tbe([X], [tbe_op("Relu", [X], desc("y", [-1, 3]))], indent=2)
 

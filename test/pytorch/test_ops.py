@@ -97,3 +97,10 @@ def test_the_core_ops_without_samples():
     compiled = strictly(ops, dynamic=True)
     for x in torch.randn(3, 4), torch.randn(6, 5):
         agree(compiled(x), ops(x))
+
+
+def test_elu_with_a_negative_input_scale():
+    def celu(x):
+        return F.celu(x, -2.0), torch.ops.aten.elu(x, 0.5, 2.0, -1.5)
+
+    check(celu, torch.linspace(-2, 2, 9), backend="interpreter")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.compositions.arithmetic import as_float, elu, gelu, softplus
+from fusewright.frontends.compositions.arithmetic import as_float, elu, gelu, leaky_relu, softplus
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
@@ -23,7 +23,7 @@ FORMULAS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
         {"alpha": 0.2, "beta": 0.5},
     ),
     "HardSwish": (lambda x: x * (x * (1 / 6) + 0.5).clip(0, 1), {}),
-    "LeakyRelu": (lambda x, alpha: (x * alpha).where(x < 0, x), {"alpha": 0.01}),
+    "LeakyRelu": (leaky_relu, {"alpha": 0.01}),
     "Mish": (lambda x: x * softplus(x).apply("tanh"), {}),
     "Selu": (
         lambda x, alpha, gamma: elu(x, alpha) * gamma,
@@ -52,4 +52,4 @@ def gelu_(node: OnnxNode) -> Tensor:
 
 @converts("PRelu")
 def prelu(node: OnnxNode) -> Tensor:
-    return (node[0] * node[1]).where(node[0] < 0, node[0])
+    return leaky_relu(node[0], node[1])

@@ -15,7 +15,7 @@ from fusewright.dialects.graph.assuming import assume, guesses_of
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.lists import LARGEST_SIZE
 from fusewright.dialects.graph.regions import RanksError, Step, branch, is_steady, repeat
-from fusewright.frontends.compositions.selection import flat
+from fusewright.frontends.compositions.movement import flat
 from fusewright.frontends.onnx import joining, ragged, values
 from fusewright.frontends.onnx.node import MisfitError, OnnxNode, converts
 from fusewright.frontends.onnx.ordering import names_read

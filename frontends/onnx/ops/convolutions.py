@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp
-from fusewright.frontends.compositions.windows import spans
+from fusewright.frontends.compositions.windows import convolved
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.windows import (
     auto_pad,
@@ -19,10 +20,7 @@ from fusewright.frontends.onnx.windows import (
 
 def convolve(node: OnnxNode, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
     """The convolution that the node's attributes describe."""
-    groups, geometry = node.attr("group", 1), geometry_of(node, x, w.shape[2:])
-    x = x.conform((x.shape[0], w.shape[1] * groups, *x.shape[2:]))
-    biases = [bias.conform(w.shape[:1])] if bias else []
-    return node.b.emit(ConvOp, x, w, *biases, groups=groups, **geometry)
+    return convolved(x, w, bias, node.attr("group", 1), geometry_of(node, x, w.shape[2:]))
 
 
 @converts("Conv")
@@ -38,15 +36,13 @@ def conv_transpose(node: OnnxNode) -> Tensor:
     wanted = node.attr("output_shape", [])[-rank:]
     fits = len(extra) == rank and len(wanted) in (0, rank) and min(extra + wanted) >= 0
     require(fits, f"expected output_padding and output_shape of {rank} sizes each")
-    pads: list[Index] = [0 if mode == "VALID" else amount for amount in geometry["pads"]]
-    for axis, span in enumerate(spans(w.shape[2:], geometry)):
-        size, stride = x.shape[2 + axis], geometry["strides"][axis]
+    pads: list[Index] = [0 if mode == "VALID" else amount for amount in geometry.pads]
+    for axis, span in enumerate(geometry.spans):
+        size, stride = x.shape[2 + axis], geometry.strides[axis]
         if wanted or mode.startswith("SAME"):
             whole = (size - 1) * stride + span + extra[axis]
             total = whole - (wanted[axis] if wanted else size * stride)
             pads[axis] = first_share(sym.maximum(total, 0), mode)
             pads[rank + axis] = total - pads[axis]
         pads[rank + axis] -= extra[axis]
-    x = x.conform((x.shape[0], w.shape[0], *x.shape[2:]))
-    bias = [node[2].conform((w.shape[1] * groups,))] if node.optional(2) else []
-    return node.b.emit(ConvTransposeOp, x, w, *bias, groups=groups, **geometry | {"pads": pads})
+    return convolved(x, w, node.optional(2), groups, replace(geometry, pads=pads), transposed=True)

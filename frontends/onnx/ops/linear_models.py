@@ -52,7 +52,7 @@ def linear_classifier(node: OnnxNode) -> list[Tensor]:
         both = scores.both_classes(total, scores.transform_of(node), is_probability=True)
         return [scores.label_at(labels, total > 0), both]
     require(labels.size == count, f"expected {count} labels, found {labels.size}")
-    label = scores.label_at(labels, scores.best(node, total))
+    label = scores.best_label(labels, total)
     return [label, scores.transformed(total, scores.transform_of(node))]
 
 
@@ -159,14 +159,14 @@ def svm_classifier(node: OnnxNode) -> list[Tensor]:
     if not sum(sizes):
         total = _times(_rows(node), scores.matrix(node, "coefficients", count))
         total = total + float(node.attr("rho")[0])
-        label = scores.label_at(labels, scores.best(node, total))
+        label = scores.best_label(labels, total)
         return [label, scores.transformed(total, scores.transform_of(node))]
     require(len(sizes) == count > 1, f"expected {count} vectors_per_class, and two classes or more")
     pairs = np.array([*combinations(range(count), 2)])
     margins = _one_against_one(node, sizes, pairs)
     winners = b.select(margins > 0, *(b.constant(side, I32) for side in pairs.T)).unsqueeze(1)
     votes = winners.equals(b.iota(count).to(I32).unsqueeze(1)).to(I32).reduce("add", [2])
-    label = scores.label_at(labels, scores.best(node, votes.squeeze(2)))
+    label = scores.best_label(labels, votes.squeeze(2))
     if node.attr("prob_a", None):
         margins = _probabilities(node, margins, pairs, count)
     elif count == 2:

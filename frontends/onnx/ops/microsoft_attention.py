@@ -9,21 +9,11 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor, replaced
 from fusewright.dialects.graph.state import AppendOp
-from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse, standard
+from fusewright.frontends.compositions.movement import join_heads, split_heads
+from fusewright.frontends.compositions.reductions import softmax
+from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, refuse
 from fusewright.frontends.onnx.node import OnnxNode
 from fusewright.frontends.onnx.quantisation import Quantised, real_product
-
-
-def split_heads(x: Tensor, heads: Index) -> Tensor:
-    require(x.rank == 3, f"expected [batch, sequence, hidden], found {x}")
-    x.builder.check([heads - 1], f"expected a positive number of heads, found {heads}")
-    batch, length, hidden = x.shape
-    return x.reshape((batch, length, heads, hidden // heads)).transpose((0, 2, 1, 3))
-
-
-def join_heads(x: Tensor) -> Tensor:
-    batch, heads, length, size = x.shape
-    return x.transpose((0, 2, 1, 3)).reshape((batch, length, heads * size))
 
 
 def scaled_scores(node: OnnxNode, q: Tensor, k: Tensor) -> Tensor:
@@ -88,7 +78,7 @@ def _attend(
         scores = b.select(seen, scores, -float("inf"))
     else:
         shown = scores
-    mixed = join_heads(standard(node, "Softmax", [scores]) @ v.widened())
+    mixed = join_heads(softmax(scores, [-1]) @ v.widened())
     return mixed.to(q.dtype), shown.to(q.dtype)
 
 

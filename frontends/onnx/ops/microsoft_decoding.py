@@ -8,14 +8,11 @@ from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.movement import join_heads, split_heads
+from fusewright.frontends.compositions.scatter import checked_unsigned
 from fusewright.frontends.onnx.microsoft import converts_microsoft, refuse, standard
 from fusewright.frontends.onnx.node import OnnxNode
-from fusewright.frontends.onnx.ops.microsoft_attention import (
-    appended,
-    join_heads,
-    scaled_scores,
-    split_heads,
-)
+from fusewright.frontends.onnx.ops.microsoft_attention import appended, scaled_scores
 
 
 def _rotated(node: OnnxNode, x: Tensor, places: Tensor, table: int, interleaved: int) -> Tensor:
@@ -83,10 +80,8 @@ def _normalised(node: OnnxNode, x: Tensor, place: int, own_epsilon: str) -> Tens
 
 
 def _lengths(node: OnnxNode, batch: Index, total: Index) -> Tensor:
-    """[batch, 1]: the keys of each row, with its new ones."""
-    b, last = node.b, node[5].to(I64).reshape((batch, 1))
-    # The lookup changes nothing, but it fails for a row whose length is not within the total.
-    return b.iota(total).gather(b.select(last < 0, b.scalar(total), last), 0) + 1
+    """[batch, 1]: the keys of each row, with its new ones. More than `total` fail the run."""
+    return checked_unsigned(node[5].to(I64).reshape((batch, 1)), total) + 1
 
 
 def _by_group(x: Tensor, shared: Index) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fusewright.core.dtypes import F32, I32
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import gelu
 from fusewright.frontends.compositions.reductions import inverse_root_mean_square, standardize
 from fusewright.frontends.onnx.microsoft import converts_microsoft, plus, standard
 from fusewright.frontends.onnx.node import OnnxNode
@@ -45,10 +46,9 @@ def fused_gemm(node: OnnxNode) -> Tensor:
 
 
 @converts_microsoft("Gelu", "BiasGelu", "FastGelu")
-def gelu(node: OnnxNode) -> Tensor:
+def gelu_(node: OnnxNode) -> Tensor:
     x = plus(node[0].widened(), node.optional(1))
-    approximate = "tanh" if node.proto.op_type == "FastGelu" else "none"
-    return standard(node, "Gelu", [x], approximate=approximate).to(node[0].dtype)
+    return gelu(x, approximate=node.proto.op_type == "FastGelu").to(node[0].dtype)
 
 
 @converts_microsoft("QuickGelu")
@@ -78,6 +78,7 @@ def skip_simplified_layer_normalization(node: OnnxNode) -> list[Tensor]:
     return [result.to(dtype), node.b.full(factor.shape, 0, F32), factor.to(F32), x.to(dtype)]
 
 
+@converts_microsoft("EmbedLayerNormalization")
 def normalised_embeddings(node: OnnxNode) -> list[Tensor]:
     """BERT's first layer, the length of each row's mask, and the sum before normalising."""
     words = node[0]
@@ -91,6 +92,3 @@ def normalised_embeddings(node: OnnxNode) -> list[Tensor]:
     else:
         lengths = node.b.full(words.shape[:1], 0, I32)
     return [_normalised(node, x, node[5], node.optional(6))[0], lengths, x.to(node[2].dtype)]
-
-
-converts_microsoft("EmbedLayerNormalization")(normalised_embeddings)

@@ -7,12 +7,12 @@ from fusewright.core import symbolic as sym
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import BatchNormOp
-from fusewright.dialects.graph.reductions import PoolOp
 from fusewright.frontends.compositions.reductions import (
     inverse_root_mean_square,
     moments,
     standardize,
 )
+from fusewright.frontends.compositions.windows import Geometry, pooled
 from fusewright.frontends.onnx.attributes import dtype_attr
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
@@ -126,15 +126,9 @@ def local_response_normalization(node: OnnxNode) -> Tensor:
     size, ones, zeros = node.attr("size"), (1,) * (x.rank - 2), (0,) * (x.rank - 2)
     require(size > 0, f"expected a positive size, found {size}")
     # With a new axis in front, the channels are the first axis that a pool slides along.
-    sums = node.b.emit(
-        PoolOp,
-        (x * x).unsqueeze(0),
-        kind="add",
-        window=(size, *ones),
-        strides=(1, *ones),
-        dilations=(1, *ones),
-        pads=((size - 1) // 2, *zeros, size // 2, *zeros),
-    ).squeeze(0)
+    pads = ((size - 1) // 2, *zeros, size // 2, *zeros)
+    geometry = Geometry((size, *ones), (1, *ones), (1, *ones), pads)
+    sums = pooled((x * x).unsqueeze(0), "add", geometry).squeeze(0)
     base: Tensor = sums * (node.attr("alpha", 1e-4) / size) + node.attr("bias", 1.0)
     if (beta := node.attr("beta", 0.75)) == 0.75:
         root = base.apply("sqrt")

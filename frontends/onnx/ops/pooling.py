@@ -3,36 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.reductions import PoolOp
 from fusewright.frontends.compositions.windows import (
+    Geometry,
     added_windows,
     averages,
     max_places,
-    rounded_up,
+    pooled,
 )
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.windows import geometry_of, given_geometry
 
 
-def _given_geometry(node: OnnxNode, x: Tensor) -> dict[str, Any]:
+def _given_geometry(node: OnnxNode, x: Tensor) -> Geometry:
     window = tuple(node.attr("kernel_shape"))
     require(all(size > 0 for size in window), f"expected a positive kernel_shape, found {window}")
-    return geometry_of(node, x, window) | {"window": window}
+    return geometry_of(node, x, window)
 
 
-def _pool_geometry(node: OnnxNode, x: Tensor) -> dict[str, Any]:
+def _pool_geometry(node: OnnxNode, x: Tensor) -> Geometry:
     geometry = _given_geometry(node, x)
-    return rounded_up(geometry) if node.attr("ceil_mode", 0) else geometry
+    return geometry.rounded_up() if node.attr("ceil_mode", 0) else geometry
 
 
 @converts("MaxPool")
 def max_pool(node: OnnxNode) -> list[Tensor]:
     geometry = _pool_geometry(node, node[0])
-    largest = node.b.emit(PoolOp, node[0], kind="max", **geometry)
+    largest = pooled(node[0], "max", geometry)
     if not node.wants(1):
         return [largest]
     return [largest, max_places(node[0], largest, geometry, node.attr("storage_order", 0))]
@@ -54,7 +53,7 @@ def _lp_norm(node: OnnxNode, add_up: Callable[[Tensor], Tensor]) -> Tensor:
 
 @converts("LpPool")
 def lp_pool(node: OnnxNode) -> Tensor:
-    return _lp_norm(node, lambda x: node.b.emit(PoolOp, x, kind="add", **_pool_geometry(node, x)))
+    return _lp_norm(node, lambda x: pooled(x, "add", _pool_geometry(node, x)))
 
 
 @converts("GlobalLpPool")
@@ -78,4 +77,4 @@ def col2im(node: OnnxNode) -> Tensor:
     rank = len(image)
     fits = x.rank == 3 and len(window) == rank > 0
     require(fits, f"expected [N, C, L] and two shapes of one length, found {x}, {image}, {window}")
-    return added_windows(x, image, window, given_geometry(node, 2 + rank, window))
+    return added_windows(x, image, given_geometry(node, 2 + rank, window))

@@ -18,7 +18,6 @@ from fusewright.frontends.compositions.sampling import (
     taps_around,
     weighted_corners,
 )
-from fusewright.frontends.compositions.windows import window_counts
 from fusewright.frontends.onnx.attributes import choice
 from fusewright.frontends.onnx.node import OnnxNode, converts
 from fusewright.frontends.onnx.windows import given_geometry
@@ -61,16 +60,15 @@ def deform_conv(node: OnnxNode) -> Tensor:
     )
     (batch, channels), window, rank = x.shape[:2], w.shape[2:], x.rank - 2
     geometry, count = given_geometry(node, x.rank, window), sym.product(window)
-    strides, dilations, pads = geometry.values()
-    sizes = window_counts(x.shape[2:], window, geometry)
+    sizes = geometry.counts(x.shape[2:])
     # Samples have the axes [N, offset group, channel in it, *window, *sizes].
     shape = (batch, shared, 1, *window, *sizes)
     offsets = node[2].widened().conform((batch, shared * count * rank, *sizes))
     offsets = offsets.reshape((batch, shared * count, rank, *sizes))
     coordinates = []
     for n in range(rank):
-        start = b.positions(shape, 3 + rank + n) * strides[n] - pads[n]
-        regular = start + b.positions(shape, 3 + n) * dilations[n]
+        start = b.positions(shape, 3 + rank + n) * geometry.strides[n] - b.scalar(geometry.pads[n])
+        regular = start + b.positions(shape, 3 + n) * geometry.dilations[n]
         coordinates.append(regular.to(x.dtype) + offsets.narrow(2, n, 1).reshape(shape))
     planes = x.reshape((batch, shared, channels // shared, *x.shape[2:]))
     corners = weighted_corners(planes, taps_around(coordinates, 3), zeros=True)

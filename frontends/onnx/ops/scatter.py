@@ -62,8 +62,8 @@ def tensor_scatter(node: OnnxNode) -> Tensor:
 @converts("MaxUnpool")
 def max_unpool(node: OnnxNode) -> Tensor:
     x, window = node[0], tuple(node.attr("kernel_shape"))
-    strides, _, pads = given_geometry(node, x.rank, window).values()
-    sides = zip(x.shape[2:], strides, window, pads, pads[len(window) :])
+    geometry = given_geometry(node, x.rank, window)
+    sides = zip(x.shape[2:], geometry.strides, window, geometry.pads, geometry.pads[len(window) :])
     shape = (*x.shape[:2], *((n - 1) * step + k - a - b for n, step, k, a, b in sides))
     if given := node.optional(2):
         shape = node.b.indices(given)

@@ -6,12 +6,14 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, F32, F64, I64
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.sequential import ScanOp, SortOp, SuppressOp
+from fusewright.dialects.graph.sequential import SortOp, SuppressOp
+from fusewright.frontends.compositions.cumulative import running
+from fusewright.frontends.compositions.movement import flat
 from fusewright.frontends.compositions.scatter import scatter
 from fusewright.frontends.compositions.selection import (
     coordinates,
     first_in_order,
-    flat,
+    true_coordinates,
     true_places,
 )
 from fusewright.frontends.onnx.node import OnnxNode, converts
@@ -40,9 +42,7 @@ def compress(node: OnnxNode) -> Tensor:
 
 @converts("NonZero")
 def non_zero(node: OnnxNode) -> Tensor:
-    places = true_places(node[0])
-    rows = [row.unsqueeze(0) for row in coordinates(places, node[0].shape)]
-    return node.b.concat(rows, 0) if rows else node.b.full((0, places.size), 0, I64)
+    return true_coordinates(node[0], 0)
 
 
 @converts("TopK")
@@ -74,7 +74,7 @@ def unique(node: OnnxNode) -> list[Tensor]:
     starts = true_places(is_first)
     indices = order.gather(starts, 0)
     counts = starts.pad((-1,), (1,), node.b.scalar(size)) - starts
-    groups = flat(ScanOp.emit(is_first.to(I64).reshape((1, size, 1)), kind="add")) - 1
+    groups = running(is_first.to(I64)) - 1
     if not node.attr("sorted", 1):
         by_place = _order(indices)
         indices, counts = indices.gather(by_place, 0), counts.gather(by_place, 0)

@@ -177,5 +177,5 @@ def tree_classifier(node: OnnxNode) -> list[Tensor]:
     if len(base):
         require(len(base) in (1, count), f"expected {count} base_values, found {len(base)}")
         total = total + node.b.constant(base, total.dtype)
-    label = scores.label_at(labels, scores.best(node, total))
+    label = scores.best_label(labels, total)
     return [label, scores.transformed(total, transform).to(F32)]

@@ -10,7 +10,7 @@ from fusewright.core import dtypes
 from fusewright.core.dtypes import BOOL
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.compositions import arithmetic
-from fusewright.frontends.compositions.arithmetic import is_nan
+from fusewright.frontends.compositions.arithmetic import floor_quotient, is_nan
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts
 
 _SAME_NAME = "abs acos acosh asin asinh atan atanh cos cosh erf exp expm1 log log1p neg relu"
@@ -18,18 +18,14 @@ _SAME_NAME += " sigmoid sin sinh sqrt tan tanh"
 
 # Each takes its tensor in the type that the result is computed in, and then the op's numbers.
 _FORMULAS: dict[str, Callable[..., Tensor]] = {
-    "exp2": lambda x: x.builder.apply("pow", 2, x),
-    "log10": lambda x: arithmetic.logarithm(x, 10),
-    "log2": lambda x: arithmetic.logarithm(x, 2),
-    "erfc": lambda x: 1 - x.apply("erf"),
-    "square": lambda x: x * x,
-    "reciprocal": lambda x: 1 / x,
-    "rsqrt": lambda x: 1 / x.apply("sqrt"),
+    **arithmetic.UNARY,
     "sign": lambda x: arithmetic.sign_of(x).where(~is_nan(x), 0),
     "silu": lambda x: x * x.apply("sigmoid"),
     "gelu": lambda x, approximate: arithmetic.gelu(x, approximate == "tanh"),
-    "elu": lambda x, alpha, scale, rate: arithmetic.elu(x * rate, alpha).where(x < 0, x) * scale,
-    "leaky_relu": lambda x, slope: (x * slope).where(x < 0, x),
+    "elu": lambda x, alpha, scale, rate: (
+        ((x * rate).apply("expm1") * alpha).where(x < 0, x) * scale
+    ),
+    "leaky_relu": arithmetic.leaky_relu,
     "softplus": lambda x, beta, most: x.where(
         x * beta > most, arithmetic.softplus(x * beta) / beta
     ),
@@ -69,11 +65,9 @@ def rounded(call: TorchCall, x: Tensor) -> Tensor:
 @converts("round.decimals")
 def rounded_to(call: TorchCall, x: Tensor, decimals: int) -> Tensor:
     x, unit = call.operand(x), 10.0 ** abs(decimals)
-    return (
-        (x / unit).apply("roundeven") * unit
-        if decimals < 0
-        else (x * unit).apply("roundeven") / unit
-    )
+    if decimals < 0:
+        return (x / unit).apply("roundeven") * unit
+    return (x * unit).apply("roundeven") / unit
 
 
 def scaled(call: TorchCall, x: Scalar, factor: Scalar) -> Tensor:
@@ -92,17 +86,7 @@ def binary(call: TorchCall, a: Scalar, b: Scalar) -> Tensor:
 
 @converts("fmax fmin")
 def extreme_number(call: TorchCall, a: Tensor, b: Tensor) -> Tensor:
-    a, b = call.operand(a), call.operand(b)
-    return a.where(is_nan(b), b.where(is_nan(a), a.apply(call.name[1:], b)))
-
-
-def floor_quotient(a: Tensor, b: Tensor) -> Tensor:
-    """Python's `a // b`. For floats, the floor of a rounded quotient could be 1 too large."""
-    rest = a.apply("rem", b)
-    is_over = (~rest.equals(0) & (rest < 0).apply("xor", b < 0)).to(a.dtype)
-    if not dtypes.is_float(a.dtype):
-        return a / b - is_over
-    return (((a - rest) / b).apply("roundeven") - is_over).where(~b.equals(0), a / b)
+    return arithmetic.extreme_number(call.name[1:], call.operand(a), call.operand(b))
 
 
 @converts(
@@ -124,20 +108,13 @@ def power(call: TorchCall, base: Scalar, exponent: Scalar) -> Tensor:
 
 
 def has_sign(x: Tensor) -> Tensor:
-    """Whether a float is negative, or is -0."""
+    """Whether a float is negative, or is -0. It reads no bits, so it can be exported as ONNX."""
     return (x < 0) | (1 / x < 0)
-
-
-def angle_of(y: Tensor, x: Tensor) -> Tensor:
-    a, b = y.apply("abs"), x.apply("abs")
-    slope = (a / b).where(~a.equals(b), (a > 0).to(a.dtype)).apply("atan")
-    upper = (math.pi - slope).where(has_sign(x), slope)
-    return (-upper).where(has_sign(y), upper)
 
 
 @converts("atan2")
 def atan2(call: TorchCall, y: Tensor, x: Tensor) -> Tensor:
-    return angle_of(call.operand(y), call.operand(x))
+    return arithmetic.atan2(call.operand(y), call.operand(x), has_sign)
 
 
 @converts(both("copysign"))

@@ -8,9 +8,10 @@ from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import atan2
 from fusewright.frontends.compositions.signals import fourier
 from fusewright.frontends.torch.call import COMPLEX, CONVERTERS, Complex, TorchCall, converts
-from fusewright.frontends.torch.ops.arithmetic import angle_of, both
+from fusewright.frontends.torch.ops.arithmetic import both, has_sign
 
 # These act on each part by itself. Any other tensor that they take is an index.
 _LINEAR = """
@@ -83,7 +84,7 @@ def magnitude(call: TorchCall, z: Complex) -> Tensor:
 
 @converts("angle", table=COMPLEX)
 def angle(call: TorchCall, z: Complex) -> Tensor:
-    return angle_of(z.imag, z.real)
+    return atan2(z.imag, z.real, has_sign)
 
 
 def _product(a: Complex, b: Complex) -> Complex:

@@ -14,10 +14,10 @@ from fusewright.core.dtypes import F32, F64
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph.builder import Tensor, replaced
-from fusewright.dialects.graph.reductions import PoolOp
 from fusewright.frontends.compositions import resize, windows
 from fusewright.frontends.compositions.reductions import arg_extreme
 from fusewright.frontends.compositions.sampling import nearest_index, sampled
+from fusewright.frontends.compositions.windows import Geometry
 from fusewright.frontends.torch.call import TorchCall, converts, per_axis
 
 
@@ -36,23 +36,21 @@ def _as_given(result: Tensor, x: Tensor) -> Tensor:
 
 def _geometry(
     rank: int, window: list[int], stride: list[int], padding: list[int], dilation: list[int]
-) -> dict[str, Any]:
+) -> Geometry:
     if not all(isinstance(n, int) for n in (*stride, *dilation, *([] if stride else window))):
         raise UnsupportedError("its strides and dilations must be constants")
-    return {
-        "window": tuple(per_axis(window, rank)),
-        "strides": per_axis(stride or window, rank),
-        "dilations": per_axis(dilation, rank),
-        "pads": per_axis(padding, rank) * 2,
-    }
+    window, stride, padding, dilation = (
+        per_axis(values, rank) for values in (window, stride or window, padding, dilation)
+    )
+    return Geometry(tuple(window), stride, dilation, padding * 2)
 
 
 @converts("max_pool2d_with_indices max_pool3d_with_indices")
 def max_pool(call: TorchCall, x: Tensor, *settings: Any) -> list[Tensor]:
     *lists, ceil_mode = settings
     images, geometry = _batched(x, _rank(call)), _geometry(_rank(call), *lists)
-    geometry = windows.rounded_up(geometry) if ceil_mode else geometry
-    largest = call.b.emit(PoolOp, images, kind="max", **geometry)
+    geometry = geometry.rounded_up() if ceil_mode else geometry
+    largest = windows.pooled(images, "max", geometry)
     area = call.b.scalar(sym.maximum(sym.product(images.shape[2:]), 1))
     places = windows.max_places(images, largest, geometry, False).apply("rem", area)
     return [_as_given(largest, x), _as_given(places, x)]
@@ -69,14 +67,12 @@ def average_pool(
     counts_pads: bool,
     divisor: int | None = None,
 ) -> Tensor:
-    images, geometry = (
-        _batched(x, _rank(call)),
-        _geometry(_rank(call), window, stride, padding, [1]),
-    )
+    images = _batched(x, _rank(call))
+    geometry = _geometry(_rank(call), window, stride, padding, [1])
     if divisor is None:
         return _as_given(windows.averages(images, geometry, ceil_mode, counts_pads), x)
-    geometry = windows.rounded_up(geometry) if ceil_mode else geometry
-    return _as_given(call.b.emit(PoolOp, images.widened(), kind="add", **geometry) / divisor, x)
+    geometry = geometry.rounded_up() if ceil_mode else geometry
+    return _as_given(windows.pooled(images.widened(), "add", geometry) / divisor, x)
 
 
 def _bins(x: Tensor, axis: int, count: Index) -> tuple[Tensor, Tensor]:
@@ -131,7 +127,7 @@ def image_to_columns(
     call: TorchCall, x: Tensor, window: list[int], dilation: Any, padding: Any, stride: Any
 ) -> Tensor:
     images, geometry = _batched(x, 2), _geometry(2, window, stride, padding, dilation)
-    counts = windows.window_counts(images.shape[2:], geometry["window"], geometry)
+    counts = geometry.counts(images.shape[2:])
     taps = windows.taps_of(images, counts, geometry).transpose((0, 1, 4, 5, 2, 3))
     return taps.reshape((*x.shape[:-3], sym.product(taps.shape[1:4]), sym.product(counts)))
 
@@ -140,7 +136,7 @@ def image_to_columns(
 def columns_to_image(call: TorchCall, x: Tensor, image: list[Index], *settings: Any) -> Tensor:
     window, dilation, padding, stride = settings
     geometry = _geometry(2, window, stride, padding, dilation)
-    result = windows.added_windows(_batched(x, 1), tuple(image), geometry["window"], geometry)
+    result = windows.added_windows(_batched(x, 1), tuple(image), geometry)
     return result if x.rank == 3 else result.squeeze(0)
 
 

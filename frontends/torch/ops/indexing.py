@@ -10,16 +10,24 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import BOOL, I64, U8
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.sequential import ScanOp
-from fusewright.frontends.compositions.scatter import checked, scatter, scatter_along
+from fusewright.frontends.compositions.arithmetic import floor_quotient
+from fusewright.frontends.compositions.cumulative import marks_passed, running
+from fusewright.frontends.compositions.movement import flat, transposed_back
+from fusewright.frontends.compositions.scatter import (
+    checked,
+    checked_unsigned,
+    row_major,
+    scatter,
+    scatter_along,
+    unsigned,
+)
 from fusewright.frontends.compositions.selection import (
     coordinates,
     first_in_order,
-    flat,
+    true_coordinates,
     true_places,
 )
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts, with_axis
-from fusewright.frontends.torch.ops.arithmetic import floor_quotient
 from fusewright.frontends.torch.ops.creation import spread
 from fusewright.frontends.torch.ops.reductions import norm
 
@@ -27,15 +35,9 @@ _COMBINERS = {"sum": "add", "mean": "add", "prod": "mul", "amax": "max", "amin":
 _COMBINERS |= {"add": "add", "multiply": "mul"}
 
 
-def _unsigned(indices: Tensor, size: Index) -> Tensor:
-    """For the ops whose indices cannot count from the end: a negative one is out of range."""
-    b = indices.builder
-    return b.select(indices < 0, b.scalar(size), indices.to(I64))
-
-
 @converts("embedding")
 def embedding(call: TorchCall, table: Tensor, indices: Tensor, *for_gradients: Any) -> Tensor:
-    return table.gather(_unsigned(indices, table.shape[0]), 0)
+    return table.gather(unsigned(indices, table.shape[0]), 0)
 
 
 @converts("embedding_renorm")
@@ -50,7 +52,7 @@ def renormalised(call: TorchCall, table: Tensor, indices: Tensor, most: float, p
 @converts("index_select")
 def index_select(call: TorchCall, x: Tensor, axis: int, indices: Tensor) -> Tensor:
     x = with_axis(x)
-    return x.gather(_unsigned(with_axis(indices), x.shape[axis]), axis)
+    return x.gather(unsigned(with_axis(indices), x.shape[axis]), axis)
 
 
 @converts("gather")
@@ -58,7 +60,7 @@ def gather(call: TorchCall, x: Tensor, axis: int, indices: Tensor, sparse_grad: 
     if indices.size == 0:
         return call.tensor(0).broadcast(indices.shape)
     x = with_axis(x)
-    return x.gather_elements(_unsigned(with_axis(indices), x.shape[axis]), axis)
+    return x.gather_elements(unsigned(with_axis(indices), x.shape[axis]), axis)
 
 
 def _by_axis(indices: Sequence[Tensor | None]) -> dict[int, Tensor]:
@@ -93,9 +95,8 @@ def index(call: TorchCall, x: Tensor, given: list[Tensor | None]) -> Tensor:
         ((axis, only),) = indices.items()
         return x.gather(only, axis)
     order, places, start = _indexed_first(x, indices)
-    x, row = x.transpose(order), places[0]
-    for place, size in zip(places[1:], x.shape[1:]):
-        row = row * call.b.scalar(size) + place
+    x = x.transpose(order)
+    row = row_major(places, x.shape)
     rows = x.reshape((sym.product(x.shape[: len(places)]), *x.shape[len(places) :])).gather(row, 0)
     return rows.transpose(_moved(rows.rank, row.rank, start))
 
@@ -113,10 +114,9 @@ def index_put(
     x = x.transpose(order)
     shape = (*places[0].shape, *x.shape[len(places) :])
     moved = _moved(len(shape), places[0].rank, start)
-    values = spread(values, tuple(shape[axis] for axis in moved))
-    values = values.transpose(map(moved.index, range(len(shape))))
+    values = transposed_back(spread(values, tuple(shape[axis] for axis in moved)), moved)
     written = scatter(x, places, values, "add" if accumulate else "none")
-    return written.transpose(map(order.index, range(x.rank)))
+    return transposed_back(written, order)
 
 
 def _scattered(x: Tensor, axis: int, indices: Tensor, source: Tensor, reduction: str) -> Tensor:
@@ -125,7 +125,7 @@ def _scattered(x: Tensor, axis: int, indices: Tensor, source: Tensor, reduction:
         return x
     rows, indices = with_axis(x), with_axis(indices)
     updates = source.slice((0,) * source.rank, indices.shape) if source.rank else source
-    places = _unsigned(indices, rows.shape[axis])
+    places = unsigned(indices, rows.shape[axis])
     written = scatter_along(
         rows, rows.axis(axis), places, updates.broadcast(places.shape), reduction
     )
@@ -163,22 +163,16 @@ def scatter_reduce(
     return total / counts if dtypes.is_float(x.dtype) else floor_quotient(total, counts)
 
 
-def _running_total(counts: Tensor) -> Tensor:
-    return flat(ScanOp.emit(counts.to(I64).reshape((1, counts.size, 1)), kind="add"))
-
-
 @converts("masked_scatter")
 def masked_scatter(call: TorchCall, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     shape = call.b.common_shape(x.shape, mask.shape)
-    places = _running_total(mask.broadcast(shape)).reshape(shape)
+    places = running(flat(mask.broadcast(shape).to(I64))).reshape(shape)
     return flat(source).pad((1,), (0,)).gather(places, 0).where(mask, x)
 
 
 @converts("nonzero")
 def nonzero(call: TorchCall, x: Tensor) -> Tensor:
-    places = true_places(x)
-    columns = [column.unsqueeze(1) for column in coordinates(places, x.shape)]
-    return call.b.concat(columns, 1) if columns else call.b.full((places.size, 0), 0, I64)
+    return true_coordinates(x, 1)
 
 
 @converts("masked_select")
@@ -191,16 +185,11 @@ def masked_select(call: TorchCall, x: Tensor, mask: Tensor) -> Tensor:
 def repeated_places(call: TorchCall, repeats: Tensor, output_size: Index | None) -> Tensor:
     call.b.check_all(repeats >= 0, "expected repeats of zero or more")
     (count,) = call.b.extents(repeats.to(I64).reduce("add", [0]))
-    return _passed(_running_total(repeats), count)
+    return _passed(running(repeats.to(I64)), count)
 
 
 def _passed(marks: Tensor, count: Index) -> Tensor:
-    """For each place below `count`, how many marks lie at or before it."""
-    b = marks.builder
-    ones, places = b.full(marks.shape, 1, I64), checked(_unsigned(marks, count + 1), count + 1)
-    return _running_total(scatter(b.full((count + 1,), 0, I64), [places], ones, "add")).narrow(
-        0, 0, count
-    )
+    return marks_passed(checked_unsigned(marks, count + 1), count)
 
 
 @converts("_embedding_bag _embedding_bag_forward_only")
@@ -220,9 +209,8 @@ def embedding_bag(
     b, count, rows = call.b, offsets.size + 1, call.operand(embedding(call, table, indices))
     bags = _passed(offsets, indices.size).where(~indices.equals(padding), 0)
     rows = rows * call.operand(weights).unsqueeze(1) if weights else rows
-    sizes = scatter(b.full((count,), 0, I64), [bags], b.full(bags.shape, 1, I64), "add").unsqueeze(
-        1
-    )
+    zeros, ones = b.full((count,), 0, I64), b.full(bags.shape, 1, I64)
+    sizes = scatter(zeros, [bags], ones, "add").unsqueeze(1)
     start = b.full((count, rows.shape[1]), -float("inf") if mode == 2 else 0, rows.dtype)
     totals = scatter(start, [bags], rows, "max" if mode == 2 else "add").where(sizes > 0, 0)
     totals = totals / call.operand(sizes.maximum(1)) if mode == 1 else totals

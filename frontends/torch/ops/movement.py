@@ -9,9 +9,15 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.graph import lists
 from fusewright.dialects.graph.builder import Tensor, replaced
-from fusewright.frontends.compositions.movement import padded_with_itself, parts_of, tiled
+from fusewright.frontends.compositions.movement import (
+    flat,
+    padded_with_itself,
+    parts_of,
+    strided,
+    tiled,
+    transposed_back,
+)
 from fusewright.frontends.compositions.scatter import scatter
-from fusewright.frontends.compositions.selection import flat
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts, with_axis
 
 
@@ -188,9 +194,7 @@ def _strided(memory: Tensor, shape: list[Index], steps: list[Index], offset: Ind
     last = offset + sym.total((size - 1) * step for size, step in zip(shape, steps))
     room = sym.maximum(memory.size - 1 - last, -sym.product(shape))
     memory.builder.check([room], "the view reaches past the end of its tensor")
-    return memory.reindex(
-        tuple(shape), lambda *at: [offset + sym.total(i * step for i, step in zip(at, steps))]
-    )
+    return strided(memory, tuple(shape), steps, offset)
 
 
 @converts("as_strided")
@@ -205,7 +209,7 @@ def as_strided_scatter(
 ) -> Tensor:
     stored = x.transpose(order)
     written = scatter(flat(stored), [_strided(call.b.iota(x.size), *view)], part, "none")
-    return written.reshape(stored.shape).transpose(map(order.index, range(x.rank)))
+    return transposed_back(written.reshape(stored.shape), order)
 
 
 @converts("resize")

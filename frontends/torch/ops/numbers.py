@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 from fusewright.core import ranges
@@ -13,8 +12,9 @@ from fusewright.core.dtypes import BOOL, F64
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Expr, Index
 from fusewright.dialects.graph.builder import Tensor
+from fusewright.frontends.compositions.arithmetic import floor_quotient
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts
-from fusewright.frontends.torch.ops.arithmetic import COMPARISONS, floor_quotient
+from fusewright.frontends.torch.ops.arithmetic import COMPARISONS
 
 # How each op acts on expressions, and on tensors.
 _BINARY: dict[str, tuple[Callable[..., Index] | None, Callable[..., Tensor]]] = {
@@ -105,7 +105,7 @@ def size(call: TorchCall, x: Tensor, axis: int) -> Index:
 
 @converts("sym_numel")
 def count(call: TorchCall, x: Tensor) -> Index:
-    return reduce(operator.mul, x.shape, 1)
+    return x.size
 
 
 @converts("_assert_scalar _assert_async.msg _assert_async")

@@ -8,8 +8,8 @@ from fusewright.core.dtypes import BOOL
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor, replaced
-from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp
 from fusewright.frontends.compositions.reductions import softmax
+from fusewright.frontends.compositions.windows import Geometry, convolved
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts, per_axis
 from fusewright.frontends.torch.ops.arithmetic import scaled
 
@@ -90,7 +90,7 @@ def convolution(
     dilation: list[Index],
     transposed: bool,
     output_padding: list[Index],
-    groups: Index,
+    groups: int,
 ) -> Tensor:
     if not all(isinstance(n, int) for n in (*stride, *dilation, groups)):
         raise UnsupportedError("its strides, dilations and groups must be constants")
@@ -98,14 +98,5 @@ def convolution(
         per_axis(values, x.rank - 2) for values in (stride, padding, dilation, output_padding)
     )
     ends = [pad - more for pad, more in zip(pads, extra)] if transposed else pads
-    channels = weight.shape[0] if transposed else weight.shape[1] * groups
-    return call.b.emit(
-        ConvTransposeOp if transposed else ConvOp,
-        x.conform(replaced(x.shape, 1, channels)),
-        weight,
-        *([bias] if bias else []),
-        groups=groups,
-        strides=strides,
-        dilations=dilations,
-        pads=[*pads, *ends],
-    )
+    geometry = Geometry(weight.shape[2:], strides, dilations, [*pads, *ends])
+    return convolved(x, weight, bias, groups, geometry, transposed)

@@ -11,9 +11,10 @@ from fusewright.core.dtypes import BOOL, I64
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.dialects.graph.elementwise import BatchNormOp
-from fusewright.dialects.graph.sequential import ScanOp
 from fusewright.frontends.compositions import reductions
-from fusewright.frontends.compositions.selection import coordinates, flat, true_places
+from fusewright.frontends.compositions.cumulative import running
+from fusewright.frontends.compositions.movement import flat
+from fusewright.frontends.compositions.selection import coordinates, true_places
 from fusewright.frontends.torch.call import Scalar, TorchCall, converts, with_axis
 
 Axes = Sequence[int] | int | None
@@ -85,23 +86,17 @@ def extreme(call: TorchCall, x: Tensor, dim: int, keepdim: bool) -> list[Tensor]
     return [fold(call, x, dim, keepdim), place_of_extreme(call, x, dim, keepdim)]
 
 
-def _running(x: Tensor, dim: int, kind: str) -> Tensor:
-    axis = x.axis(dim)
-    lines = x.reshape(map(sym.product, (x.shape[:axis], [x.shape[axis]], x.shape[axis + 1 :])))
-    return ScanOp.emit(lines, kind=kind).reshape(x.shape)
-
-
 @converts("cumsum cumprod")
 def cumulative(call: TorchCall, x: Tensor, dim: int) -> Tensor:
-    return _running(call.operand(with_axis(call.tensor(x))), dim, _FOLDS[call.name[3:]])
+    return running(call.operand(with_axis(call.tensor(x))), dim, _FOLDS[call.name[3:]])
 
 
 @converts("cummax cummin")
 def running_extreme(call: TorchCall, x: Tensor, dim: int) -> list[Tensor]:
     """Of equal elements, it names the last."""
     x = call.operand(with_axis(x))
-    extremes, places = _running(x, dim, call.name[3:]), call.b.positions(x.shape, x.axis(dim))
-    return [extremes, _running(places.where(reductions.attains(x, extremes), 0), dim, "max")]
+    extremes, places = running(x, dim, call.name[3:]), call.b.positions(x.shape, x.axis(dim))
+    return [extremes, running(places.where(reductions.attains(x, extremes), 0), dim, "max")]
 
 
 @converts("_softmax _log_softmax")

@@ -9,6 +9,7 @@ from fusewright.core.dtypes import BOOL
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
 from fusewright.frontends.compositions.arithmetic import gelu
+from fusewright.frontends.compositions.movement import join_heads, split_heads
 from fusewright.frontends.compositions.reductions import softmax
 from fusewright.frontends.torch.call import TorchCall, converts
 from fusewright.frontends.torch.ops.products import linear
@@ -27,7 +28,7 @@ def multi_head_attention(
 
     def projected(x: Tensor, part: int) -> Tensor:
         y = linear(call, x, *(w.narrow(0, part * width, width) for w in (weight, bias)))
-        return y.reshape((*y.shape[:2], heads, width // heads)).transpose((0, 2, 1, 3))
+        return split_heads(y, heads)
 
     factor = 1 / call.operand(width // heads).apply("sqrt")
     scores = (projected(q, 0) @ projected(k, 1).move_axis(-1, -2)) * factor
@@ -35,7 +36,7 @@ def multi_head_attention(
         mask = mask.unsqueeze(1, 2) if mask_type == _OF_KEYS and mask.rank == 2 else mask
         scores = scores.where(~mask.to(BOOL), -math.inf)
     shares = softmax(scores, [-1])
-    joined = (shares @ projected(v, 2)).transpose((0, 2, 1, 3)).reshape(q.shape)
+    joined = join_heads(shares @ projected(v, 2))
     result = linear(call, joined, last_weight, last_bias)
     wanted = isinstance(call.result, list) and call.result[1] and len(call.result[1].shape) > 1
     return [result, shares.mean([1]).squeeze(1) if averages else shares] if wanted else [result]
