@@ -7,9 +7,10 @@ from collections.abc import Mapping
 import onnx
 from onnx import helper, numpy_helper
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from fusewright.backends.onnx_export import arithmetic, control, movement, tables, windows  # noqa: F401
+from fusewright.backends.onnx_export import arithmetic, control, movement, windows  # noqa: F401
 from fusewright.backends.onnx_export.writer import GraphWriter
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array
@@ -23,7 +24,7 @@ from fusewright.dialects.graph.values import ConstantOp
 from fusewright.transforms.dead_code import RemoveDeadCode
 from fusewright.transforms.graph.folding import FoldConstants
 
-# The first in which every op that we write has the attributes that we need.
+# The first opset in which every op that we write has the attributes that we need.
 OPSET = 19
 
 
@@ -40,19 +41,7 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
         step.apply(program.new_context(), module)
     function = program.main_function(module)
     signature = program.signature_of(function)
-    if signature.placed:
-        raise UnsupportedError("ONNX has no state that stays in place; leave out --state")
-    if signature.strings:
-        raise UnsupportedError(f"{signature.strings[0]!r} holds strings, which cannot be exported")
-    if signature.forms:
-        name = signature.forms[0].name
-        raise UnsupportedError(
-            f"{name!r} is not a tensor of a plain type, so it cannot be exported"
-        )
-    size = sum(op.array().nbytes for op in function.walk() if isinstance(op, ConstantOp))
-    if size >= onnx.checker.MAXIMUM_PROTOBUF:
-        raise UnsupportedError("the weights take more than the 2 GiB that one ONNX file holds")
-
+    _require_exportable(function, signature)
     writer = GraphWriter(function, {port.name for port in signature.inputs + signature.outputs})
     for port, argument in zip(signature.inputs, function.args):
         writer.define(argument, port.name, signature.given)
@@ -69,6 +58,21 @@ def export(module: ModuleOp, defaults: Mapping[str, Array] | None = None) -> onn
     graph = helper.make_graph(writer.nodes, "main", inputs, outputs, optional + writer.initializers)
     opsets = [helper.make_opsetid("", OPSET)]
     return helper.make_model_gen_version(graph, opset_imports=opsets, producer_name="fusewright")
+
+
+def _require_exportable(function: FuncOp, signature: Signature) -> None:
+    if signature.placed:
+        raise UnsupportedError("ONNX has no state that stays in place; leave out --state")
+    if signature.strings:
+        raise UnsupportedError(f"{signature.strings[0]!r} holds strings, which cannot be exported")
+    if signature.forms:
+        name = signature.forms[0].name
+        raise UnsupportedError(
+            f"{name!r} is not a tensor of a plain type, so it cannot be exported"
+        )
+    size = sum(op.array().nbytes for op in function.walk() if isinstance(op, ConstantOp))
+    if size >= onnx.checker.MAXIMUM_PROTOBUF:
+        raise UnsupportedError("the weights take more than the 2 GiB that one ONNX file holds")
 
 
 def _value_info(port: Port, signature: Signature) -> onnx.ValueInfoProto:

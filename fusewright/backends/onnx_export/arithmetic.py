@@ -7,9 +7,9 @@ from functools import partial, reduce
 
 from xdsl.ir import SSAValue
 
-from fusewright.backends.onnx_export.writer import GraphWriter, convert, unsupported
+from fusewright.backends.onnx_export.writer import GraphWriter, common_type, convert, unsupported
 from fusewright.core import dtypes
-from fusewright.core.dtypes import BOOL, F32, I32, I64, U64, DType
+from fusewright.core.dtypes import BOOL, F32, I64, U64, DType
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph import elementwise, folding
 from fusewright.dialects.graph.packed import DequantizeOp
@@ -18,14 +18,6 @@ from fusewright.dialects.graph.sequential import DeterminantOp, FftOp, ScanOp
 from fusewright.dialects.graph.values import is_constant
 
 _REDUCTIONS = {"add": "ReduceSum", "mul": "ReduceProd", "max": "ReduceMax", "min": "ReduceMin"}
-
-
-def common_type(value: SSAValue) -> DType:
-    """A type that holds a tensor's values, and for which runtimes have most kernels."""
-    dtype = tensor_type(value).dtype
-    if dtypes.is_float(dtype):
-        return dtypes.arithmetic(dtype)
-    return I32 if dtype.itemsize < 4 else I64 if dtype == dtypes.U32 else dtype
 
 
 def _rem(g: GraphWriter, dtype: DType, a: str, b: str) -> str:
@@ -125,9 +117,7 @@ def _clamp(op: elementwise.ClampOp, g: GraphWriter) -> str:
 
 @convert.register
 def _batch_norm(op: elementwise.BatchNormOp, g: GraphWriter) -> str:
-    wide = common_type(op.input)
-    made = g.node("BatchNormalization", *(g.as_type(x, wide) for x in op.operands), epsilon=0.0)
-    return g.cast(made, wide, op.result.type.dtype)
+    return g.computed(op, "BatchNormalization", *op.operands, epsilon=0.0)
 
 
 def _common_bits(op: ReduceOp, g: GraphWriter) -> str:
@@ -147,25 +137,19 @@ def _reduce(op: ReduceOp, g: GraphWriter) -> str:
         return g[op.input]
     if op.kind.data == "and":
         return _common_bits(op, g)
-    wide = common_type(op.input)
-    made = g.node(_REDUCTIONS[op.kind.data], g.as_type(op.input, wide), g.vector(op.axes.data))
-    return g.cast(made, wide, op.result.type.dtype)
+    return g.computed(op, _REDUCTIONS[op.kind.data], op.input, g.vector(op.axes.data))
 
 
 @convert.register
 def _matmul(op: MatMulOp, g: GraphWriter) -> str:
-    wide = common_type(op.lhs)
-    made = g.node("MatMul", *(g.as_type(x, wide) for x in op.operands))
-    return g.cast(made, wide, op.result.type.dtype)
+    return g.computed(op, "MatMul", *op.operands)
 
 
 @convert.register
 def _scan(op: ScanOp, g: GraphWriter) -> str:
     if op.kind.data != "add":
         raise unsupported(op, f"a running {op.kind.data}")
-    wide = common_type(op.input)
-    made = g.node("CumSum", g.as_type(op.input, wide), g.index(1))
-    return g.cast(made, wide, op.result.type.dtype)
+    return g.computed(op, "CumSum", op.input, g.index(1))
 
 
 @convert.register

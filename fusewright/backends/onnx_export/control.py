@@ -46,7 +46,7 @@ def _if(op: IfOp, g: GraphWriter) -> Sequence[str]:
 
 @convert.register
 def _loop(op: LoopOp, g: GraphWriter) -> Sequence[str]:
-    """The first of the state counts the iterations."""
+    """ONNX does not tell how often a Loop ran, so an extra first value of its state counts."""
     if op.joins:
         raise unsupported(op, "a loop that joins vectors")
     trips, zero, block = g.index(op.axis.extent), g.index(0), op.body.block

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fusewright.backends.onnx_export.arithmetic import common_type, where
-from fusewright.backends.onnx_export.writer import GraphWriter, convert, unsupported
+from fusewright.backends.onnx_export.arithmetic import where
+from fusewright.backends.onnx_export.writer import GraphWriter, common_type, convert, unsupported
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I64
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.graph import movement, sequential, values
+from fusewright.dialects.graph.builder import replaced
 from fusewright.dialects.graph.indexed import IndexedOp
+from fusewright.dialects.graph.tables import LookUpOp
 from fusewright.dialects.graph.values import ExpectOp
 from fusewright.terms import term as T
 
@@ -75,9 +77,7 @@ def _slice(op: movement.SliceOp, g: GraphWriter) -> str:
 
 @convert.register
 def _pad(op: movement.PadOp, g: GraphWriter) -> str:
-    wide, amounts = common_type(op.input), g.vector(op.before.data + op.after.data)
-    made = g.node("Pad", g.as_type(op.input, wide), amounts, g.as_type(op.value, wide))
-    return g.cast(made, wide, op.result.type.dtype)
+    return g.computed(op, "Pad", op.input, g.vector(op.before.data + op.after.data), op.value)
 
 
 @convert.register
@@ -93,6 +93,20 @@ def _gather(op: movement.GatherOp | movement.GatherElementsOp, g: GraphWriter) -
         last = g.index(tensor_type(op.input).shape[op.axis.number] - 1)
         indices = g.node("Max", g.node("Min", indices, last), g.index(-1))
     return g.node(op_type, g[op.input], indices, axis=op.axis.number)
+
+
+@convert.register
+def _look_up(op: LookUpOp, g: GraphWriter) -> str:
+    """It gathers from the flattened table, which need not be broadcast then."""
+    shape, axis = tensor_type(op.table).shape, op.axis.number
+    places, last = g.as_type(op.places, I64), g.index(shape[axis] - 1)
+    places = g.node("Where", g.node("Less", places, g.index(0)), last, g.node("Min", places, last))
+    offsets = g.index(0)
+    for number, size in enumerate(shape):
+        line = replaced((1,) * len(shape), number, size)
+        own = places if number == axis else g.reshape(g.range(size), line)
+        offsets = g.node("Add", g.node("Mul", offsets, g.index(size)), own)
+    return g.node("Gather", g.node("Reshape", g[op.table], g.vector([-1])), offsets)
 
 
 @convert.register
@@ -135,10 +149,9 @@ def _sort(op: sequential.SortOp, g: GraphWriter) -> str:
 
 @convert.register
 def _scatter(op: sequential.ScatterOp, g: GraphWriter) -> str:
-    wide, rows = common_type(op.input), g.node("Unsqueeze", g[op.rows], g.vector([1]))
-    operands = g.as_type(op.input, wide), rows, g.as_type(op.updates, wide)
-    made = g.node("ScatterND", *operands, reduction=op.combine.data if op.combine else "none")
-    return g.cast(made, wide, op.result.type.dtype)
+    rows = g.node("Unsqueeze", g[op.rows], g.vector([1]))
+    reduction = op.combine.data if op.combine else "none"
+    return g.computed(op, "ScatterND", op.input, rows, op.updates, reduction=reduction)
 
 
 @convert.register

@@ -8,8 +8,7 @@ from typing import Any
 
 from xdsl.ir import SSAValue
 
-from fusewright.backends.onnx_export.arithmetic import common_type
-from fusewright.backends.onnx_export.writer import GraphWriter, convert, unsupported
+from fusewright.backends.onnx_export.writer import GraphWriter, common_type, convert, unsupported
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import F32, F64, I32, U8, DType

@@ -15,13 +15,15 @@ from onnx import helper, numpy_helper
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
-from fusewright.core.dtypes import I64, DType
+from fusewright.core.dtypes import I32, I64, DType
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.ranges import Guard
 from fusewright.core.symbolic import Atom, Index, Shape
 from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import origin_of
+from fusewright.dialects.graph.inferred import InferredOp
 from fusewright.dialects.graph.intervals import Intervals
 
 
@@ -32,6 +34,14 @@ def unsupported(op: Operation, what: str = "") -> UnsupportedError:
     )
 
 
+def common_type(value: SSAValue) -> DType:
+    """A type that holds a tensor's values, and for which runtimes have most kernels."""
+    dtype = tensor_type(value).dtype
+    if dtypes.is_float(dtype):
+        return dtypes.arithmetic(dtype)
+    return I32 if dtype.itemsize < 4 else I64 if dtype == dtypes.U32 else dtype
+
+
 @singledispatch
 def convert(op: Operation, g: GraphWriter) -> str | Sequence[str]:
     """Write an op's nodes, and give the names of its results."""
@@ -39,7 +49,10 @@ def convert(op: Operation, g: GraphWriter) -> str | Sequence[str]:
 
 
 class GraphWriter:
-    """Values are names. `g[value]` is an SSA value's, and an index is an i64 scalar."""
+    """The nodes of one graph. Its methods take and give the names of ONNX values.
+
+    `g[value]` is the name of an SSA value, and `g.index(expression)` that of an i64 scalar.
+    """
 
     def __init__(self, function: FuncOp, ports: Collection[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -78,10 +91,8 @@ class GraphWriter:
         *ops, terminator = block.ops
         wanted = dict(zip(terminator.operands, outputs))
         for op in ops:
-            self._label, count = (
-                next((n.label for n in origin_of(op)[-1:]), op.name),
-                len(self.nodes),
-            )
+            origin, count = origin_of(op), len(self.nodes)
+            self._label = origin[-1].label if origin else op.name
             made = convert(op, self)
             if isinstance(made, str):
                 is_last = len(self.nodes) > count and list(self.nodes[-1].output) == [made]
@@ -117,6 +128,14 @@ class GraphWriter:
     def as_type(self, value: SSAValue, dtype: DType) -> str:
         return self.cast(self[value], tensor_type(value).dtype, dtype)
 
+    def computed(
+        self, op: InferredOp, op_type: str, *inputs: SSAValue | str, **attributes: Any
+    ) -> str:
+        """A node for `op` that works in the common type, between casts. Names pass as they are."""
+        wide = common_type(op.result)
+        names = (x if isinstance(x, str) else self.as_type(x, wide) for x in inputs)
+        return self.cast(self.node(op_type, *names, **attributes), wide, op.result.type.dtype)
+
     def reshape(self, name: str, shape: Shape) -> str:
         return self.node("Reshape", name, self.vector(shape), allowzero=1)
 
@@ -134,7 +153,7 @@ class GraphWriter:
         return self.node("Range", self.index(0), self.index(size), self.index(1))
 
     def index(self, index: Index, axes: Mapping[str, str] | None = None) -> str:
-        """`axes` has tensors for variables, and makes the result a tensor too."""
+        """An expression's value. A variable in `axes` is a tensor, and makes the result one."""
         if axes and not sym.symbols(index).isdisjoint(axes):
             return self._polynomial(index, axes)
         if index not in self._names:
