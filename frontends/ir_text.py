@@ -38,7 +38,7 @@ _UNCHECKED = (ValueError, OverflowError, NotImplementedError, RecursionError)
 
 
 def _characters(data: bytes, errors: str) -> str:
-    """With plain line ends."""
+    """The text in UTF-8, 16 or 32, with plain line ends."""
     return TextIOWrapper(BytesIO(data), json.detect_encoding(data), errors).read()
 
 

@@ -128,7 +128,7 @@ def read(
     case: Case = FIRST_CASE,
     usage: Usage | None = None,
 ) -> ModuleOp:
-    """`shapes` fixes the inputs' sizes. `case` settles what the model leaves open."""
+    """A model as IR. `shapes` fixes its inputs' sizes, and `case` what else it leaves open."""
     if isinstance(source, ModuleOp):
         return source
     usage = usage or Usage()

@@ -15,7 +15,7 @@ from fusewright.runtime.image import Image
 
 
 def module_of(image: Image, target: str | None = None) -> ModuleOp:
-    """With `target`, the same loops and vectors, for that target's instructions."""
+    """A saved model's IR. With `target`, its loops and vectors use that one's instructions."""
     module = ir_text.parse(zlib.decompress(image.ir), Path("the saved model's IR"), {})
     program.weights_of(module).arrays = image.named_weights()
     if target:

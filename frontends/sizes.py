@@ -33,7 +33,7 @@ _LONG_SIZE, _DEEP_SIZE = 1000, 24
 
 
 def require_bounded(shape: Sequence[Index], itemsize: int, what: str) -> None:
-    """An empty axis counts as one of size 1, since the others still have strides."""
+    """Refuse too large a shape. An empty axis counts as 1, since the others still have strides."""
     limits.RANK.require(len(shape), what)
     fixed = math.prod(max(size, 1) for size in shape if isinstance(size, int))
     steepest = max((n for size in shape for n in sym.terms(size).values()), default=0)
@@ -111,7 +111,7 @@ def _may_grow(op: IndexedOp) -> bool:
 
 
 def _products(op: IndexedOp) -> Iterator[_Product]:
-    """A size that is a sum may have products of its own, which come first."""
+    """The products that make up a result's bytes. Those inside a size that is a sum come first."""
     dtype, shape = op.result.type.data
     fixed, factors = dtype.itemsize, list[Index]()
     for size in filter(None, shape):
@@ -141,7 +141,7 @@ def _values(op: SizesOp) -> Iterator[_Product]:
 
 
 def _checks(product: _Product) -> Iterator[CheckOp]:
-    """One for each factor, so that nothing is multiplied before the product is known to fit."""
+    """A check for each factor, so that nothing is multiplied before it is known to fit."""
     origin = origin_of(product.op)
     message = f"{origin[-1] if origin else product.op.name}: {product.fault}"
     before: Index = 1
@@ -175,7 +175,7 @@ def check_in_run(function: FuncOp) -> None:
 
 
 def _insert_early(block: Block, products: Sequence[_Product]) -> None:
-    """Right where their symbols are defined: among other ops, checks would hinder fusion."""
+    """Put checks right where their symbols are defined. Among other ops they hinder fusion."""
     ops = list(block.ops)
     defined = {
         name: place + 1

@@ -29,6 +29,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Index]] = {
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
 }
+# The largest exponent in a size. A power is written out as a product.
 _MOST_POWER = 8
 
 

@@ -19,7 +19,10 @@ from fusewright.frontends.compositions.movement import transposed_back
 from fusewright.frontends.inputs import Input, Shapes
 from fusewright.frontends.outline import Outline, Wired
 
+# Channels in a block, for a descriptor that gives no blocked shape.
 _USUAL_C0 = 16
+# No real tensor has a size of this or more.
+_LARGEST_SIZE = 1 << 40
 
 
 def _is_present(descriptor: Json | None) -> bool:
@@ -33,7 +36,7 @@ def _names(entry: Json, key: str) -> tuple[str, ...]:
 def _sizes(descriptor: Json) -> list[int | None]:
     """The original shape, with None for a size that the run gives."""
     shape = descriptor["ori_shape"]
-    if not all(isinstance(size, int) and -1 <= size < 1 << 40 for size in shape):
+    if not all(isinstance(size, int) and -1 <= size < _LARGEST_SIZE for size in shape):
         raise ModelError(f"expected sizes or -1 in the shape of {descriptor['name']!r}: {shape}")
     return [None if size < 0 else size for size in shape]
 

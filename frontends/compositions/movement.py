@@ -73,7 +73,7 @@ def _extended(mode: str, size: Index, before: Index, after: Index, i: Index) -> 
 
 
 def padded_with_itself(x: Tensor, before: Shape, after: Shape, mode: str) -> Tensor:
-    """`mode` is "edge", "reflect" or "wrap"."""
+    """`x`, padded with its own elements. `mode` is "edge", "reflect" or "wrap"."""
     for axis, amounts in enumerate(zip(before, after)):
         if amounts == (0, 0):
             continue

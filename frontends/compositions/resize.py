@@ -59,7 +59,7 @@ def turn(stretch: Stretch) -> tuple[bool, int]:
 
 
 def source_coordinates(b: Builder, stretch: Stretch, transform: str, roi: Tensor | None) -> Tensor:
-    """[new]: where in the input each element of the result lies."""
+    """For each element of the result along the axis, where it lies in the input."""
     i, scale = b.iota(stretch.new).to(F32), stretch.scale
     old, new = b.scalar(stretch.old, F32), b.scalar(stretch.new, F32)
     if roi is not None:

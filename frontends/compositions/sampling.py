@@ -77,7 +77,7 @@ def taps_around(coordinates: Sequence[Tensor], axis: int, mode: str = "linear") 
 
 
 def offsets_of(places: Sequence[Tensor], sizes: Shape) -> Tensor:
-    """In a row-major image, those of the elements that are nearest to some places."""
+    """The offsets, in a row-major image, of the elements that are nearest to some places."""
     b, count = places[0].builder, sym.product(sizes)
     b.check([_LARGEST_INDEX - count], f"cannot sample among {count} elements, which is over 2^31")
     steps = zip(places, sizes, sym.strides(sizes))

@@ -39,7 +39,7 @@ def scatter(x: Tensor, places: Sequence[Tensor], updates: Tensor, reduction: str
 
 
 def _mean(x: Tensor, rows: Tensor, updates: Tensor) -> Tensor:
-    """The old value counts as one of the values. Integers round down."""
+    """The mean of each row's old value and its updates. Integers round down."""
     if x.dtype == BOOL:
         raise UnsupportedError("booleans have no mean")
     ones = (x.builder.full((tensor.shape[0], 1), 1, I64) for tensor in (x, rows))

@@ -29,7 +29,7 @@ _DIVISIONS: dict[str, Callable[[Index, Index], Index]] = {
 
 
 def element_type(kind: Attribute) -> DType:
-    """Of a tensor or a scalar. An integer without a sign is held as a signed one."""
+    """The element type of a tensor or a scalar. A signless integer is held as a signed one."""
     element = kind.element_type if isinstance(kind, TensorType) else kind
     if isinstance(element, IndexType):
         return I64
@@ -40,13 +40,13 @@ def element_type(kind: Attribute) -> DType:
 
 
 def sizes_of(kind: Attribute) -> tuple[int | None, ...]:
-    """None stands for `?`. A scalar has no sizes."""
+    """The sizes of a type, with None for `?`. A scalar has none."""
     shape = kind.get_shape() if isinstance(kind, TensorType) else ()
     return tuple(None if size == DYNAMIC_INDEX else size for size in shape)
 
 
 def attribute(op: Operation, name: str) -> Any:
-    """Versions and forms of MLIR differ on which are properties."""
+    """A property or an attribute by name. Versions and forms of MLIR differ on which it is."""
     return op.properties.get(name, op.attributes.get(name))
 
 
@@ -69,7 +69,7 @@ class Dense(_Parsed):
     type: Attribute
 
     def array(self, blob: memoryview | None = None) -> Array:
-        """A splat has no axes. `blob` is the content of its resource."""
+        """Its elements, or just the one of a splat. `blob` is the content of its resource."""
         dtype, sizes = element_type(self.type), sizes_of(self.type)
         shape = [size for size in sizes if size is not None]
         require(len(shape) == len(sizes), f"expected a constant of fixed sizes: {self.type}")

@@ -96,7 +96,7 @@ class _Window(NamedTuple):
 
 
 def _windows(space: Space, x: Element, reduced: Sequence[Axis], taken: set[Axis]) -> list[_Window]:
-    """Those whose positions are none of the `taken` axes, and whose axes index nothing else."""
+    """The windows of `x` whose positions are not `taken`, and whose axes index nothing else."""
     found = []
     for place, index in enumerate(x.at):
         axes = space.used(index)

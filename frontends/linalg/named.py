@@ -28,7 +28,7 @@ class Named(NamedTuple):
         return [letter for letter in self.result if letter in "dhw"]
 
     def maps(self, strides: Sequence[int], dilations: Sequence[int]) -> list[Map]:
-        """Of both operands, and of the result."""
+        """The indexing maps of both operands, and of the result."""
         counts = {len(strides), len(dilations), len(self.spatial)}
         require(len(counts) == 1, f"expected {len(self.spatial)} strides and dilations")
         first, second = self.operands

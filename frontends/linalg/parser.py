@@ -52,7 +52,7 @@ class LinalgParser(Parser):
 
     @property
     def line(self) -> int:
-        """The one that the parser has reached."""
+        """The number of the line that the parser has reached."""
         self._line += self._text.count("\n", self._counted, self.pos)
         self._counted = max(self.pos, self._counted)
         return self._line

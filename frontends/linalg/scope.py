@@ -62,7 +62,7 @@ class Scope:
         return self.values[value]
 
     def tensor(self, value: SSAValue) -> Tensor:
-        """A scalar is one that broadcasts to the space."""
+        """A value as a tensor. A scalar gives one that broadcasts to the space."""
         found = self[value]
         return found if isinstance(found, Tensor) else self.space.tensor(found)
 
@@ -72,7 +72,7 @@ class Scope:
         return found
 
     def index(self, value: SSAValue, is_size: bool = False) -> Index:
-        """One that comes from data gets a symbol."""
+        """An integer as an expression. One that comes from data gets a new symbol."""
         found = self.scalar(value)
         if isinstance(found, int | sym.Expr):
             self.b.check([found] if is_size else [], "expected a size of zero or more")
@@ -85,7 +85,7 @@ class Scope:
         return index
 
     def bind(self, name: SSAValue, value: Value) -> None:
-        """The value is held to the type that the text gives it."""
+        """Record a value, and check it against the type that the text gives it."""
         dtype, sizes = element_type(name.type), sizes_of(name.type)
         fits = isinstance(value, Tensor) == isinstance(name.type, TensorType)
         require(fits and dtype_of(value) == dtype, f"its operands do not give {name.type}")
@@ -108,7 +108,7 @@ class Scope:
                 self.bind(name, value)
 
     def enter(self, block: Block, args: Sequence[Value | None]) -> None:
-        """An argument that is None must not be used."""
+        """Bind a block's arguments. One that is None must not be used."""
         require(len(args) == len(block.args), f"expected a body with {len(args)} arguments")
         for name, value in zip(block.args, args):
             if value is not None:

@@ -61,7 +61,7 @@ Scalar: TypeAlias = Index | Condition | Element
 
 
 def element(x: Tensor, at: Shape, guard: Guard = ()) -> Element:
-    """It looks through a broadcast, so that nothing is computed more often than it differs."""
+    """An element of `x`. It looks through broadcasts and fills, so that no work is repeated."""
     if isinstance(op := x.value.owner, BroadcastOp):
         x = x.builder.tensor(op.input)
         at = tuple(0 if n == 1 else i for i, n in zip(at[len(at) - x.rank :], x.shape))
@@ -77,7 +77,7 @@ def shape_of(axes: Iterable[Axis]) -> Shape:
 
 
 class Space:
-    """Outside any body it has no axes."""
+    """The iteration space of a body. Outside any body it has no axes."""
 
     def __init__(self, b: Builder, axes: Sequence[Axis] = ()) -> None:
         self.b, self.axes, self.extents = b, tuple(axes), dict(axes)
@@ -99,7 +99,7 @@ class Space:
         return all(ranges.is_nonnegative(index, self.extents) for index in indices)
 
     def scalar(self, x: Tensor, axes: Sequence[Axis] | None = None) -> Scalar:
-        """For a tensor that broadcasts to some axes, by default to all."""
+        """The element at each point, of a tensor that broadcasts to some axes (by default all)."""
         if x.rank == 0 and x.dtype in (I64, BOOL) and (known := x.known):
             return known[0] if x.dtype == I64 else self.condition(known[0] - 1)
         axes = self.axes if axes is None else axes
@@ -107,7 +107,7 @@ class Space:
         return element(x, tuple(0 if size == 1 else axis.at for axis, size in own))
 
     def tensor(self, value: Scalar) -> Tensor:
-        """One that broadcasts to the whole space."""
+        """A scalar's values as a tensor that broadcasts to the whole space."""
         return self.over(value, self.axes if self.used(value) else ())
 
     def over(self, value: Scalar, axes: Sequence[Axis]) -> Tensor:

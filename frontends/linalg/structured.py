@@ -72,7 +72,7 @@ class Nest:
         return tuple(extents)
 
     def element(self, place: int, space: Space | None = None, at: Shape | None = None) -> Scalar:
-        """Of one operand, by default at each point of the whole space."""
+        """The element of one operand, by default at each point of the whole space."""
         x, each, space = self.operands[place], self.maps[place], space or self.space
         if not isinstance(x, Tensor):
             return x
@@ -150,7 +150,7 @@ class Nest:
 
 
 def _mapped(space: Space, x: Scalar, function: Callable[[Tensor], Tensor]) -> Scalar:
-    """It is applied before a window multiplies the elements."""
+    """`function` of a scalar. It is applied to the tensor, before a window repeats its elements."""
     if isinstance(x, Element) and not x.guard:
         return x._replace(tensor=function(x.tensor))
     return space.scalar(function(space.tensor(x)))

@@ -213,6 +213,6 @@ class _Op(Operation):
 
 @cache
 def op_class(name: str) -> type[Operation] | None:
-    """None where xDSL's own class serves. For scalar ops it knows too few flags and types."""
+    """Our class for an op, or None where xDSL's serves. Its scalar ops lack flags and types."""
     syntax = _SYNTAX.get(name, _scalar if name.startswith(("arith.", "math.")) else None)
     return syntax and type(name, (_Op,), {"name": name, "SYNTAX": staticmethod(syntax)})

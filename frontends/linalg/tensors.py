@@ -76,7 +76,7 @@ def _extract(scope: Scope, op: Operation) -> Value:
 
 
 def _reshaped(x: Tensor, shape: Shape) -> Tensor:
-    """A fill stays one."""
+    """`x` under another shape. A fill with one value stays a fill."""
     fill = element(x, point(axes_of(x.shape)))
     if fill.at or not x.rank:
         return x.reshape(shape)

@@ -24,7 +24,7 @@ from fusewright.terms.packing import TABLES, Format
 
 
 def bits_of(x: Tensor) -> int:
-    """Of each element of a tensor of bytes, or of a narrower type that is held in bytes."""
+    """The bits of each element: 8, or fewer for a narrow type that is held in bytes."""
     return int(TensorProto.DataType.Name(x.code)[-1]) if isinstance(x, Encoded) else 8
 
 
@@ -59,7 +59,7 @@ class Numbers(NamedTuple):
         x.builder.check([room], f"{x} has no rows of {count} numbers")
 
     def tensor(self, count: Index) -> Tensor:
-        """The first `count` of each row."""
+        """The first `count` numbers of each row, unpacked."""
         x = self.stored
         if self.bits < 8:
             x = x.unsqueeze(-1).apply("shift_right", x.builder.constant(self._shifts, U8))
@@ -67,7 +67,7 @@ class Numbers(NamedTuple):
         return x.narrow(1, 0, count)
 
     def array(self, count: int) -> Array:
-        """The same for a constant."""
+        """What `tensor` gives, as an array. The matrix must be a constant."""
         found = _stored(self.stored.value)
         assert found
         array = found[0]

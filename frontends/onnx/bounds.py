@@ -21,6 +21,7 @@ from fusewright.frontends.onnx.values import Value
 # The places of each op's lists. Those of one op are equally long.
 _LISTS = {"Slice": (1, 2, 3, 4), "ConstantOfShape": (0,), "Resize": (3,)}
 _LISTS |= dict.fromkeys(("Reshape", "Expand", "Tile", "Pad", "Split"), (1,))
+# Elements. An open size is taken to be this, so that no usual slice runs past its end.
 _LONG = 1 << 20
 
 

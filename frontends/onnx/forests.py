@@ -11,6 +11,9 @@ import numpy as np
 from fusewright.core.dtypes import I32, Array
 from fusewright.dialects.base import require
 
+# A count of paths stops here, far above what is ever swept, so that it stays finite.
+_MOST_PATHS = 2.0**40
+
 
 class Mode(IntEnum):
     """The tests of ONNX's nodes, by the numbers that TreeEnsemble gives them."""
@@ -57,7 +60,7 @@ class Forest(NamedTuple):
         inner = self.children[:, 0] != np.arange(len(self.children))
         counts = np.ones(len(inner))
         for _ in range(depth):
-            counts = np.where(inner, np.minimum(counts[self.children].sum(1), 2.0**40), 1)
+            counts = np.where(inner, np.minimum(counts[self.children].sum(1), _MOST_PATHS), 1)
         return counts
 
     def depth(self, roots: Array) -> int:

@@ -45,7 +45,7 @@ def _is_from(op: Operation, *op_types: str) -> bool:
 
 
 def _is_cast_node(op: CastOp) -> bool:
-    """Other casts are a converter's own way in and out of f32."""
+    """Whether the file asks for this cast. Others are a converter's way in and out of f32."""
     return _is_from(op, "Cast", "CastLike")
 
 
@@ -103,7 +103,10 @@ class _Widening:
             self.pairs.append(op)
 
     def keep_in_range(self, op: CastOp) -> None:
-        """Converters leave a pair between the nodes that they keep in f32 for fear of overflow."""
+        """Let a value skip a pair of casts where f16 would overflow.
+
+        Tools that convert a model to f16 leave such pairs between the nodes that they keep in f32.
+        """
         self.b.point, self.b.origin = InsertPoint.before(op), origin_of(op)
         rounded, wide = self.b.tensor(op.input).to(F32), self.b.tensor(self._wide(op.input))
         kept = rounded.where(rounded.apply("abs") < math.inf, wide)

@@ -192,7 +192,7 @@ def _imported(
 
 
 def _declared_output(value: onnx.ValueInfoProto) -> Port:
-    """All that is known of it before any node is imported."""
+    """An output's port, as far as it is known before any node is imported."""
     code = value.type.tensor_type.elem_type
     sizes = declared_shape(value) or ()
     shape = tuple(size if isinstance(size, int) else sym.symbol("unknown_") for size in sizes)

@@ -48,7 +48,7 @@ def _plain_type(value: Value) -> str | None:
 
 
 def common_model(b: Builder, first: Value, second: Value, what: str) -> Value:
-    """A model for both. It is `first` itself if that will do."""
+    """A model whose form both values can take. It is `first` itself if that will do."""
     kinds = _plain_type(first), _plain_type(second)
     require(kinds[0] == kinds[1], f"expected {what} of one type, found {kinds[0]} and {kinds[1]}")
     if form_of(first) == form_of(second):

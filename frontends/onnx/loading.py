@@ -58,7 +58,7 @@ def text_of(field: str | bytes) -> str:
 
 @cache
 def _nested_or_textual(kind: Any) -> list[tuple[str, bool, bool]]:
-    """The names of such fields, whether each repeats, and whether it is a message."""
+    """A message type's strings and messages: each name, if it repeats, and if it is a message."""
     return [
         (field.name, not field.has_presence, field.type == field.TYPE_MESSAGE)
         for field in kind.fields
@@ -67,7 +67,7 @@ def _nested_or_textual(kind: Any) -> list[tuple[str, bool, bool]]:
 
 
 def _set_fields(message: Any) -> Iterator[tuple[str, Sequence[Any], bool]]:
-    """Those of them that it has, each with its values."""
+    """The fields of `_nested_or_textual` that a message has set, each with its values."""
     for name, repeats, is_message in _nested_or_textual(message.DESCRIPTOR):
         if repeats or message.HasField(name):
             yield name, getattr(message, name) if repeats else [getattr(message, name)], is_message
@@ -159,7 +159,11 @@ def _raw_size(tensor: onnx.TensorProto) -> int:
 
 
 def _external_bytes(tensor: onnx.TensorProto, model: Path | None) -> Array:
-    """The onnx package would refuse a file with hard links, and read to its end for no length."""
+    """Read a tensor from its data file.
+
+    The onnx package's reader refuses a file with hard links, and reads to the end of the file
+    where no length is given.
+    """
     if model is None:
         raise ModelError(
             f"the tensor {tensor.name!r} is in an external file. Pass the model's path, or load "
@@ -206,7 +210,7 @@ def _located(location: Path, path: Path) -> Path:
 
 
 def sparse_array(sparse: onnx.SparseTensorProto, storage: Storage) -> Array:
-    """Its indices are offsets, or one row of coordinates for each value."""
+    """The dense form of a tensor whose indices are offsets, or rows of coordinates."""
     values, indices = tensor_array(sparse.values, storage), tensor_array(sparse.indices, storage)
     name = sparse.values.name
     _require_sizes(sparse.dims, name)

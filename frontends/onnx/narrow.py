@@ -61,7 +61,7 @@ def is_float(x: Tensor) -> bool:
 
 @cache
 def _values(code: int) -> Array:
-    """Of a float type, by their bits."""
+    """Every value of a narrow float type in f32, indexed by its bits."""
     kind = numpy_type(code)
     return np.arange(1 << ml_dtypes.finfo(kind).bits, dtype=U8).view(kind).astype(F32)
 

@@ -124,7 +124,7 @@ class OnnxNode:
         return found if len(found) == len(given) else []
 
     def numbers(self, name: str, place: int, default: Any = _REQUIRED) -> tuple[int, ...]:
-        """The same, where they must be known at compile time."""
+        """As `indices`, for integers that must be known at compile time."""
         found = self.indices(name, place, default)
         if sym.symbols(*found):
             raise UnsupportedError(f"{name} must be a constant")

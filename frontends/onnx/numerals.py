@@ -15,12 +15,15 @@ from fusewright.frontends.onnx.tables import entries
 _DIGITS = 8
 _NUMBER = r"(?i)\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)\s*"
 _INTEGER = r"(?i)\s*[+-]?\d+(\.\d*)?(e[+-]?\d+)?\s*"
+# An i64 holds any number of so many digits.
+_I64_DIGITS = 18
+# The letter of the digit 0.
 _ZERO = ord("0") + 1
 _TENS = np.array([10**n for n in range(20)], U64)
 
 
 def _word(word: str, wanted: Tensor) -> Tensor:
-    """`wanted` has a last axis to broadcast along."""
+    """A word's letters where `wanted` holds, and else zeros. They run along its last axis."""
     return text.constant(wanted.builder, [word]).squeeze(0).where(wanted, 0)
 
 
@@ -106,8 +109,10 @@ def parsed(letters: Tensor, dtype: DType) -> Tensor:
     # The digits from the first that is not 0 make an integer, as far as an i64 holds them.
     is_leading = is_digit & ~in_exponent
     counts = running((is_leading & after("123456789")).to(I64))
-    whole = integer(~in_exponent & (counts <= 18)).apply("abs").to(F64)
-    shift = total((is_leading & (counts > 18)).to(I64) - (is_leading & in_fraction).to(I64))
+    whole = integer(~in_exponent & (counts <= _I64_DIGITS)).apply("abs").to(F64)
+    shift = total(
+        (is_leading & (counts > _I64_DIGITS)).to(I64) - (is_leading & in_fraction).to(I64)
+    )
     size = _scaled(whole, integer(in_exponent) + shift).where(~total(among("iI")), np.inf)
     size = size.where(~total(among("aA")), np.nan)
     return (-size).where(total(among("-") & ~in_exponent), size).squeeze(-1).to(dtype)

@@ -15,15 +15,17 @@ from fusewright.frontends.onnx.ports import declared_shape
 
 # Imports that are tried, with other guesses, for a model that fails with the usual ones.
 _MOST_TRIES = 32
+# The ranks that are tried for an input that is declared as a scalar and cannot be one.
 _USUAL_RANKS = (2, 4, 3, 1, 5)
 
 
 def with_good_guesses(
     build: Callable[[Mapping[str, bool], dict[str, bool]], ModuleOp], facts: Mapping[str, bool]
 ) -> ModuleOp:
-    """`build` takes facts, and a dict that it notes its guesses in.
+    """Import a model, and try other guesses if the usual ones fail.
 
-    A guess may leave a later node with a rank that it cannot take. Then the last guess is changed.
+    `build` takes facts, and a dict that it notes its guesses in. A guess may leave a later node
+    with a rank that it cannot take. Then the last guess is changed.
     """
     waiting, errors = [dict(facts)], list[ModelError]()
     while waiting and len(errors) < _MOST_TRIES:

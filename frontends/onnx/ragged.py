@@ -88,7 +88,7 @@ def as_ragged(b: Builder, sequence: AnySequence) -> Ragged:
 
 
 def chained(parts: Sequence[Ragged]) -> Ragged:
-    """The items of each, in turn."""
+    """One sequence with the items of each part, in turn."""
     b, width = parts[0].data.builder, sym.maximum(1, *(x.shapes.shape[1] for x in parts))
     data = typed_like(parts[0].data, b.concat([x.data for x in parts], 0))
     shapes = b.concat([widened(x.shapes, width) for x in parts], 0)
@@ -107,7 +107,7 @@ def _span(sequence: Ragged, first: Index, last: Index) -> Tensor:
 
 
 def between(sequence: Ragged, first: Index, last: Index) -> Ragged:
-    """The caller makes sure that these items are there."""
+    """The items from `first` to before `last`. The caller makes sure that they are there."""
     shapes = sequence.shapes.narrow(0, first, sym.maximum(last - first, 0))
     return Ragged.of(_span(sequence, first, last), shapes, sequence.outlines)
 
@@ -147,7 +147,7 @@ def _size_at(sizes: Tensor, place: int) -> Index:
 
 
 def item_at(sequence: Ragged, place: Index) -> Tensor:
-    """The caller makes sure that it is there."""
+    """One item. The caller makes sure that it is there."""
     shape = _common_shape(sequence.shapes.narrow(0, place, 1), _outline(sequence))
     data, start, size = (
         sequence.data,
@@ -187,7 +187,7 @@ def concatenated(sequence: Ragged, axis: int) -> Tensor:
 
 
 def split(x: Tensor, axis: int, lengths: Tensor) -> Ragged:
-    """The caller makes sure that the lengths fill the axis."""
+    """`x` cut along an axis into items. The caller makes sure that the lengths fill the axis."""
     b, data = x.builder, flat(x)
     if sym.product(x.shape[:axis]) != 1:
         data = scatter(data, [flat(_sources(lengths, x.shape, axis))], data, "none")

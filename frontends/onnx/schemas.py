@@ -42,7 +42,7 @@ def opsets_of(owner: onnx.ModelProto | onnx.FunctionProto) -> dict[str, int]:
 
 @cache
 def schema_of(domain: str, op_type: str, opset: int) -> OpSchema | None:
-    """None for an op that the standard lacks at this opset."""
+    """The op's schema, or None if the standard lacks the op at this opset."""
     try:
         return defs.get_schema(op_type, opset, domain)
     except (defs.SchemaError, TypeError):
@@ -55,7 +55,7 @@ def is_outdated(domain: str, op_type: str, opset: int) -> bool:
 
 
 def validate(node: onnx.NodeProto, opset: int, types: Sequence[str | None]) -> None:
-    """`types` are the inputs', such as "tensor(float)"; None for those that are left out."""
+    """Check a node against its schema. Each input has a type like "tensor(float)", or None."""
     attributes = tuple([(attribute.name, attribute.type) for attribute in node.attribute])
     _validate(
         domain_of(node.domain), node.op_type, opset, tuple(types), len(node.output), attributes

@@ -36,7 +36,10 @@ Values = Sequence[Value | None]
 
 
 def functions_of(model: onnx.ModelProto) -> dict[FunctionKey, onnx.FunctionProto]:
-    """Those that are inlined. Ours win for standard ops, and a plug-in's converter for any."""
+    """The model's functions that are inlined.
+
+    Our converter takes the place of one for a standard op, and a plug-in's the place of any.
+    """
     listed = {(schemas.domain_of(f.domain), f.name, f.overload): f for f in model.functions}
     converted = {*extensions.current().converters, *(key for key in CONVERTERS if not key[0])}
     return {key: function for key, function in listed.items() if key[:2] not in converted}

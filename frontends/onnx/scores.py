@@ -88,7 +88,7 @@ def labels_of(node: OnnxNode, prefix: str = "classlabels") -> Tensor:
 
 
 def label_at(labels: Tensor, places: Tensor) -> Tensor:
-    """`places` is a column."""
+    """The label that each row of a column of places names."""
     return typed_like(labels, labels.gather(places.squeeze(1).to(I64), 0))
 
 

@@ -22,12 +22,12 @@ from fusewright.frontends.onnx.tables import entries, item_of
 
 
 def constant(b: Builder, words: Sequence[str]) -> Tensor:
-    """[words, letters]."""
+    """A constant of the shape [words, letters]."""
     return b.constant(letters_of(words), name="letters")
 
 
 def to_width(letters: Tensor, width: Index) -> Tensor:
-    """Filled up with zeros, or cut."""
+    """The strings, filled up with zeros or cut to `width` letters."""
     zeros = (0,) * letters.rank
     more = width - letters.shape[-1]
     return letters if more == 0 else letters.pad(zeros, (*zeros[1:], more))
@@ -43,12 +43,12 @@ def as_rows(letters: Tensor) -> Tensor:
 
 
 def lengths_of(letters: Tensor) -> Tensor:
-    """The last axis stays, with size 1."""
+    """The number of letters in each string. The last axis stays, with size 1."""
     return (letters > 0).to(I64).reduce("add", [-1])
 
 
 def largest(numbers: Tensor) -> Index:
-    """Zero if there is none."""
+    """The largest of some integers as a size, which is 0 if none is positive."""
     most = numbers.reduce("max", range(numbers.rank)).maximum(0)
     return numbers.builder.indices(most, signed=False)[0]
 
@@ -118,7 +118,7 @@ class Spans(NamedTuple):
     ends: Tensor
 
     def letters(self, rows: Tensor) -> Tensor:
-        """[rows, spans, letters]."""
+        """The letters that the spans cover, as [rows, spans, letters]."""
         b, width = rows.builder, largest(self.ends - self.starts)
         places = self.starts.unsqueeze(2) + b.iota(width)
         places = places.where(places < self.ends.unsqueeze(2), b.scalar(rows.shape[1]))

@@ -107,7 +107,7 @@ def encoded(x: Tensor, code: int) -> Encoded:
 
 
 def code_of(x: Tensor | Text | AnySequence) -> int:
-    """Its ONNX element type."""
+    """The ONNX element type of a tensor, or of the items of a sequence."""
     if isinstance(x, Text):
         return TensorProto.STRING
     if isinstance(x, TensorList):
@@ -186,7 +186,7 @@ def _tensors(value: Value) -> tuple[Tensor, ...]:
 
 
 def flatten(values: Iterable[Value]) -> list[Tensor]:
-    """Their tensors."""
+    """The tensors that some values are made of. `unflatten` puts them together again."""
     return [x for value in values for x in _tensors(value)]
 
 

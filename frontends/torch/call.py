@@ -34,7 +34,7 @@ class Complex(NamedTuple):
 
 @dataclass
 class TorchCall:
-    """`result` is what PyTorch found the call to give."""
+    """One call of an op. `result` has the types that PyTorch traced for its results."""
 
     scope: Scope
     op_type: str
@@ -55,19 +55,19 @@ class TorchCall:
 
     @property
     def dtype(self) -> DType:
-        """That of the first result or, if that is complex, of its parts."""
+        """The element type of the first result or, if that is complex, of its parts."""
         dtype: DType = self._first.dtype
         return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
 
     @property
     def sizes(self) -> list[Index | None]:
-        """Those of the first result, where they have been met before."""
+        """The sizes of the first result, with None for each that no earlier value has had."""
         assert isinstance(self._first, Kind)
         return [n if isinstance(n, int) else self.scope.sizes.get(n) for n in self._first.shape]
 
     @property
     def shape(self) -> Shape:
-        """The same, for an op that makes no new size."""
+        """The shape of the first result, for an op that makes no new size."""
         return tuple(n if isinstance(n, int) else self.scope.sizes[n] for n in self._first.shape)
 
     def tensor(self, value: Scalar, dtype: DType | None = None) -> Tensor:
@@ -79,7 +79,7 @@ class TorchCall:
         return self.tensor(value, U8 if self.dtype == BOOL else dtypes.arithmetic(self.dtype))
 
     def promoted(self, *values: Scalar) -> list[Tensor]:
-        """In the type that `torch.result_type` gives."""
+        """The values as tensors of the type that `torch.result_type` gives for them."""
         levels = [*map(_level, values)]
         best = max(levels)
         found = [_own_type(x) for x, level in zip(values, levels) if level == best]

@@ -119,7 +119,7 @@ def _label(node: fx.Node) -> str:
 
 
 def _arguments(node: fx.Node) -> tuple[list[Any], dict[str, Any]]:
-    """With the defaults filled in. Only what a schema takes by keyword alone is a keyword."""
+    """A call's arguments with their defaults. All are positional, unless the schema forbids it."""
     if not isinstance(node.target, torch._ops.OpOverload):
         return [*node.args], dict(node.kwargs)
     args, kwargs = [*node.args], {}
@@ -163,7 +163,7 @@ def operands_of(node: fx.Node) -> list[fx.Node]:
 
 
 class Capture:
-    """`constants` gathers the tensors that the graphs hold as attributes."""
+    """Copies FX graphs into plain data. `constants` gathers the tensors that they hold."""
 
     def __init__(self) -> None:
         self.constants: dict[str, Array] = {}

@@ -61,7 +61,7 @@ def for_export() -> dict[Any, Any]:
 
 
 def keeping_composites() -> AbstractContextManager[Any]:
-    """The same for tracing, by the means that `run_decompositions` uses."""
+    """Leave the composite ops whole while tracing, by the means of `run_decompositions`."""
     whole = dict.fromkeys(_overloads(_COMPOSITES), _special_op_to_preserve_cia)
     context: AbstractContextManager[Any] = _override_composite_implicit_decomp(whole)
     return context

@@ -28,6 +28,8 @@ _GRADIENTS = (OutputKind.GRADIENT_TO_PARAMETER, OutputKind.GRADIENT_TO_USER_INPU
 _STORED = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 # PyTorch traces as if no size were 0 or 1, and lets a run have them all the same.
 _ASSUMED_LEAST = 2
+# An archive may inflate to this many times its size before the rest counts toward the limit.
+_FREE_INFLATION = 10
 # A class in the structure of the arguments or the results, which is JSON inside a JSON string.
 _CLASS = re.compile(rb'\\"type\\": \\"([\w.<>]+)')
 # The name of the output that has the new value of a mutated input or buffer ends in this.
@@ -39,12 +41,11 @@ def _first_line(error: BaseException) -> str:
 
 
 def _require_whole(file: BinaryIO, name: object) -> None:
-    """PyTorch does not compare the members with their checksums."""
+    """Refuse an archive that is damaged or inflates too far. PyTorch checks neither."""
     size = file.seek(0, os.SEEK_END)
     with zipfile.ZipFile(file) as archive:
-        limits.INFLATED_BYTES.require(
-            sum(x.file_size for x in archive.infolist()) - 10 * size, name
-        )
+        inflated = sum(member.file_size for member in archive.infolist())
+        limits.INFLATED_BYTES.require(inflated - _FREE_INFLATION * size, name)
         if member := archive.testzip():
             raise zipfile.BadZipFile(f"{member} does not match its checksum")
 
@@ -99,7 +100,7 @@ def load(source: Path | bytes) -> ExportedProgram:
 
 
 def output_labels(exported: ExportedProgram) -> list[str]:
-    """For each result of its module. It is empty for one that is None."""
+    """The name of each result of the program's module. It is empty for a result that is None."""
     labels: list[str] = []
     specs = exported.graph_signature.output_specs
     taken = {spec.arg.name for spec in exported.graph_signature.input_specs}

@@ -18,7 +18,7 @@ _TYPES = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
 
 
 def element_type(dtype: torch.dtype) -> DType | None:
-    """None for a type that we lack."""
+    """NumPy's type for one of PyTorch's, or None if fusewright lacks it."""
     return dtypes.BF16 if dtype == torch.bfloat16 else _TYPES.get(dtype)
 
 

@@ -50,6 +50,6 @@ def loaded(source: Path | bytes) -> Any:
 
 
 def program_in(source: Any) -> Program | None:
-    """None for a model that is not PyTorch's."""
+    """The program in a .pt2 file or an exported program, or None for any other model."""
     found = captured(loaded(source) if is_archive(source) else source)
     return found if isinstance(found, Program) else None

@@ -280,7 +280,7 @@ def _directions(node: OnnxNode, name: str, count: int) -> list[int]:
 
 
 def _row(x: Tensor, axis: int, number: Index) -> Tensor:
-    """An empty axis has none, but the body that never runs still needs its type."""
+    """One slice along an axis. For an empty axis it is zeros, so that the body has its type."""
     if x.shape[axis] == 0:
         return x.builder.full((*x.shape[:axis], *x.shape[axis + 1 :]), 0, x.dtype)
     return x.narrow(axis, number, 1).squeeze(axis)

@@ -1,13 +1,12 @@
-"""Ops that fold a tensor step by step: running sums and products, and determinants."""
+"""Running sums and products."""
 
 from __future__ import annotations
 
 from fusewright.core import dtypes, ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Shape
-from fusewright.dialects.base import require
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.dialects.graph.sequential import DeterminantOp, ScanOp
+from fusewright.dialects.graph.sequential import ScanOp
 from fusewright.frontends.onnx.node import OnnxNode, converts
 
 
@@ -36,13 +35,3 @@ def cumulative(node: OnnxNode) -> Tensor:
     if node.attr("exclusive", 0):
         x = x.pad((0, 1, 0), (0, -1, 0), neutral)
     return directed(ScanOp.emit(x, kind=kind)).reshape(node[0].shape).to(node[0].dtype)
-
-
-@converts("Det")
-def determinant(node: OnnxNode) -> Tensor:
-    x = node[0].widened()
-    require(x.rank >= 2, f"expected matrices, found {x}")
-    *batch, size, _ = x.shape
-    x = x.conform((*batch, size, size), f"expected square matrices, found {x}")
-    matrices = x.reshape((sym.product(batch), size, size))
-    return DeterminantOp.emit(matrices).reshape(batch).to(node[0].dtype)

@@ -44,7 +44,7 @@ def _labels(term: str, dots: int) -> list[str]:
 
 
 def _operand(x: Tensor, term: str) -> _Labelled:
-    """With a diagonal in the place of the axes that share a label."""
+    """An operand with its labels. Axes that share a label are replaced by their diagonal."""
     labels = _labels(term, x.rank - len(term.replace("...", "")))
     require(len(labels) == x.rank, f"the term {term!r} does not fit {x}")
     sizes = dict(zip(labels, x.shape))

@@ -26,7 +26,7 @@ def _for_tokens(x: Tensor, tokens: Shape) -> Tensor:
 
 @converts("RotaryEmbedding")
 def rotary_embedding(node: OnnxNode) -> list[Value | None]:
-    """Left open, each half of a head would broadcast against the tables, in the run."""
+    """Open sizes are tied first, or each half of a head would broadcast against the tables."""
     x, tables, places = node[0], [node[1], node[2]], node.optional(3)
     heads = node.attr("num_heads", 0) if x.rank == 3 else 1
     ranks = [y.rank for y in (*tables, places) if y is not None]

@@ -54,7 +54,7 @@ def _item_at(sequence: Rows | Ragged, place: Index) -> Tensor:
 
 
 def _indexable(node: OnnxNode, sequence: AnySequence) -> Rows | Ragged:
-    """In a form whose items a symbol can number."""
+    """The sequence in a form that a symbol can index."""
     if not isinstance(sequence, TensorList):
         return sequence
     if len({x.shape for x in sequence.items}) != 1:
@@ -64,7 +64,7 @@ def _indexable(node: OnnxNode, sequence: AnySequence) -> Rows | Ragged:
 
 
 def _position(node: OnnxNode, place: int, default: Index, count: Index, last: Index) -> Index:
-    """One from 0 to `last`. The node may count it from the end."""
+    """The position in an optional input, from 0 to `last`. The node may count it from the end."""
     b = node.b
     given = b.scalar(default) if (x := node.optional(place)) is None else x.reshape(()).to(I64)
     position = (given + b.scalar(count)).where(given < 0, given)
