@@ -12,7 +12,7 @@ from fusewright.cli.main import main
 from fusewright.measure.layers import Layers
 from support.graphs import assert_agree, run_onnxruntime
 
-LEVELS = ("graph", "fusion", "loop")
+LEVELS = ("graph", "fusion", "tile", "loop")
 
 
 @pytest.fixture(scope="module")
@@ -70,14 +70,16 @@ def test_the_weights_follow_the_text_through_a_pipe(printed, tmp_path, capsys, m
     [
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r").rstrip(),
         lambda text: "\n\n// My model\n\n" + text.replace("\n", " \n\n").replace("  ", "\t"),
     ],
-    ids=["BOM", "CRLF", "comment, blank lines and tabs"],
+    ids=["BOM", "CRLF", "CR and no last line end", "comment, blank lines and tabs"],
 )
-def test_text_as_editors_save_it_is_the_same_model(printed, saved):
+@pytest.mark.parametrize("level", ["graph", "tile"])
+def test_text_as_editors_save_it_is_the_same_model(printed, saved, level):
     folder, check = printed
     path = folder / "edited.txt"
-    path.write_bytes(saved((folder / "graph.mlir").read_text()).encode())
+    path.write_bytes(saved((folder / f"{level}.mlir").read_text()).encode())
     assert opt.main([str(path)]) == 0
     check(path)
 

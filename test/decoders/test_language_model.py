@@ -137,6 +137,18 @@ def test_settings_as_people_save_and_type_them(tmp_path, encoding):
             fusewright.LanguageModel(tmp_path)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_tokenizer_and_a_template_as_windows_saves_them(tmp_path, encoding):
+    write_folder(tmp_path, decoder())
+    template = "{{ bos_token }}\n{% for m in messages %}\n{{ m.content }}\n{% endfor %}\n"
+    (tmp_path / "chat_template.jinja").write_text(template)
+    for path in (*tmp_path.glob("*.json"), tmp_path / "chat_template.jinja"):
+        path.write_text(path.read_text(), encoding, newline="\r\n")
+    text = Text(Folder(tmp_path))
+    prompt = text.prompt([{"role": "user", "content": "w7 w8"}])
+    assert (prompt, text.encode(prompt, True)) == ("w1\nw7 w8\n", [1, 7, 8])
+
+
 def words(text):
     return [int(word[1:]) for word in text.split()]
 
