@@ -25,7 +25,7 @@ from xdsl.traits import NoTerminator, Pure
 from fusewright.core import dtypes
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import Array, DType
-from fusewright.dialects import calls
+from fusewright.dialects import calls, quick
 from fusewright.dialects.attributes import (
     AxesAttr,
     GuardAttr,
@@ -279,8 +279,7 @@ def with_regions(root: Operation) -> Iterator[Operation]:
     stack = [root]
     while stack:
         yield (op := stack.pop())
-        blocks = (block for region in op.regions for block in region.blocks)
-        stack += reversed([inner for block in blocks for inner in block.ops if inner.regions])
+        stack += [inner for inner in reversed(quick.ops_in(op)) if inner.regions]
 
 
 def loops_in(root: Operation) -> Iterator[AnyLoop]:

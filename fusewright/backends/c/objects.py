@@ -41,7 +41,7 @@ class ObjectCache:
 
     def add(self, files: Mapping[tuple[str, ...], bytes]) -> None:
         """Keep each file under its functions. Of two compiles that end at once, one may lose."""
-        if not files:
+        if not files or cache.obstacle():
             return
         held = {entry.path.name for entry in cache.entries()}
         index = {function: name for function, name in self._read_index().items() if name in held}

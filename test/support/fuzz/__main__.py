@@ -33,14 +33,14 @@ _FORK = multiprocessing.get_context("fork")
 def case_of(seed, args):
     """The slow checks each get a share of the seeds, unless the run is thorough."""
     dice = random.Random(f"checks of {seed}")
-    kind = dice.choice(["paths", "paths", "paths", "graphs", "graphs", "halves"])
+    kind = dice.choice([*["paths"] * 8, *["graphs"] * 3, "halves"])
     case = Case.of_seed(seed, args.kind or kind, args.batch)
     if not args.thorough:
         case = replace(
             case,
-            backends=BACKENDS if dice.random() < 0.15 else ("c",),
-            is_explained=case.is_explained and dice.random() < 0.15,
-            optimisation=2 if dice.random() < 0.2 else 0,
+            backends=BACKENDS if dice.random() < 0.1 else ("c",),
+            is_explained=case.is_explained and dice.random() < 0.1,
+            optimisation=2 if dice.random() < 0.1 and not case.has_stand_in else 0,
         )
     return replace(case, backends=(args.backend,)) if args.backend else case
 

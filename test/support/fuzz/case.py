@@ -4,7 +4,7 @@ import os
 import random
 import shutil
 import traceback
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import takewhile
@@ -15,9 +15,9 @@ import onnx
 
 import fusewright
 from fusewright import pipeline
-from fusewright.backends.c import toolchain
+from fusewright.backends.c import library, toolchain
 from fusewright.core import target as targets
-from fusewright.dialects import program
+from fusewright.dialects import copies, program
 from fusewright.dialects.fusion import remembering_stages
 from fusewright.frontends import reading
 from fusewright.options import Options, Usage
@@ -40,9 +40,9 @@ KINDS |= {
     for step, weights in PATHS.items()
 }
 # The targets that the CPU lacks are drawn less often, since they only have stand-ins.
-_TARGET_WEIGHTS = {"x86-64-v3": 10, "x86-64-v4": 3, "generic": 3, "aarch64": 1}
+_TARGET_WEIGHTS = {"x86-64-v3": 24, "x86-64-v4": 3, "generic": 6, "aarch64": 1}
 if not targets.missing_features(targets.TARGETS["x86-64-v4"]):
-    _TARGET_WEIGHTS |= {"x86-64-v3": 5, "x86-64-v4": 10, "generic": 1}
+    _TARGET_WEIGHTS |= {"x86-64-v3": 10, "x86-64-v4": 20, "generic": 3}
 # gcc takes many times longer over vectors that are wider than the CPU's.
 _STAND_IN_CC = {"CC": "clang"} if shutil.which("clang") else {}
 
@@ -151,10 +151,13 @@ class Case:
         context, seeds = program.new_context(), dict(self.schedules)
         program.set_target(module, self.target)
         passes = _passes(self.disable, self.precision)
+        watcher = None if fired is None else tally.Watcher(module, fired)
         with forcing.forced(self.forced), remembering_stages():
             for number, step in enumerate(passes):
                 step = OutlineKernels(self.least) if isinstance(step, OutlineKernels) else step
-                with nullcontext() if fired is None else tally.watching(step, module, fired):
+                if watcher:
+                    watcher.apply(step, context)
+                else:
                     step.apply(context, module)
                 if step.name in seeds:
                     texts = [
@@ -185,12 +188,9 @@ class Case:
             self.check_values(self.runnable(forced), one)
 
     def check_values(self, module, backends):
-        flags, state = [*toolchain.FLAGS, f"-O{self.optimisation}"], self.state
+        state = self.state
         for backend in backends:
-            with (
-                patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}),
-                patch.object(toolchain, "FLAGS", flags),
-            ):
+            with self._building(is_last=backend == backends[-1]):
                 compiled = fusewright.compile(module, backend=backend, threads=self.threads)
             if state:
                 compiled = compiled.stream()
@@ -200,6 +200,19 @@ class Case:
                 for value in (x for x in self.outputs if x.name not in state.values()):
                     where = f"{value.name} in run {run} of the backend {backend}"
                     _compare(found[value.name], value, run, where)
+
+    def _building(self, is_last):
+        """A trial's model is never saved, and the last backend may have the module itself."""
+        stack, flags = ExitStack(), [*toolchain.FLAGS, f"-O{self.optimisation}"]
+        stack.enter_context(patch.dict(os.environ, _STAND_IN_CC if self.has_stand_in else {}))
+        stack.enter_context(patch.object(toolchain, "FLAGS", flags))
+        # Other seeds keep the cores busy, and each start of the compiler takes its time.
+        stack.enter_context(patch.multiple(library, _UNIT_SIZE=1 << 30, usable_cores=lambda: 1))
+        if not self.optimisation:
+            stack.enter_context(patch.object(program, "to_text", lambda _: ""))
+        if is_last:
+            stack.enter_context(patch.object(copies, "copy_of", lambda module: module))
+        return stack
 
     def fault(self, fired=None):
         """What goes wrong, or None."""

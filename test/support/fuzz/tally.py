@@ -1,12 +1,10 @@
 """Counting the passes that fire, and the register tiles that they make."""
 
 from collections import Counter
-from contextlib import contextmanager
 
 from fusewright import pipeline
 from fusewright.core import dtypes
-from fusewright.debugging.snapshots import structure_of
-from fusewright.dialects import loop, program, tile
+from fusewright.dialects import loop, program, quick, tile
 from fusewright.dialects.base import outline
 from fusewright.dialects.scalar import dtype_of
 from fusewright.pass_manager.reporting import report_of
@@ -18,17 +16,29 @@ _SILENT = {"remove-dead-code", "fold-constants", "merge-duplicates", "settle-siz
 _SILENT |= {"make-views", "outline-kernels", "split-axes", "merge-axes"}
 
 
-@contextmanager
-def watching(step, module, fired):
-    """Count a pass that leaves no remarks, if it changes the IR. Looking takes too long for all."""
-    is_silent = step.name in _SILENT or (step.takes == "loop" and step.optional)
-    is_silent |= isinstance(step, RulePass) and not step.report_name
-    before = is_silent and structure_of(module)
-    if step.name == "expand-winograd":
-        fired.update(f"winograd in {dtypes.NAME[kind]}" for kind in _point_types(module))
-    yield
-    if is_silent and structure_of(module) != before:
-        fired[step.name] += 1
+class Watcher:
+    """It counts the passes that leave no remarks, where they change the IR."""
+
+    def __init__(self, module, fired):
+        self.module, self.fired, self.state = module, fired, None
+
+    def apply(self, step, context):
+        is_silent = step.name in _SILENT or (step.takes == "loop" and step.optional)
+        is_silent |= isinstance(step, RulePass) and not step.report_name
+        before = is_silent and (self.state or _state_of(self.module))
+        if step.name == "expand-winograd":
+            kinds = _point_types(self.module)
+            self.fired.update(f"winograd in {dtypes.NAME[kind]}" for kind in kinds)
+        step.apply(context, self.module)
+        # No random schedule follows a watched pass, so this holds until the next one.
+        self.state = is_silent and _state_of(self.module)
+        if self.state != before:
+            self.fired[step.name] += 1
+
+
+def _state_of(module):
+    holders = (op for function in program.functions(module) for op in loop.with_regions(function))
+    return [quick.snapshot(op) for op in holders]
 
 
 def _point_types(module):
