@@ -22,9 +22,8 @@ def fourier(x: Tensor, length: Index, inverse: bool = False, onesided: bool = Fa
         f"expected a last axis of 1 for reals or 2 for complex numbers, found {x}",
     )
     is_short = isinstance(length, int) and length <= _LONGEST_PRODUCT
-    return (_by_product if is_short else _by_fft)(x.widened(), length, inverse, onesided).to(
-        x.dtype
-    )
+    transform = _by_product if is_short else _by_fft
+    return transform(x.widened(), length, inverse, onesided).to(x.dtype)
 
 
 def _by_product(x: Tensor, length: Index, inverse: bool, onesided: bool) -> Tensor:
@@ -43,6 +42,10 @@ def _by_product(x: Tensor, length: Index, inverse: bool, onesided: bool) -> Tens
         basis = basis.where(sample.equals(0) | (sample * 2).equals(period), basis * 2)
     if inverse:
         basis = basis / period.to(F64)
+    elif parts == 1:
+        # Rounding must not give a phase to the bins that are real.
+        is_real = _is_own_mirror(b, shape[2], length).along(2, 4)
+        basis = basis.where(~is_real | result_part.equals(0), 0)
     # In f32, the terms that should cancel leave more noise than a fast transform does.
     rows = x.to(F64).narrow(-2, 0, samples).reshape((sym.product(x.shape[:-2]), samples * parts))
     product = rows @ basis.reshape((samples * parts, shape[2] * shape[3]))

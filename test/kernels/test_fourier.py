@@ -20,7 +20,12 @@ def assert_close(found, expected, tolerance):
 
 @pytest.mark.parametrize(
     ("length", "dtype", "backend"),
-    [(64, np.float32, "interpreter"), (2048, np.float32, "c"), (100, np.float64, "c")],
+    [
+        (6, np.float32, "c"),
+        (64, np.float32, "interpreter"),
+        (2048, np.float32, "c"),
+        (100, np.float64, "c"),
+    ],
 )
 def test_each_form_of_a_fixed_length(length, dtype, backend):
     net = Net(20)
