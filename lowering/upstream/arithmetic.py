@@ -58,10 +58,25 @@ def cast(build: Builder, value: SSAValue, source: DType, target: DType) -> SSAVa
         return cast(build, cast(build, value, source, middle), middle, target)
     if target == BOOL:
         return build.compare(upstream_name("ne", source), value, 0)
+    if from_float and not to_float:
+        return _truncated(build, value, target)
     widens = source == BOOL or target.itemsize > source.itemsize
-    sign = "si" if (target if from_float else source).kind == "i" else "ui"
+    sign = "si" if source.kind == "i" else "ui"
     if from_float:
-        name = ("extf" if widens else "truncf") if to_float else f"fpto{sign}"
+        name = "extf" if widens else "truncf"
     else:
         name = f"{sign}tofp" if to_float else f"ext{sign}" if widens else "trunci"
     return build.convert(f"arith.{name}", value, value_type(target))
+
+
+def _truncated(build: Builder, value: SSAValue, target: DType) -> SSAValue:
+    """NaN, and what the integer cannot hold, give its sign bit alone, where `arith` has poison."""
+    half = 1 << (8 * target.itemsize - 1)
+    if target.kind == "u":
+        is_high = build.compare("ole", build.constant(half, value.type), value)
+        wraps = build.apply("arith.andi", is_high, build.compare("olt", value, 2 * half))
+        lowered = build.apply("arith.subf", value, build.constant(2 * half, value.type))
+        value = build.select(wraps, lowered, value)
+    fits = build.compare("olt", build.apply("math.absf", value), half)
+    held = build.select(fits, value, build.constant(-half, value.type))
+    return build.convert("arith.fptosi", held, value_type(target))

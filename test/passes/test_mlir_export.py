@@ -48,6 +48,18 @@ def numbers(net):
     ]
 
 
+@pytest.mark.slow
+@upstream.needs_mlir
+def test_floats_that_no_integer_holds_are_cast_as_the_backends_cast_them():
+    net = Net()
+    x = net.input(np.float32([np.nan, np.inf, -1e30, 3e9, -5e9, 2**63, 1e19, 2**64, -7.5]))
+    types = (TensorProto.INT8, TensorProto.UINT32, TensorProto.INT64, TensorProto.UINT64)
+    model = net.model(*(net.Cast(x, to=to) for to in types))
+    expected = fusewright.compile(model, backend="interpreter").run(net.feeds)
+    for name, found in upstream.run(*upstream.export(model), net.feeds).items():
+        np.testing.assert_array_equal(found, expected[name])
+
+
 def control(net):
     """A loop that ends early, whose stack grows, and outputs whose sizes only the run finds."""
     x = net.input((5,), ["n"])

@@ -41,11 +41,14 @@ func.func @floats(%x: memref<?xf32>) attributes {inputs = #graph.ports<["x" f32[
   %differs = scalar.compare %a, %two ne : i1
   // CHECK-NEXT: %chosen = arith.select %differs, %a, %two
   %chosen = scalar.select %differs, %a, %two : f32
-  // CHECK-NEXT: %[[WHOLE:.*]] = arith.fptosi %a : f32 to i32
+  // A float that the integer cannot hold is replaced first, since arith.fptosi gives poison.
+  // CHECK:      %[[FITS:.*]] = arith.cmpf olt
+  // CHECK:      %[[HELD:.*]] = arith.select %[[FITS]], %a,
+  // CHECK-NEXT: %[[WHOLE:.*]] = arith.fptosi %[[HELD]] : f32 to i32
   // CHECK-NEXT: %byte = arith.trunci %[[WHOLE]] : i32 to i8
   %byte = scalar.cast %a f32 to u8 : i8
   // A negative float wraps, which arith.fptoui leaves undefined.
-  // CHECK-NEXT: %[[LONG:.*]] = arith.fptosi %a : f32 to i64
+  // CHECK:      %[[LONG:.*]] = arith.fptosi %{{.*}} : f32 to i64
   // CHECK-NEXT: %word = arith.trunci %[[LONG]] : i64 to i32
   %word = scalar.cast %a f32 to u32 : i32
   // CHECK-NEXT: %bits = arith.bitcast %a : f32 to i32
