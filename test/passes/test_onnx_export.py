@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import fusewright
-from fusewright import compiler
+from fusewright import compiler, ir
 from fusewright.backends.onnx_export import export
 from fusewright.cli.main import main
 from fusewright.core.progress import Progress
@@ -64,6 +64,15 @@ def test_moves_and_shapes():
         net.Expand(other, net.input(np.array([3, 6]))),
         net.Softmax(net.Clip(x, -1.0, 1.0)),
     )
+
+
+@pytest.mark.parametrize("name", ["log1p", "expm1"])
+def test_functions_that_are_there_for_tiny_values_keep_them(name):
+    x = np.float32([1e-30, -1e-10, 3e-7, 1e-3, -0.5, 0, -1, 20, np.inf])
+    module = ir.build(lambda x: x.apply(name), x=(np.float32, [9]))
+    (found,) = run_onnxruntime(export(module), {"x": x}).values()
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(found, getattr(np, name)(x), rtol=1e-6)
 
 
 def test_integers():

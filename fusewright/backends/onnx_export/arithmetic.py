@@ -47,14 +47,35 @@ def _shift_right(g: GraphWriter, dtype: DType, a: str, b: str) -> str:
     return g.node("BitwiseXor", _shift(g, dtype, g.node("BitwiseXor", a, sign), b, "RIGHT"), sign)
 
 
+def _near_zero(g: GraphWriter, dtype: DType, x: str, plain: str, moved: str) -> str:
+    """`plain` is a function of slope 1 at zero, taken at `moved`, which is x after rounding.
+
+    Scaling it by x / moved gives back the digits that the rounding lost, as Kahan showed.
+    """
+    vanished = g.node("Equal", moved, g.constant(0, dtype))
+    mended = g.node("Where", vanished, x, g.node("Mul", plain, g.node("Div", x, moved)))
+    is_small = g.node("Less", g.node("Abs", x), g.constant(1, dtype))
+    return g.node("Where", is_small, mended, plain)
+
+
+def _log1p(g: GraphWriter, dtype: DType, x: str) -> str:
+    total = g.node("Add", x, one := g.constant(1, dtype))
+    return _near_zero(g, dtype, x, g.node("Log", total), g.node("Sub", total, one))
+
+
+def _expm1(g: GraphWriter, dtype: DType, x: str) -> str:
+    power = g.node("Exp", x)
+    return _near_zero(g, dtype, x, g.node("Sub", power, g.constant(1, dtype)), g.node("Log", power))
+
+
 _COMPOSED: dict[str, Callable[..., str]] = {
     "rem": _rem,
     "mod": _mod,
     "shift_left": lambda g, dtype, a, b: _shift(g, dtype, a, b, "LEFT"),
     "shift_right": _shift_right,
     "trunc": lambda g, _, x: g.node("Mul", g.node("Sign", x), g.node("Floor", g.node("Abs", x))),
-    "log1p": lambda g, dtype, x: g.node("Log", g.node("Add", x, g.constant(1, dtype))),
-    "expm1": lambda g, dtype, x: g.node("Sub", g.node("Exp", x), g.constant(1, dtype)),
+    "log1p": _log1p,
+    "expm1": _expm1,
 }
 
 
