@@ -104,3 +104,10 @@ def test_elu_with_a_negative_input_scale():
         return F.celu(x, -2.0), torch.ops.aten.elu(x, 0.5, 2.0, -1.5)
 
     check(celu, torch.linspace(-2, 2, 9), backend="interpreter")
+
+
+def test_hypot_neither_overflows_nor_vanishes():
+    a = torch.tensor([3e200, 3e-200, 0, torch.inf, torch.inf, torch.nan, -3], dtype=torch.float64)
+    b = torch.tensor([4e200, 4e-200, 0, torch.inf, torch.nan, 1, 4], dtype=torch.float64)
+    found = strictly(torch.hypot)(a, b)
+    torch.testing.assert_close(found, torch.hypot(a, b), rtol=1e-14, atol=0, equal_nan=True)
