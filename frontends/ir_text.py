@@ -23,7 +23,7 @@ from fusewright.dialects.base import Op, require
 from fusewright.frontends import sizes
 
 _START = re.compile(
-    r'^[ \t]*("?(builtin\.module|func\.func|util\.func)\b|module\b.*\{|#\w+ = (affine_map<|loc\())',
+    r'^[^\S\n]*("?(builtin\.module|(func|util)\.func)\b|module\b.*\{|#\w+ = (affine_map<|loc\())',
     re.MULTILINE,
 )
 # Our own type is `!graph.tensor`.
@@ -31,7 +31,7 @@ _BUILTIN_TENSOR = re.compile(r'//.*|"(?:[^"\\\n]++|\\.)*+"|(?P<type>tensor(?<![\
 # Bytes. How far into a file its first op may be.
 _HEAD = 1 << 16
 _COMMENT_OR_STRING = re.compile(
-    r'//.*|"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")'
+    r'//.*|"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"|(?P<bad>")|(?P<space>[^\S\x00-\x7f])'
 )
 # What xDSL's parsers raise where they have no check of their own, as for a number too long.
 _UNCHECKED = (ValueError, OverflowError, NotImplementedError, RecursionError)
@@ -53,18 +53,25 @@ def is_upstream(data: bytes) -> bool:
 
 
 def decode(data: bytes, name: object) -> str:
-    """The text, with its strings checked: xDSL takes exponential time to refuse a bad one."""
+    """The text, with its strings checked: xDSL takes exponential time to refuse a bad one.
+
+    Outside strings, the no-break spaces that come with text from a web page become plain ones.
+    """
     try:
         text = _characters(data, "strict")
     except UnicodeDecodeError as error:
         raise ModelError(f"{name} is not UTF-8 text ({error.reason}). Save it as that.") from error
-    for found in _COMMENT_OR_STRING.finditer(text):
+
+    def checked(found: re.Match[str]) -> str:
         if found["bad"]:
             line = text.count("\n", 0, found.start()) + 1
             raise ModelError(
                 f"{name}:{line}: a string has no closing quote, or has a lone backslash. Close it, "
                 "and double each backslash."
             )
+        return " " if found["space"] else found[0]
+
+    text = _COMMENT_OR_STRING.sub(checked, text)
     texts.require_shallow(text, name)
     return text
 
@@ -93,7 +100,7 @@ def _require_header(module: ModuleOp) -> None:
         found = module.attributes.get(name)
         require(found is None or isinstance(found, kind), f"expected a {kind.name} as its {name}")
     target = program.target_of(module)
-    is_known = target.name in TARGETS and target.vector_bytes in (4, 8, 16, 32, 64)
+    is_known = target.name in TARGETS and target.vector_bytes in (4, 16, 32, 64)
     is_sane = 8 <= target.registers <= 256 and 1 << 10 <= target.l1 <= target.l2 <= 1 << 32
     require(is_known and is_sane, f"no machine has the target {TargetAttr(target).spell()}")
 

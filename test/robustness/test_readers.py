@@ -159,6 +159,12 @@ def test_ir_text_may_be_saved_as_on_windows(tmp_path, encoding):
     assert only(interpret(text.encode(encoding)).run({"x": [1, 2, 3, 4]})).tolist() == [2, 4, 6, 8]
 
 
+def test_ir_text_may_have_no_break_spaces_and_its_strings_keep_theirs(tmp_path):
+    text = emitted(tmp_path, "compile", "--emit", "graph").replace('"x"', '"x 1"')
+    model = interpret(text.replace(" ", "\xa0").encode())
+    assert only(model.run({"x\xa01": [1, 2, 3, 4]})).tolist() == [2, 4, 6, 8]
+
+
 @pytest.mark.parametrize(
     ("level", "old", "new", "message"),
     [
@@ -166,10 +172,11 @@ def test_ir_text_may_be_saved_as_on_windows(tmp_path, encoding):
         ("loop", r'"x" f32', '"x" i8', "do not fit its function"),
         ("graph", r'"t0_0" f32\[4\]', '"t0_0" f32[n]', r"\['n'\], which nothing defines"),
         ("fusion", r"vector \d+", "vector 0", "no machine has the target"),
+        ("fusion", r"vector \d+", "vector 8", "no machine has the target"),
         ("graph", r"version = 2 : i64", 'version = "1"', "as its fusewright.version"),
         ("graph", r"version = 2", "version = " + "9" * 5000, "not valid IR"),
     ],
-    ids=["shape", "type", "symbol", "target", "version", "number"],
+    ids=["shape", "type", "symbol", "target", "two lanes", "version", "number"],
 )
 def test_ir_text_must_fit_its_header(tmp_path, level, old, new, message):
     text = re.sub(old, new, emitted(tmp_path, "compile", "--emit", level))
