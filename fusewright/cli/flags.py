@@ -130,7 +130,9 @@ def _print_pipeline(args: argparse.Namespace) -> int:
     return 0
 
 
-def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool = True) -> Options:
+def options_of(
+    args: argparse.Namespace, model: str | Path | None = None, is_decoder: bool = False
+) -> Options:
     """Turn the flags into the options for `model`, which by default is the command's.
 
     With --tune, this tunes, writes the schedule, and puts that in the place of the flag in `args`.
@@ -150,7 +152,7 @@ def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool 
         insertions=tuple(args.insertions),
         plugins=loading.located(args.load),
         debug=debug_flags.of(args),
-        usage=Usage("auto" if args.state == [("auto", "")] else dict(args.state)),
+        usage=Usage("auto" if args.state == [("auto", "")] else dict(args.state), is_decoder),
     )
     if getattr(args, "emit", "") == "linalg":
         from fusewright.lowering.fusion_to_linalg.convert import LEFT_OUT
@@ -163,7 +165,7 @@ def options_of(args: argparse.Namespace, model: Path | None = None, tunes: bool 
         options = replace(options, disable=[*options.disable, *off])
         if args.groups:
             options = plans.with_groups(options, args.groups, model or args.model)
-    if options.tune and tunes:
+    if options.tune:
         options = _tuned(options, str(model or args.model), args.save_schedule)
         # A command that compiles again need not tune again.
         vars(args).update(tune=False, tune_seconds=None, save_schedule=None)

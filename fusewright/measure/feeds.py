@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -48,10 +48,17 @@ def _usual_size(info: TensorInfo, axis: int) -> int:
 
 
 def _shapes(
-    infos: Sequence[TensorInfo], given: Mapping[str, Array], most: int = _AUDIO_SAMPLES
+    model: Model, given: Mapping[str, Array], most: int = _AUDIO_SAMPLES
 ) -> dict[str, tuple[int, ...]]:
     """Choose each input's shape. A named size has one value, which a given input may decide."""
-    named: dict[str, int] = {
+    infos, signature = model.inputs, model._signature
+    # A state's open size, such as that of a head, must be the size that its output has.
+    named = {
+        signature.labels.get(name, name): size
+        for name, size in signature.first_sizes.items()
+        if isinstance(size, int) and size > 1
+    }
+    named |= {
         size: found
         for info in infos
         if info.name in given
@@ -132,11 +139,11 @@ def complete(
     Nothing in a model's signature says how large its token ids or its open sizes may be, so smaller
     and smaller ones are tried until a run accepts them.
     """
-    first = shapes or _shapes(model.inputs, given)
+    first = shapes or _shapes(model, given)
     try:
         return _of_shapes(model, given, seed, first)
     except RunError:
-        smaller = (_shapes(model.inputs, given, most) for most in _SIZE_BOUNDS if not shapes)
+        smaller = (_shapes(model, given, most) for most in _SIZE_BOUNDS if not shapes)
         for others in (others for others in smaller if others != first):
             with suppress(RunError):
                 return _of_shapes(model, given, seed, others)

@@ -167,6 +167,13 @@ def test_the_command_applies_the_template_and_gives_its_pace(folder, model, caps
         assert re.search(r"generated: 5 tokens, [\d.]+ tokens/s\n$", err)
 
 
+def test_the_command_saves_the_schedule_that_it_tunes(folder, model, tmp_path, capsys):
+    flags = ["--raw", "--prompt=w7 w8", "--max-tokens=3", "--tune-seconds=0.1"]
+    assert main(["generate", str(folder), *flags, f"--save-schedule={tmp_path / 'kept'}"]) == 0
+    assert words(capsys.readouterr().out) == list(model.generate([7, 8], 3))
+    assert (tmp_path / "kept").exists()
+
+
 def test_a_chat_keeps_its_cache(tmp_path, model, capsys, monkeypatch):
     template = "{% for m in messages %} w1{{ ' ' * (m.role == 'user') + m.content }}{% endfor %} w1"
     write_folder(tmp_path, decoder(), template=template)

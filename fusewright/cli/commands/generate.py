@@ -47,12 +47,11 @@ def run(args: argparse.Namespace) -> int:
 
     sampler = Sampler(args.temperature, args.top_k, args.top_p, args.seed)
     require_count("--max-tokens", args.max_tokens)
-    text = Text(Folder(args.model), uses_template=not args.raw)
+    text = Text(folder := Folder(args.model), uses_template=not args.raw)
     if args.system and not text.template:
         raise OptionError("--system needs a chat template, and none is in use")
-    chat = Chat(
-        LanguageModel._of(args.model, flags.options_of(args, tunes=False)), text, args.system
-    )
+    options = flags.options_of(args, folder.model, is_decoder=True)
+    chat = Chat(LanguageModel._of(args.model, options), text, args.system)
     for turn in _turns() if args.prompt is None else [args.prompt]:
         try:
             for piece in chat.reply(turn, args.max_tokens, sampler):
