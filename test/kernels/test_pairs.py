@@ -87,8 +87,10 @@ def test_infinities_and_nan_reach_their_own_rows_alone(depth, backend):
 
 
 def test_weights_that_are_not_finite_or_mostly_zero_are_left_alone():
-    a, b = normal(30, DEPTH), np.eye(DEPTH, COLUMNS, dtype=np.float32)
-    np.testing.assert_array_equal(multiplier(b, 0, backend="interpreter")(a)[:, :DEPTH], a)
+    # No narrower type holds a third, so the weights are still f32 when the pass sees them.
+    a, b = normal(30, DEPTH), np.eye(DEPTH, COLUMNS, dtype=np.float32) / 3
+    found = multiplier(b, 0, backend="interpreter")(a)
+    np.testing.assert_array_equal(found[:, :DEPTH], a * b[0, 0])
     b = normal(DEPTH, COLUMNS)
     b[4, 5] = np.inf
     assert np.isinf(multiplier(b, 0, backend="interpreter")(a)[:, 5]).all()

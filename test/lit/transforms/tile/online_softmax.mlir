@@ -69,3 +69,22 @@ func.func @shares_are_a_result(%q: !graph.tensor<f32[9, 8]>, %k: !graph.tensor<f
   %y = graph.matmul %shares, %v : f32[9, 8]
   func.return %y, %shares : !graph.tensor<f32[9, 8]>, !graph.tensor<f32[9, t]>
 }
+
+// -----
+
+// CHECK-LABEL: @terms_need_the_maximum(
+// CHECK-NOT: tile.sweep
+// CHECK: declined reason "one of its steps needs a value of the whole row"
+func.func @terms_need_the_maximum(%q: !graph.tensor<f32[9, 8]>, %k: !graph.tensor<f32[8, t]>, %v: !graph.tensor<f32[t, 8]>, %mask: !graph.tensor<f32[9, t]>) -> (!graph.tensor<f32[9, 8]>) {
+  %scores = graph.matmul %q, %k : f32[9, t]
+  %masked = graph.add %scores, %mask : f32[9, t]
+  %largest = graph.reduce %masked max axes [1] : f32[9, 1]
+  %shifted = graph.sub %masked, %largest : f32[9, t]
+  %powers = graph.exp %shifted : f32[9, t]
+  %gaps = graph.sub %mask, %largest : f32[9, t]
+  %weighted = graph.mul %powers, %gaps : f32[9, t]
+  %spread = graph.reduce %weighted add axes [1] : f32[9, 1]
+  %sums = graph.matmul %powers, %v : f32[9, 8]
+  %y = graph.mul %sums, %spread : f32[9, 8]
+  func.return %y : !graph.tensor<f32[9, 8]>
+}

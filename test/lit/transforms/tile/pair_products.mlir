@@ -95,8 +95,59 @@ builtin.module attributes {fusewright.target = #graph.target<"x86-64-v3" vector 
     func.return %y : !graph.tensor<f32[64, 1024]>
   }
 
+  // CHECK-LABEL: @sums_written_again(
+  // CHECK-NOT: paired
+  func.func private @sums_written_again(%x: !graph.tensor<f32[64, 512]>, %w: !graph.tensor<f32[512, 1024]> {graph.constant}) -> !graph.tensor<f32[64, 1024]> attributes {sizes = #graph.words<[]>} {
+    %y = tile.kernel {
+      %out = tile.tensor : f32[64, 1024]
+      tile.phase [n0 < 1024, m0 < 64] inner n0 {
+        %sums = tile.local : f32[]
+        tile.product [] over [k0 < 512] columns 16 {
+          %a = tile.read %x[m0, k0] : f32
+          %b = tile.read %w[k0, n0] : f32
+          tile.accumulate %a, %b, %sums[]
+        }
+        tile.stage [] {
+          %sum = tile.read %sums[] : f32
+          %doubled = arith.addf %sum, %sum : f32
+          tile.write %doubled, %sums[]
+        }
+        tile.stage [] {
+          %sum = tile.read %sums[] : f32
+          tile.write %sum, %out[m0, n0]
+        }
+      }
+      tile.yield %out
+    } : f32[64, 1024]
+    func.return %y : !graph.tensor<f32[64, 1024]>
+  }
+
+  // CHECK-LABEL: @rows_of_each_column(
+  // CHECK-NOT: paired
+  func.func private @rows_of_each_column(%x: !graph.tensor<f32[64, 512]>, %w: !graph.tensor<f32[512, 1024]> {graph.constant}) -> !graph.tensor<f32[64, 1024]> attributes {sizes = #graph.words<[]>} {
+    %y = tile.kernel {
+      %out = tile.tensor : f32[64, 1024]
+      tile.phase [n0 < 1024, m0 < 64] inner n0 {
+        %sums = tile.local : f32[]
+        tile.product [] over [k0 < 512] columns 16 {
+          %a = tile.read %x[m0, mod(k0 + n0, 512)] : f32
+          %b = tile.read %w[k0, n0] : f32
+          tile.accumulate %a, %b, %sums[]
+        }
+        tile.stage [] {
+          %sum = tile.read %sums[] : f32
+          tile.write %sum, %out[m0, n0]
+        }
+      }
+      tile.yield %out
+    } : f32[64, 1024]
+    func.return %y : !graph.tensor<f32[64, 1024]>
+  }
+
   // CHECK: applied reason "it takes an estimated 93%
   // CHECK: declined reason "so few rows
   // CHECK: declined reason "scaling its rows
   // CHECK: declined reason "its second operand is not one constant
+  // CHECK: declined reason "its sums cannot be corrected
+  // CHECK: declined reason "the rows differ from column to column"
 }

@@ -85,3 +85,32 @@ func.func @wider_than_a_panel(%x: !graph.tensor<f32[5, 64]>, %words: !graph.tens
   } : f32[5, 32]
   func.return %y : !graph.tensor<f32[5, 32]>
 }
+
+// -----
+
+// CHECK-LABEL: @plain_rows(
+// CHECK: over [k0 < 64]
+// CHECK: declined reason "its weights do not lie in panels"
+func.func @plain_rows(%x: !graph.tensor<f32[5, 64]>, %words: !graph.tensor<i32[32, 8]>, %scales: !graph.tensor<f32[2, 2, 16]>) -> (!graph.tensor<f32[5, 32]>) {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[5, 32]
+    tile.phase [n0 < 32, m0 < 5] inner n0 {
+      %sums = tile.local : f32[]
+      tile.product [] over [k0 < 64] columns 16 {
+        %a = tile.read %x[m0, k0] : f32
+        %word = tile.read %words[n0, div(k0, 8)] : i32
+        %place = scalar.position [k0] : i64
+        %scale = tile.read %scales[div(n0, 16), div(k0, 32), mod(n0, 16)] : f32
+        %zero = arith.constant 8.0 : f32
+        %b = scalar.unpack %word, %place, %scale, %zero bits 4 rounds i8 : f32
+        tile.accumulate %a, %b, %sums[]
+      }
+      tile.stage [] {
+        %v = tile.read %sums[] : f32
+        tile.write %v, %out[m0, n0]
+      }
+    }
+    tile.yield %out
+  } : f32[5, 32]
+  func.return %y : !graph.tensor<f32[5, 32]>
+}
