@@ -257,6 +257,17 @@ def test_an_integer_sum_is_not_stored_as_a_half_before_its_scale():
     net.check(net.Mul(large, np.float32(0.001)), precision="fp16", disable=["fuse"])
 
 
+@pytest.mark.parametrize("is_dequantised", [False, True])
+def test_halves_leave_the_results_of_a_quantised_product_exact(is_dequantised):
+    net = Net()
+    x, w = (net.rng.integers(0, 256, shape, np.uint8) for shape in ((40, 8), (8, 31)))
+    result = np.float32(1 / 4), np.uint8(0)
+    of_x, of_w = ((np.float32(scale), np.uint8(0)) for scale in (1 / 32, 1 / 128))
+    y = net.QLinearMatMul(net.input(x), *of_x, w, *of_w, *result)
+    y = net.DequantizeLinear(y, *result) if is_dequantised else y
+    net.check(y, backends=["interpreter"], precision="fp16", disable=["fuse"], tolerance=0)
+
+
 def test_halves_are_joined_in_place():
     net = Net()
     x = net.input((1, 8, 6, 6))

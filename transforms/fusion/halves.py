@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -16,6 +17,7 @@ from fusewright.core.dtypes import F32, Array, DType
 from fusewright.core.errors import OptionError
 from fusewright.dialects import scalar
 from fusewright.dialects.attributes import source, tensor_type
+from fusewright.dialects.base import outline
 from fusewright.dialects.fusion import KernelOp, ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp
@@ -95,6 +97,18 @@ class HalveResults(_Halving):
     The kernel's own stages go on reading one another in f32.
     """
 
+    @cached_property
+    def _quantised(self) -> set[Hashable]:
+        """The tensors whose elements end as integers, with no sum or other fold on the way."""
+        found: set[Hashable] = set()
+        kernels = [kernel_of(op) for op in outline(self.function) if isinstance(op, KernelOp)]
+        for stage in reversed([stage for kernel in kernels for stage in kernel.stages]):
+            goes_on = stage.result.key in found and not stage.reduced
+            roundings = filter(_makes_integers, T.walk(stage.body))
+            reads = stage.reads if goes_on else T.reads(*roundings)
+            found.update(read.source.key for read in reads if dtypes.is_float(read.dtype))
+        return found
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: KernelOp, rewriter: PatternRewriter) -> None:
         passed_on = {x for x in op.outputs if x.type.dtype == F32 and readers.stages_reading(x)}
@@ -135,6 +149,8 @@ class HalveResults(_Halving):
             return Refusal("it is a plain sum, which may overflow a half")
         if isinstance(stage.body, T.Cast) and _outgrows(stage.body.args[0].dtype, self.half):
             return Refusal("it holds wide integers, which may overflow a half")
+        if stage.result.key in self._quantised:
+            return Refusal("it is rounded to integers later, which a half's error would change")
         numbers = (t for t in T.walk(stage.body) if isinstance(t, T.Constant) and t.dtype == F32)
         if any(_overflows(number.value, self.half) for number in numbers):
             return Refusal(f"it is computed with a number beyond {dtypes.NAME[self.half]}'s range")
@@ -219,6 +235,12 @@ def _weights(stage: Stage) -> list[ConstantOp]:
         if read in factors or access.elements(read.source) >= _LARGE_CONSTANT
     )
     return [owner for owner in owners if isinstance(owner, ConstantOp)]
+
+
+def _makes_integers(term: Term) -> bool:
+    if isinstance(term, T.Cast):
+        return dtypes.is_float(term.args[0].dtype) and dtypes.is_integer(term.dtype)
+    return any(T.applies(term, f"math.{name}") for name in ("roundeven", "floor", "ceil", "trunc"))
 
 
 def _overflows(array: Array, half: DType) -> bool:

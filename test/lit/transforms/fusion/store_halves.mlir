@@ -63,6 +63,15 @@ func.func @integer_sums(%x: !graph.tensor<i32[2]>) -> !graph.tensor<f32[2]> {
   func.return %r : !graph.tensor<f32[2]>
 }
 
+// CHECK-LABEL: @quantised_later(
+// CHECK-NOT: f16[
+func.func @quantised_later(%x: !graph.tensor<f32[2]>) -> !graph.tensor<i8[2]> {
+  %y = graph.exp %x : f32[2]
+  %r = graph.roundeven %y : f32[2]
+  %q = graph.cast %r to i8 : i8[2]
+  func.return %q : !graph.tensor<i8[2]>
+}
+
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome applied
 // CHECK: graph.remark {{.*}} outcome declined reason "it is computed with a number beyond
@@ -71,3 +80,4 @@ func.func @integer_sums(%x: !graph.tensor<i32[2]>) -> !graph.tensor<f32[2]> {
 // CHECK: graph.remark {{.*}} outcome declined reason "it is an output
 // CHECK: graph.remark {{.*}} outcome declined reason "it shares its memory
 // CHECK: graph.remark {{.*}} outcome declined reason "it holds wide integers
+// CHECK-COUNT-2: graph.remark {{.*}} outcome declined reason "it is rounded to integers later
