@@ -88,8 +88,9 @@ class Sources:
         self._makers = {name: wired.node for wired in outline.nodes for name in wired.outputs}
         self._inputs = {wired.node: wired.inputs for wired in outline.nodes}
         # An outline lacks the nodes of subgraphs, and those of IR text.
-        self.feeders = _traced_feeders(module) if with_ops - self.outer else {}
-        self.feeders |= {wired.node: self._makers_of(wired.inputs) for wired in outline.nodes}
+        traced_feeders = _traced_feeders(module) if with_ops - self.outer else {}
+        wired_feeders = {wired.node: self._makers_of(wired.inputs) for wired in outline.nodes}
+        self.feeders = traced_feeders | wired_feeders
         # For each branch or loop, the nodes whose results it gives.
         self.yielders = {
             node: [*_givers(x for region in op.regions for x in yield_of(region.block).values)]
@@ -97,6 +98,11 @@ class Sources:
             if isinstance(op, IfOp | LoopOp)
             for node in origin_of(op)
         }
+        # A branch that the import has decided leaves no op, so its readers' ops must tell that.
+        for reader, feeders in wired_feeders.items():
+            inner = [node for node in traced_feeders.get(reader, ()) if node not in self.outer]
+            for node in (x for x in feeders if inner and x.op_type == "If" and x not in with_ops):
+                self.yielders.setdefault(node, []).extend(inner)
 
     def before(self, node: Node) -> list[Node]:
         return [*self.feeders.get(node, ()), *self.yielders.get(node, ())]

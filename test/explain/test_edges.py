@@ -182,3 +182,46 @@ def test_json_of_the_first_version_is_still_read(as_json, explain, save):
         found[key] = [{k: v for k, v in x.items() if k not in fields} for x in found[key]]
     del found["profile"], found["what_if"]
     assert "start -> wide (kernels 0 -> " in explain(save(json.dumps(found)))
+
+
+def checked(net, *outputs):
+    model = net.model(*outputs)
+    analysis = analyse(model, Options(backend="interpreter"), Progress())
+    explained.check_edges(analysis, model, net.feeds)
+    return model, analysis
+
+
+def test_an_edge_from_merged_products_has_the_reason_that_fuse_gave():
+    net = Net()
+    x = net.input((1, 9, 33), ["n", "t", 33])
+    q = net.Reshape(net.Add(net.MatMul(x, (33, 96)), (96,)), [0, 0, 3, 32])
+    k = net.Reshape(net.MatMul(x, (33, 32)), [0, 0, 1, 32])
+    scores = net.MatMul(net.Transpose(q, perm=[0, 2, 1, 3]), net.Transpose(k, perm=[0, 2, 3, 1]))
+    _, analysis = checked(net, scores)
+    assert {edge.verdict for edge in analysis.explanation.unfused} == {"unprofitable"}
+
+
+def test_an_edge_out_of_a_branch_that_the_import_decides_goes_by_way_of_the_branch():
+    net = Net()
+    x, filters = net.input((1, 8, 10, 11)), net.constant(net.random(8, 8, 3, 3))
+    convs = [
+        helper.make_node("Conv", [x, filters], [f"part{n}"], pads=[n, n, 2 - n, 2 - n])
+        for n in (0, 1)
+    ]
+    nodes = [*convs, helper.make_node("Concat", ["part0", "part1"], ["both"], axis=1)]
+    branch = helper.make_graph(nodes, "branch", [], [helper.make_empty_tensor_value_info("both")])
+    chosen = net.If(np.array(True), then_branch=branch, else_branch=branch)
+    _, analysis = checked(net, net.MatMul(chosen, net.input((11, 3))))
+    found = analysis.explanation
+    assert [[found.nodes[n].op_type for n in x.via] for x in found.unfused] == [
+        ["Concat", "If"]
+    ] * 2
+
+
+def test_a_forced_edge_takes_along_all_that_was_inlined_into_its_producer():
+    net = Net()
+    x = net.Exp(net.Tanh(net.Sigmoid(net.input((1, 4, 65)))))
+    model, analysis = checked(net, net.AveragePool(x, kernel_shape=[3]))
+    (crossing,) = analysis.crossings
+    forced = analyse(model, replace(analysis.options, merges=(crossing.places,)), Progress())
+    assert len(forced.explanation.kernels) == 1

@@ -26,14 +26,18 @@ class Crossing(NamedTuple):
     """A tensor that one kernel stores and another reads, with the stages that either computes."""
 
     decision: Decision
+    # What inlining it takes: the edges to its readers from its stage, and from all that is in that.
     edges: list[Edge]
     producers: Set[Stage]
     readers: Set[Stage]
+    # The nodes that name it in a remark.
+    ends: Origin
 
-    @property
-    def ends(self) -> Origin:
-        producer, reader = self.decision.edge
-        return origins.merge([producer.origin[-1:], reader.origin[:1]])
+
+def ends_of(edge: Edge, producer: Stage, reader: Stage) -> Origin:
+    """An edge's two nodes. An end that has none goes by the stage that it was inlined into."""
+    start = edge.producer.origin[-1:] or producer.origin[-1:]
+    return origins.merge([start, edge.reader.origin[:1] or reader.origin[-1:]])
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import profit, verdicts
-from fusewright.transforms.fusion.crossings import Crossing, Decision, Forced
+from fusewright.transforms.fusion.crossings import Crossing, Decision, Forced, ends_of
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Flow, Kernel, blocks, uses
 from fusewright.transforms.fusion.grouping import Grouper, whole_tile
@@ -196,16 +196,21 @@ class Fusion:
         """One for each tensor and each kernel that reads it from another, in the readers' order."""
         members = {kernel: self._members(kernel) for kernel in self.kernels}
         homes = {stage.result.key: kernel for kernel in self.kernels for stage in kernel.stages}
+        makers = {stage.result.key: stage for stage in self.hosts.values()}
         for kernel in self.kernels:
             found: dict[Hashable, list[Decision]] = defaultdict(list)
+            first_readers: dict[Hashable, Stage] = {}
             for stage in kernel.stages:
                 for key in dict.fromkeys(read.source.key for read in stage.reads):
                     if homes.get(key, kernel) is not kernel:
                         edges = self._edges_into(stage, self.inliner.members[key][0])
                         found[key] += (self._decision(edge, key, stage) for edge in edges)
+                        first_readers.setdefault(key, stage)
             for key, decisions in found.items():
-                edges = [decision.edge for decision in decisions]
-                yield Crossing(decisions[0], edges, members[homes[key]], members[kernel])
+                ends = ends_of(decisions[0].edge, makers[key], first_readers[key])
+                parts = (part for part in self.inliner.members[key] if not part.reduced)
+                edges = [Edge(part, x.edge.reader) for part in parts for x in decisions]
+                yield Crossing(decisions[0], edges, members[homes[key]], members[kernel], ends)
 
     def _edges_into(self, host: Stage, producer: Stage) -> list[Edge]:
         """From a stage to those that read it among the ones that make up `host`."""

@@ -47,11 +47,21 @@ def check_edges(analysis, model, feeds):
     listed = {(edge.from_kernel, edge.to_kernel) for edge in found.unfused}
     passed = {node for edge in found.unfused for node in edge.via}
     passed |= {node.place for node in analysis.views}
+    varying = _varying(model)
     for producer, reader, place, tensor in _wires(found, nodes, makers):
         ours, theirs = (found.nodes[node].kernels for node in (producer, reader))
         is_told = any(a == b or (a, b) in listed for a in ours for b in theirs)
-        if ours and theirs and not is_told and producer not in passed:
+        if ours and theirs and not is_told and producer not in passed and tensor in varying:
             assert not _matters(model, feeds, place, tensor), f"{tensor} -> node {reader} is lost"
+
+
+def _varying(model):
+    """The tensors that depend on the inputs' values. Each reader may get its own copy of others."""
+    found = {value.name for value in model.graph.input}
+    for node in model.graph.node:
+        if node.op_type != "Shape" and _reads(node) & found:
+            found.update(node.output)
+    return found
 
 
 def _wires(found, nodes, makers):
