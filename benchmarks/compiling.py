@@ -13,7 +13,6 @@ import argparse
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,18 +21,16 @@ from typing import NamedTuple
 
 import onnx
 
-from benchmarks import published, widths
+from benchmarks import memory, published, widths
 from benchmarks.layers import layers
 from fusewright.measure import tables
 
 _HERE = Path(__file__).parents[1]
-# The peak is that of the Python process, without the C compilers that it starts.
 _PROCESS = """
 import sys
 from fusewright.cli.main import main
-status = main()
-print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])
-sys.exit(status)
+if status := main():
+    sys.exit(status)
 """
 
 
@@ -47,10 +44,10 @@ def _cost(checkout: Path, arguments: list[str], folder: Path) -> _Cost:
     # An installed package has its bytecode.
     unset = ("PYTHONDONTWRITEBYTECODE", "FUSEWRIGHT_CACHE_SIZE")
     environment = {name: x for name, x in os.environ.items() if name not in unset} | settings
-    command = [sys.executable, "-c", _PROCESS, "compile", *arguments, "-o", "model.fwm"]
+    words = ["compile", *arguments, "-o", "model.fwm"]
     start = time.perf_counter()
-    kibibytes = subprocess.check_output(command, cwd=folder, env=environment)
-    cost = _Cost(time.perf_counter() - start, int(kibibytes) * 1024 / 1e6)
+    peak = memory.peak_of_code(_PROCESS, *words, folder=folder, environment=environment)
+    cost = _Cost(time.perf_counter() - start, peak / 1e6)
     shutil.rmtree(folder / "cache", ignore_errors=True)
     (folder / "model.fwm").unlink()
     return cost

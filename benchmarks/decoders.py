@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import fusewright
-from benchmarks import engines
+from benchmarks import engines, memory
 from fusewright.core import target
 from fusewright.core.errors import Error
 from fusewright.language.chat import Text
@@ -62,7 +62,7 @@ def _race(args: argparse.Namespace, prompt: list[int], threads: int) -> dict[str
                 print(json.dumps({"prompt": prompt, "steps": _STEPS}), file=child.stdin, flush=True)
                 if not (line := child.stdout.readline()):
                     raise Error(f"{name} failed. Give --python an environment that has it.")
-                turns[name].append(json.loads(line))
+                turns[name].append(json.loads(line) | {"megabytes": memory.peak(child.pid) / 2**20})
     return {
         name: found[0] | {x: max(turn[x] for turn in found) for x in ("prefill", "decode")}
         for name, found in turns.items()

@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,11 +84,9 @@ def timed(step: Step, prompt: list[int], steps: int) -> dict[str, Any]:
         tokens = [int(logits.argmax())]
         seconds.append(time.perf_counter() - start)
         first = logits.copy() if first is None else first
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return {
         "prefill": len(prompt) / seconds[0],
         "decode": 1 / statistics.median(seconds[1:]),
-        "megabytes": int(status["VmHWM"].split()[0]) / 1024,
         "logits": np.asarray(first).tolist(),
     }
 

@@ -9,8 +9,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -19,7 +17,7 @@ import numpy as np
 import onnx
 
 import fusewright
-from benchmarks import published
+from benchmarks import memory, published
 from benchmarks.case import Case
 from fusewright.core.target import usable_cores
 from fusewright.measure import tables, timing
@@ -29,8 +27,6 @@ _PROCESS = """
 import sys, numpy
 feeds, threads = dict(numpy.load("feeds.npz")), int(sys.argv[1])
 {}
-peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(peak.split()[1])
 """
 _COMPILE = "import fusewright; fusewright.compile('model.onnx').save('model.fwm')"
 _RUNS = {
@@ -47,9 +43,8 @@ for _ in range(5): session.run(None, feeds)""",
 
 def _process(code: str, folder: str, threads: int) -> str:
     """Its peak memory."""
-    command = [sys.executable, "-c", _PROCESS.format(code), str(threads)]
-    (kibibytes,) = subprocess.check_output(command, cwd=folder).split()
-    return f"{int(kibibytes) >> 10} MiB"
+    peak = memory.peak_of_code(_PROCESS.format(code), str(threads), folder=Path(folder))
+    return f"{peak >> 20} MiB"
 
 
 def _row(case: Case, threads: int) -> list[str]:

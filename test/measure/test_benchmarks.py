@@ -1,13 +1,15 @@
 """The benchmarks' models are valid and compile right, and the runner reports them truly."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import onnx
 import pytest
 
 import fusewright
-from benchmarks import kinds, memory_bound, published, runner, suites, summary
+from benchmarks import kinds, memory, memory_bound, published, runner, suites, summary
 from benchmarks.case import Case
 from fusewright.measure.agreement import Verdict
 from fusewright.measure.race import Result
@@ -104,3 +106,13 @@ def test_the_headline_has_the_real_models_of_both_suites_and_no_other(
     assert [case for case, _ in _cells(headline)] == ["trained", "mine", "geometric mean"]
     rows = json.loads((tmp_path / "out.json").read_text())["rows"]
     assert [row["case"] for row in rows if row["synthetic"]] == ["seeded"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
+def test_peak_memory_is_that_of_the_one_process_at_its_largest(tmp_path):
+    fill = "b'x' * (64 << 20)"
+    start = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]])"
+    own, childs = (memory.peak_of_code(code, fill, folder=tmp_path) for code in (fill, start))
+    assert childs < 64 << 20 < own < 128 << 20
+    with pytest.raises(subprocess.CalledProcessError, match="status 3"):
+        memory.peak_of_code("raise SystemExit(3)", folder=tmp_path)
