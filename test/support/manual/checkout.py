@@ -52,6 +52,9 @@ def check(command):
             mock.patch.object(sys, "path", [str(ROOT), *sys.path]),
             suppress(_Parsed),
         ):
-            assert find_spec(module), f"there is no module {module}"
+            spec = find_spec(module)
+            assert spec, f"there is no module {module}"
             if arguments:
-                runpy.run_module(module, run_name="__main__")
+                # By its path, since `run_module` warns of a module that the tests have imported.
+                main = find_spec(f"{module}.__main__") if spec.submodule_search_locations else spec
+                runpy.run_path(main.origin, run_name="__main__")
