@@ -19,3 +19,15 @@ def _own_cache(tmp_path_factory):
         patch.setenv("FUSEWRIGHT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("FUSEWRIGHT_CACHE_SIZE", "0")
         yield
+
+
+@pytest.fixture
+def builds(tmp_path, monkeypatch):
+    """Turns on an empty cache, and lists the sources that get built in spite of it."""
+    from fusewright import compiler
+
+    monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
+    sources, build = [], compiler._build
+    monkeypatch.setattr(compiler, "_build", lambda *args: sources.append(args[0]) or build(*args))
+    return sources

@@ -9,14 +9,13 @@ import pytest
 from onnx import TensorProto
 
 import fusewright
-from fusewright import compiler, pipeline
+from fusewright import pipeline
 from fusewright.cli import opt
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
 from fusewright.frontends import reading
-from fusewright.options import Options
 from support import kernel_kinds, upstream
 from support.graphs import Net
+from support.lowering import ir_of
 
 ODD = 'a<b>"c" \\ $1 <= é\n}->'
 
@@ -53,7 +52,7 @@ def expected(kind):
 
 def generic_form(kind, level, folder):
     custom, generic = folder / "custom.mlir", folder / "generic.mlir"
-    program.save(compiler.lower(MODELS[kind]()[0], Options(), level, Progress()), custom)
+    program.save(ir_of(MODELS[kind]()[0], level), custom)
     assert opt.main([str(custom), "--print-op-generic", "-o", str(generic)]) == 0
     return generic
 

@@ -1,7 +1,6 @@
 """The pool's threads start once, sleep between runs, end with the model and survive a fork."""
 
 import gc
-import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 
 import fusewright
+from support.children import exit_code
 from support.graphs import Net, assert_agree, run_onnxruntime
 
 TASKS = Path("/proc/self/task")
@@ -61,7 +61,6 @@ def test_one_thread_starts_no_worker(case):
 
 
 @needs_proc
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_gets_workers_of_its_own(case):
     path, feeds, expected = case
     model = fusewright.load(path, threads=2)
@@ -70,10 +69,7 @@ def test_a_forked_child_gets_workers_of_its_own(case):
     def in_child():
         assert len(threads_started_by(lambda: assert_agree(model.run(feeds), expected))) == 1
 
-    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
-    child.start()
-    child.join(120)
-    assert child.exitcode == 0
+    assert exit_code(in_child) == 0
     assert_agree(model.run(feeds), expected)
 
 

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 
 import fusewright
-from support.graphs import Net
+from support.graphs import INTERPRETED, ML, Net
 from support.onnx_text import floats, parse
 from support.values import check
 
-ML = {"domain": "ai.onnx.ml"}
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"]
-INTERPRETED = {"backends": ["interpreter"]}
 
 
 def numbers(count, scale=1.0):

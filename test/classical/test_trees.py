@@ -5,18 +5,14 @@ import pytest
 from onnx import numpy_helper
 
 import fusewright
-from fusewright import compiler
 from fusewright.backends.onnx_export import export
-from fusewright.core.progress import Progress
-from fusewright.options import Options
-from support.graphs import Net, assert_agree, run_onnxruntime
+from support.graphs import INTERPRETED, ML, Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 from support.values import check
 
-ML = {"domain": "ai.onnx.ml"}
 MODES = [f"BRANCH_{name}" for name in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")]
 # Few values, so that rows often equal a threshold.
 VALUES = np.array([-np.inf, -2, -1, -0.0, 0.1, 1, 2, np.inf], np.float32)
-INTERPRETED = {"backends": ["interpreter"]}
 
 
 def forest(prefix, trees=5, leaves=9, targets=lambda tree: [0], modes=MODES, chain=False, low=-1):
@@ -63,7 +59,7 @@ def test_both_ways_export_as_plain_ops():
     model = model_of(
         "TreeEnsembleRegressor", n_targets=1, **forest("target", 4, 70, modes=MODES[:2])
     )
-    plain = export(compiler.lower(model, Options(), "graph", Progress()))
+    plain = export(ir_of(model, "graph"))
     for feeds in ({"x": rows(1)}, {"x": rows(9)}):
         assert_agree(run_onnxruntime(plain, feeds), run_onnxruntime(model, feeds))
 

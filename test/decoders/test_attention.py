@@ -6,8 +6,7 @@ import pytest
 
 import fusewright
 from fusewright.cli.main import main
-from support.graphs import Net, assert_agree, run_onnxruntime
-from support.quantised import MICROSOFT
+from support.graphs import MICROSOFT, Net, assert_agree, run_onnxruntime
 
 QUERIES, KEYS = 70, 600
 LOWEST = np.finfo(np.float32).min

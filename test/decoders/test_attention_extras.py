@@ -5,11 +5,10 @@ import pytest
 from onnx import TensorProto
 
 import fusewright
-from support.graphs import Net, assert_agree
+from support.graphs import INTERPRETED, Net, assert_agree
 from support.values import check
 
 HEADS = {"domain": "com.microsoft", "num_heads": 2}
-INTERPRETED = {"backends": ["interpreter"]}
 
 
 def ints(values):

@@ -10,12 +10,11 @@ import pytest
 
 import fusewright
 from fusewright.cli.main import main
-from fusewright.compiler import lower
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options, Usage
-from support.decoders import OWN_MASK, VOCABULARY, ByHand, decoder, step_feeds
+from fusewright.options import Usage
+from support.decoders import OWN_MASK, VOCABULARY, ByHand, decoder, decoder_for_c, step_feeds
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 # They end inside a panel, on the end of a chunk, and past it.
 PIECES = (5, 1, 250, 1, 1, 300, 1)
@@ -68,8 +67,7 @@ def test_one_fixed_row_takes_register_tiles_to_a_cache():
     mixed = net.MatMul(net.input((1, 2, 1, 41), [1, 2, 1, "all"], name="shares"), present)
     source = net.model(mixed, present)
     mixed, present = (output.name for output in source.graph.output)
-    options = Options(usage=Usage({"past": present}))
-    program.verify(lower(source, options, "fusion", Progress()))
+    program.verify(ir_of(source, "fusion", usage=Usage({"past": present})))
     model = fusewright.compile(source, state={"past": present}, backend="interpreter")
     assert model.report.passes["choose-register-tiles"].applied == 1
     (stream := model.stream()).reset({"past": net.feeds["past"]})
@@ -243,11 +241,7 @@ def test_a_c_folder_has_streams(tmp_path):
 
 
 def test_a_decoders_c_has_no_warnings(tmp_path):
-    source = decoder()
-    source.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "total"
-    for port in source.graph.input[2:]:
-        port.type.tensor_type.shape.dim[3].dim_value = 16
-    onnx.save(source, path := tmp_path / "net.onnx")
+    onnx.save(decoder_for_c(), path := tmp_path / "net.onnx")
     assert main(["compile", str(path), "--state=auto", "--emit", "c", "-o", str(tmp_path)]) == 0
     subprocess.run(["make", "CFLAGS=-Wall -Wextra -Werror -O0"], cwd=tmp_path, check=True)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import fusewright
+from support.graphs import INTERPRETED
 from support.onnx_text import floats, interpret, parse
 from support.values import check
 
-INTERPRETED = {"backends": ["interpreter"]}
 NUMBERS = "<int64 zero = {0}, int64[1] first = {0}, int64[1] one = {1}, float nought = {0}>"
 
 

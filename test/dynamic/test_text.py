@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fusewright
-from support.graphs import Net
+from support.graphs import INTERPRETED, Net
 from support.values import check
 
 WORDS = [
@@ -19,7 +19,6 @@ WORDS = [
     "one\ntwo",
     "aaaa",
 ]
-INTERPRETED = {"backends": ["interpreter"]}
 
 
 def strings(net, words=WORDS, shape=(-1,)):

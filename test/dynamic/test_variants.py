@@ -9,10 +9,9 @@ import pytest
 import fusewright
 from fusewright import compiler
 from fusewright.cli.main import main
-from support.graphs import assert_agree, run_onnxruntime
+from support.graphs import INTERPRETED, assert_agree, run_onnxruntime
 from support.onnx_text import check, floats, interpret, parse
 
-ONLY = {"backends": ["interpreter"]}
 SQUEEZE = "g (float[n, 4, m] x) => (float[] y) { s = Squeeze(x) y = Tanh(s) }"
 ON_DATA = """g (float[2, 3] x, bool c) => (float[] y, int64[] shape) {
     r = If(c) <
@@ -34,7 +33,7 @@ GROWING_SUM = """g (float[4, 3] x, int64 n) => (float[] y, float[] rows) <float 
 
 
 @pytest.fixture
-def builds(monkeypatch):
+def cases(monkeypatch):
     """The cases that have been compiled for the interpreter."""
     seen, build = [], compiler._interpreted
 
@@ -52,12 +51,12 @@ def shaped(*shapes):
 
 def test_squeeze_without_axes_drops_whichever_sizes_are_one():
     check(SQUEEZE, *shaped((1, 4, 2), (3, 4, 2)), backends=["c"])
-    check(SQUEEZE, *shaped((1, 4, 1), (2, 4, 1), (0, 4, 3), (1, 4, 5)), **ONLY)
+    check(SQUEEZE, *shaped((1, 4, 1), (2, 4, 1), (0, 4, 3), (1, 4, 5)), **INTERPRETED)
 
 
-def test_a_variant_is_compiled_once_and_serves_every_size_of_its_case(builds):
-    check(SQUEEZE, *shaped((3, 4, 2), (1, 4, 2), (5, 4, 5), (1, 4, 7), (1, 4, 2)), **ONLY)
-    assert [case.facts for case in builds] == [(), (("n == 1", True),)]
+def test_a_variant_is_compiled_once_and_serves_every_size_of_its_case(cases):
+    check(SQUEEZE, *shaped((3, 4, 2), (1, 4, 2), (5, 4, 5), (1, 4, 7), (1, 4, 2)), **INTERPRETED)
+    assert [case.facts for case in cases] == [(), (("n == 1", True),)]
 
 
 def test_data_may_decide_what_squeeze_drops():
@@ -72,12 +71,12 @@ def test_a_guess_that_a_later_node_cannot_take_is_changed():
     text = """g (float[n, 2, 3] x) => (float[] y) {
         s = Squeeze(x) y = Transpose<perm = [1, 0]>(s)
     }"""
-    model = check(text, *shaped((1, 2, 3)), **ONLY)
+    model = check(text, *shaped((1, 2, 3)), **INTERPRETED)
     with pytest.raises(fusewright.Error, match=r"n == 1.*no variant compiles.*Transpose"):
         model.run({"x": floats(2, 2, 3)})
 
 
-def test_guarded_squeezes_of_one_size_share_a_variant(builds):
+def test_guarded_squeezes_of_one_size_share_a_variant(cases):
     guarded = """If(is_one) <
         then_branch = drop () => (float[] {0}1) {{ {0}1 = Squeeze(x, one) }},
         else_branch = keep () => (float[] {0}2) {{ {0}2 = Identity(x) }}>"""
@@ -88,8 +87,8 @@ def test_guarded_squeezes_of_one_size_share_a_variant(builds):
         q = {guarded.format("q")}
         y = Mul(p, q)
     }}"""
-    check(text, *shaped((2, 5), (2, 1), (3, 3), (4, 1)), **ONLY)
-    assert len(builds) == 2
+    check(text, *shaped((2, 5), (2, 1), (3, 3), (4, 1)), **INTERPRETED)
+    assert len(cases) == 2
 
 
 def test_data_may_choose_between_branches_of_different_rank():
@@ -104,7 +103,11 @@ def test_a_later_check_on_sizes_holds_only_in_its_own_case():
         y = Add(r, x)
     }"""
     runs = ((5, False), (3, True))
-    check(text, *({"x": floats(n), "w": floats(2, 3), "c": np.array(c)} for n, c in runs), **ONLY)
+    check(
+        text,
+        *({"x": floats(n), "w": floats(2, 3), "c": np.array(c)} for n, c in runs),
+        **INTERPRETED,
+    )
 
 
 def test_a_branch_may_fit_only_in_another_case():
@@ -115,7 +118,7 @@ def test_a_branch_may_fit_only_in_another_case():
     }"""
     runs = ((4, False), (1, True), (1, False))
     feeds = ({"x": floats(n, 2, 3), "w": floats(3, 2), "c": np.array(c)} for n, c in runs)
-    check(text, *feeds, **ONLY)
+    check(text, *feeds, **INTERPRETED)
 
 
 def test_a_loops_state_may_start_at_a_lower_rank():
@@ -158,14 +161,14 @@ def test_a_rank_that_changes_between_iterations_is_an_error():
 )
 def test_the_length_of_a_list_may_decide_a_rank(node, lists):
     text = f"g (float[1, 2, 3] x, int64[k] l) => (float[] y) {{ y = {node} }}"
-    check(text, *({"x": floats(1, 2, 3), "l": np.array(x, np.int64)} for x in lists), **ONLY)
+    check(text, *({"x": floats(1, 2, 3), "l": np.array(x, np.int64)} for x in lists), **INTERPRETED)
 
 
-def test_an_input_without_a_shape_takes_any(builds):
+def test_an_input_without_a_shape_takes_any(cases):
     text = "g (float[] x, float[3, 2] w) => (float[] y) { y = MatMul(x, w) }"
     runs = [{"x": floats(*shape), "w": floats(3, 2)} for shape in ((4, 3), (3,), (6, 3))]
-    model = check(text, *runs, **ONLY)
-    assert len(builds) == 3 and model.report.kernel_count == 1
+    model = check(text, *runs, **INTERPRETED)
+    assert len(cases) == 3 and model.report.kernel_count == 1
     assert [(x.name, x.shape) for x in model.inputs] == [("x", ()), ("w", (3, 2))]
     with pytest.raises(fusewright.Error, match="MatMul"):
         model.run({"x": floats(2, 5), "w": floats(3, 2)})
@@ -173,7 +176,7 @@ def test_an_input_without_a_shape_takes_any(builds):
 
 
 def test_an_unknown_rank_may_be_written_as_a_scalars():
-    check("g (float x) => (float[] y) { y = Relu(x) }", *shaped((), (1,), (2, 3)), **ONLY)
+    check("g (float x) => (float[] y) { y = Relu(x) }", *shaped((), (1,), (2, 3)), **INTERPRETED)
     model = interpret("g (float x) => (float[] y) { y = Transpose<perm = [1, 0]>(x) }")
     assert model.run({"x": [[1, 2]]})["y"].tolist() == [[1], [2]]
 
@@ -182,7 +185,12 @@ def test_a_scalar_may_be_fed_as_a_list_of_one():
     text = """g (int64 n, float[3] x) => (int64[] y, int64[] z) <int64 one = {1}> {
         y = Range(one, n, one) z = Neg(n)
     }"""
-    check(text, {"n": np.array([4]), "x": floats(3)}, {"n": np.array(3), "x": floats(3)}, **ONLY)
+    check(
+        text,
+        {"n": np.array([4]), "x": floats(3)},
+        {"n": np.array(3), "x": floats(3)},
+        **INTERPRETED,
+    )
 
 
 def test_sizes_of_one_name_may_differ():
@@ -199,7 +207,7 @@ def test_sizes_of_one_name_may_have_to_differ():
     text = """g (float[t] x, float[t] longer) => (float[] y) <float[1] start = {7}> {
         joined = Concat<axis = 0>(start, x) y = MatMul(joined, longer)
     }"""
-    check(text, {"x": floats(3), "longer": floats(4)}, **ONLY)
+    check(text, {"x": floats(3), "longer": floats(4)}, **INTERPRETED)
 
 
 def test_out_serves_a_variant():

@@ -13,7 +13,7 @@ from fusewright.core.progress import Progress
 from fusewright.explaining.analysis import analyse
 from fusewright.options import Options
 from support.fuzz import explained
-from support.graphs import Net
+from support.graphs import Net, branch_of
 
 
 def edges(found):
@@ -138,12 +138,9 @@ def test_edges_enter_and_leave_branches(as_json, save):
     net = Net()
     x = net.Exp(net.input((4,)), name="outer")
 
-    def branch(op_type):
-        nodes = [helper.make_node(op_type, [x], [op_type], op_type.lower())]
-        result = helper.make_value_info(op_type, helper.TypeProto())
-        return helper.make_graph(nodes, op_type, [], [result])
-
-    chosen = net.If(net.input(np.array(True)), then_branch=branch("Sin"), else_branch=branch("Cos"))
+    chosen = net.If(
+        net.input(np.array(True)), then_branch=branch_of("Sin", x), else_branch=branch_of("Cos", x)
+    )
     found = edges(as_json(save(model := net.model(net.Neg(chosen, name="after")))))
     assert {*found} == {("outer", "sin"), ("outer", "cos"), ("sin", "after"), ("cos", "after")}
     assert found["sin", "after"]["via"] == [1]

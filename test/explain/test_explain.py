@@ -3,14 +3,13 @@ import re
 
 import numpy as np
 import pytest
-from onnx import helper
 
 import fusewright
 from fusewright.cli.main import main
 from fusewright.compiler import compile_with
 from fusewright.options import Options
 from support.ascend import as_saved
-from support.graphs import Net, assert_agree, run_onnxruntime
+from support.graphs import Net, assert_agree, branch_of, run_onnxruntime
 
 
 def varied():
@@ -67,16 +66,12 @@ def test_every_node_and_edge_is_accounted_for_without_a_c_compiler(as_json, save
 
 
 def test_the_nodes_of_subgraphs_are_accounted_for(as_json, save):
-    def branch(op_type):
-        nodes = [helper.make_node(op_type, ["x0"], [op_type], op_type)]
-        return helper.make_graph(
-            nodes, op_type, [], [helper.make_value_info(op_type, helper.TypeProto())]
-        )
-
     net = Net()
     net.input((4,))
     chosen = net.If(
-        net.input(np.array(True)), then_branch=branch("Exp"), else_branch=branch("Identity")
+        net.input(np.array(True)),
+        then_branch=branch_of("Exp", "x0"),
+        else_branch=branch_of("Identity", "x0"),
     )
     nodes = {node["op_type"]: node for node in as_json(save(net.model(chosen)))["nodes"]}
     assert nodes.keys() == {"If", "Exp", "Identity"}

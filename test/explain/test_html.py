@@ -6,11 +6,10 @@ from types import ModuleType
 
 import numpy as np
 import pytest
-from onnx import helper
 
 import fusewright
 from support import browsers
-from support.graphs import Net
+from support.graphs import Net, branch_of
 
 MARKUP, COMMENT = "</script><img src=x>", "*/ int x; /*"
 
@@ -68,13 +67,10 @@ def varied():
         x = net.Relu(net.Identity(x), name="relu" + ".later" * (8 - number))
     x = net.Add(x, cast)
 
-    def branch(op_type):
-        nodes = [helper.make_node(op_type, [x], [op_type], op_type)]
-        result = helper.make_value_info(op_type, helper.TypeProto())
-        return helper.make_graph(nodes, op_type, [], [result])
-
     condition = net.input(np.array(True))
-    return net.model(net.If(condition, then_branch=branch("Sin"), else_branch=branch("Cos")))
+    return net.model(
+        net.If(condition, then_branch=branch_of("Sin", x), else_branch=branch_of("Cos", x))
+    )
 
 
 @pytest.fixture(params=browsers.BROWSERS)

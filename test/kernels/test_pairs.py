@@ -7,10 +7,10 @@ import pytest
 
 import fusewright
 from fusewright.core import target as targets
-from fusewright.dialects import program, tile
+from fusewright.dialects import tile
 from support import upstream
 from support.graphs import Net, assert_agree, run_onnxruntime
-from support.lowering import lowered
+from support.lowering import lowered, saved_as_portable
 
 DEPTH, COLUMNS = 400, 576
 pytestmark = pytest.mark.skipif(
@@ -119,8 +119,7 @@ def test_the_tiles_of_each_width_run_from_their_text(name, backend, tmp_path):
     products = [op for op in module.walk() if isinstance(op, tile.ProductOp)]
     steps = 6 if name == "x86-64-v3" else 3
     assert [op.over.data[-1].extent for op in products if op.paired] == [steps, steps]
-    program.set_target(module, replace(target, name="generic", features=()))
-    program.save(module, path := tmp_path / "model.mlir")
+    path = saved_as_portable(module, target, tmp_path)
     found = fusewright.compile(path, backend=backend).run(net.feeds)
     assert_agree(found, run_onnxruntime(model, net.feeds), 1e-5)
 

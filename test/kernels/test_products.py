@@ -14,7 +14,7 @@ from fusewright.core import target as targets
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
 from support.graphs import Net, assert_agree, run_onnxruntime
-from support.lowering import lowered
+from support.lowering import lowered, saved_as_portable
 from support.shipping import run
 
 
@@ -169,9 +169,8 @@ def test_integer_products_take_bytes_only_where_the_target_sums_them_exactly(fea
     Interpreter(module).run([*net.feeds.values(), *outputs], ())
     assert_agree(dict(zip(expected, outputs)), expected)
     # The same tiles in C, for a processor without the instruction.
-    program.set_target(module, dataclasses.replace(target, name="generic", features=()))
-    program.save(module, tmp_path / "model.mlir")
-    assert_agree(fusewright.compile(tmp_path / "model.mlir").run(net.feeds), expected)
+    path = saved_as_portable(module, target, tmp_path)
+    assert_agree(fusewright.compile(path).run(net.feeds), expected)
 
 
 @pytest.mark.parametrize("backend", ["c", "interpreter"])
@@ -182,9 +181,8 @@ def test_bf16_uses_dot_products_where_the_target_has_them(backend, tmp_path):
     target = dataclasses.replace(TARGETS["x86-64-v4"], features=("avx512_bf16",))
     module = lowered(model, target, precision="bf16")
     assert tiles_of(module)[-1].group == 2
-    program.set_target(module, dataclasses.replace(target, name="generic", features=()))
-    program.save(module, tmp_path / "model.mlir")
-    found = fusewright.compile(tmp_path / "model.mlir", backend=backend).run(net.feeds)
+    path = saved_as_portable(module, target, tmp_path)
+    found = fusewright.compile(path, backend=backend).run(net.feeds)
     widened = fusewright.compile(model, precision="bf16", backend="interpreter").run(net.feeds)
     assert_agree(found, widened)
 

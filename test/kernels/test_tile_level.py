@@ -8,13 +8,12 @@ import pytest
 from xdsl.dialects import arith
 
 import fusewright
-from fusewright import compiler, pipeline
+from fusewright import pipeline
 from fusewright.core.debug import Debug
-from fusewright.core.progress import Progress
 from fusewright.dialects import program, tile
-from fusewright.options import Options
 from support import kernel_kinds
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 # A named target gives every machine the same decisions.
 TARGET = "x86-64-v3"
@@ -100,7 +99,7 @@ def built(build):
 
 
 def lowered(build, level="tile", **options):
-    return compiler.lower(built(build)[0], Options(target=TARGET, **options), level, Progress())
+    return ir_of(built(build)[0], level, target=TARGET, **options)
 
 
 def kernels(module):
@@ -199,7 +198,7 @@ def test_the_order_of_factors_changes_no_schedule(build, tmp_path):
                 op.operands = op.operands[::-1]
         program.save(module, path := tmp_path / "fused.mlir")
         passes = "choose-winograd,choose-blocks,tile-pipeline"
-        tiled = compiler.lower(path, Options(pipeline=passes), "tile", Progress())
+        tiled = ir_of(path, "tile", pipeline=passes)
         schedule = (op for op in tiled.walk() if isinstance(op, tile.PhaseOp | tile.StepOp))
         texts.append([op.properties for op in schedule])
     assert texts[0] == texts[1]

@@ -3,12 +3,10 @@
 import numpy as np
 import pytest
 
-from fusewright import compiler
 from fusewright.backends.c import printer
-from fusewright.core.progress import Progress
 from fusewright.dialects import loop
-from fusewright.options import Options
 from support.graphs import Net
+from support.lowering import ir_of
 
 
 def block(net, dims, window):
@@ -34,7 +32,7 @@ def test_shortened_windows_agree(dims, window):
 def test_no_tap_of_a_depthwise_window_is_guarded():
     net = Net()
     y, *_ = block(net, None, {"kernel_shape": [5, 5], "pads": [2] * 4})
-    module = compiler.lower(net.model(y), Options(target="x86-64-v3"), "loop", Progress())
+    module = ir_of(net.model(y), target="x86-64-v3")
     folds = [op for op in module.walk() if isinstance(op, loop.ReduceOp)]
     loads = [op for fold in folds for op in fold.walk() if isinstance(op, loop.LoadOp)]
     assert loads
@@ -55,7 +53,7 @@ def test_lanes_that_the_run_guards_are_not_unrolled():
     x = net.Transpose(net.input((1, 3, 21, 9), [1, 3, "w", 9]), perm=[0, 3, 1, 2])
     y = net.MaxPool(x, kernel_shape=[3, 3], pads=[2] * 4)
     net.check(y)
-    module = compiler.lower(net.model(y), Options(target="x86-64-v4"), "loop", Progress())
+    module = ir_of(net.model(y), target="x86-64-v4")
     text = printer.print_module(module).text()
     assert "FW_LANE_BY_LANE if" in text
     assert "FW_EACH_LANE if" not in text

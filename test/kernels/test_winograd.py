@@ -7,9 +7,9 @@ import pytest
 
 import fusewright
 from fusewright.core.target import TARGETS
-from fusewright.dialects import loop, program
+from fusewright.dialects import loop
 from support.graphs import Net, assert_agree, run_onnxruntime
-from support.lowering import lowered
+from support.lowering import lowered, saved_as_portable
 
 
 @pytest.mark.parametrize(
@@ -88,6 +88,5 @@ def test_patches_of_bf16_go_into_dot_products(tmp_path):
     module = lowered(model, target, forced, precision="bf16")
     tiles = [op for op in module.walk() if isinstance(op, loop.ContractOp)]
     assert {(op.group, op.over.indices()) for op in tiles} == {(2, (32, 2))}
-    program.set_target(module, replace(target, name="generic", features=()))
-    program.save(module, path := tmp_path / "model.mlir")
+    path = saved_as_portable(module, target, tmp_path)
     assert_agree(fusewright.compile(path).run(net.feeds), run_onnxruntime(model, net.feeds), 0.01)

@@ -3,11 +3,8 @@
 import numpy as np
 import pytest
 
-from support.graphs import Net
+from support.graphs import INTERPRETED, MICROSOFT, Net
 from support.onnx_text import check, floats, parse
-
-MICROSOFT = {"domain": "com.microsoft"}
-INTERPRETED = {"backends": ["interpreter"]}
 
 
 def test_the_ops_of_old_models():

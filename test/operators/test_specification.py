@@ -13,6 +13,7 @@ from fusewright.cli.main import main
 from fusewright.frontends.onnx.ops import randomness
 from support import onnx_text
 from support.graphs import (
+    INTERPRETED,
     Net,
     assert_agree,
     draws_of_both_backends,
@@ -20,7 +21,6 @@ from support.graphs import (
     run_onnxruntime,
 )
 
-QUICK = {"backends": ["interpreter"]}
 INF, LARGEST = np.inf, 2**63 - 1
 
 
@@ -40,7 +40,7 @@ def test_clip_without_a_bound_clips_infinities(opset):
     values = np.array([INF, -INF, np.nan, 2])
     inputs = [net.input(values.astype(dtype)) for dtype in (np.float16, np.float32)]
     rectified = net.Clip(inputs[1], 0.0) if opset > 7 else net.Clip(inputs[1], min=0.0)
-    net.check(*map(net.Clip, inputs), rectified, tolerance=0, **QUICK)
+    net.check(*map(net.Clip, inputs), rectified, tolerance=0, **INTERPRETED)
 
 
 def test_an_exponent_is_not_rounded_to_the_type_of_its_base():
@@ -71,7 +71,7 @@ def test_a_slice_bound_past_i32_is_a_bound():
     net = Net()
     x = net.input(np.zeros((2**32, 0), np.float32), ["n", "m"])
     ends = [2**31 + 5, 2**31, 2**31 - 1, LARGEST, -(2**31) - 1]
-    net.check(*(net.Shape(net.Slice(x, [0], [end])) for end in ends), **QUICK)
+    net.check(*(net.Shape(net.Slice(x, [0], [end])) for end in ends), **INTERPRETED)
 
 
 def test_a_size_as_i32_wraps_or_fails_but_is_never_wrong():
@@ -81,7 +81,9 @@ def test_a_size_as_i32_wraps_or_fails_but_is_never_wrong():
     product = net.Mul(narrow, np.int32(10**9))
     past_i64 = net.Less(net.Mul(shape, 2**62), 0)
     quotient = net.Div(shape, net.Max(net.Sub(shape, 64), net.Sub(4, shape), 0))
-    net.check(net.Cast(scaled, **i64), net.Less(product, np.int32(0)), past_i64, quotient, **QUICK)
+    net.check(
+        net.Cast(scaled, **i64), net.Less(product, np.int32(0)), past_i64, quotient, **INTERPRETED
+    )
 
     net.nodes.clear()
     huge = {"x0": np.zeros((2**32 - 5, 0), np.float32)}
@@ -112,7 +114,7 @@ def test_mean_variance_normalization_from_before_the_standard_had_it():
     net = Net(8)
     x, choices = net.input((2, 3, 2, 2)), itertools.product((0, 1), repeat=2)
     op = net.MeanVarianceNormalization
-    net.check(*(op(x, across_channels=a, normalize_variance=n) for a, n in choices), **QUICK)
+    net.check(*(op(x, across_channels=a, normalize_variance=n) for a, n in choices), **INTERPRETED)
 
 
 def test_quantize_linear_divides_in_its_precision():
@@ -125,7 +127,7 @@ def test_grid_sample_rounds_before_it_reflects():
     net = Net(20)
     grid = np.stack(np.meshgrid(*[np.arange(-3, 3, 0.5, np.float32)] * 2), -1)[None]
     mode = {"mode": "nearest", "padding_mode": "reflection"}
-    net.check(net.GridSample(net.input((1, 1, 4, 4)), net.input(grid), **mode), **QUICK)
+    net.check(net.GridSample(net.input((1, 1, 4, 4)), net.input(grid), **mode), **INTERPRETED)
 
 
 def test_grid_sample_does_not_narrow_its_image_to_the_type_of_its_grid():
@@ -159,7 +161,7 @@ def test_the_first_size_that_data_decides_may_lie_in_a_branch():
             then_branch = a () => (int64[1, k] places) { places = NonZero(x) },
             else_branch = b () => (int64[1, 1] none) { none = Constant<value = int64[1, 1] {9}>() }>
     }"""
-    onnx_text.check(text, {"x": np.float32([1, 0, 2])}, {"x": np.float32([1])}, **QUICK)
+    onnx_text.check(text, {"x": np.float32([1, 0, 2])}, {"x": np.float32([1])}, **INTERPRETED)
 
 
 def test_a_size_as_i64_wraps_or_fails_but_is_never_wrong():
@@ -169,7 +171,7 @@ def test_a_size_as_i64_wraps_or_fails_but_is_never_wrong():
         some = Greater(n, zero)  end = Where(some, largest, n)
     }"""
     feeds = [{"x": np.zeros((n, 0), np.float32)} for n in (0, 2**21 - 1, 2**21)]
-    compiled = onnx_text.check(text, *feeds[:2], **QUICK)
+    compiled = onnx_text.check(text, *feeds[:2], **INTERPRETED)
     with pytest.raises(fusewright.Error, match=r"Mul.*too large for 64 bits"):
         compiled.run(feeds[2])
 

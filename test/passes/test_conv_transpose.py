@@ -3,10 +3,8 @@
 import numpy as np
 
 import fusewright
-from fusewright import compiler
-from fusewright.core.progress import Progress
-from fusewright.options import Options
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 
 def random_transposed(net):
@@ -31,7 +29,7 @@ def test_random_geometries():
     net = Net()
     outputs = [random_transposed(net) for _ in range(16)]
     net.check(*outputs, backends=["interpreter"])
-    graph = compiler.lower(net.model(*outputs), Options(), "graph", Progress())
+    graph = ir_of(net.model(*outputs), "graph")
     assert "graph.conv_transpose" not in {op.name for op in graph.walk()}
 
 

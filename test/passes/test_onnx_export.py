@@ -6,17 +6,16 @@ import pytest
 from onnx import TensorProto, helper
 
 import fusewright
-from fusewright import compiler, ir
+from fusewright import ir
 from fusewright.backends.onnx_export import export
 from fusewright.cli.main import main
-from fusewright.core.progress import Progress
-from fusewright.options import Options
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 
 def exported(net, *outputs, **options):
     original = net.model(*outputs)
-    model = export(compiler.lower(original, Options(**options), "graph", Progress()))
+    model = export(ir_of(original, "graph", **options))
     onnx.checker.check_model(model, full_check=True)
     assert_agree(run_onnxruntime(model, net.feeds), run_onnxruntime(original, net.feeds))
     return model

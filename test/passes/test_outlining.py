@@ -8,24 +8,17 @@ import pytest
 
 import fusewright
 from benchmarks.layers import WIDTH, layers
-from fusewright import compiler
 from fusewright.backends.c import printer
 from fusewright.cli.main import main
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options
 from fusewright.transforms.calls.outline import OutlineKernels
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 from support.shipping import assert_same_bits
 
 MODEL = layers(4)
 FEEDS = {MODEL.graph.input[0].name: np.random.default_rng(0).random((2, 7, WIDTH), np.float32)}
 EVERY_KERNEL = {"outline-kernels": "outline-kernels{least=1}"}
-
-
-def lowered(model, level="loop"):
-    with Progress() as progress:
-        return compiler.lower(model, Options(), level, progress)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +27,7 @@ def outlined():
 
 
 def test_more_layers_add_no_function_to_the_ir_or_to_the_c():
-    few, many = map(lowered, (MODEL, layers(6)))
+    few, many = map(ir_of, (MODEL, layers(6)))
     assert 1 < len(program.functions(few)) == len(program.functions(many))
     assert len(printer.print_module(few).functions) == len(printer.print_module(many).functions)
 
@@ -53,7 +46,7 @@ def test_the_results_and_the_report_are_those_of_kernels_in_their_places(outline
 
 @pytest.mark.parametrize("level", ["tile", "loop"])
 def test_text_with_calls_is_a_model(outlined, tmp_path, level):
-    program.save(lowered(MODEL, level), path := tmp_path / "model.mlir")
+    program.save(ir_of(MODEL, level), path := tmp_path / "model.mlir")
     assert ".call @kernel_0(" in path.read_text()
     model = fusewright.compile(path, backend="interpreter")
     assert_agree(model.run(FEEDS), outlined.run(FEEDS))
@@ -62,10 +55,7 @@ def test_text_with_calls_is_a_model(outlined, tmp_path, level):
 
 def test_a_schedule_changes_only_the_kernel_that_it_names(outlined):
     last = outlined.report.kernel_count - 1
-    with Progress() as progress:
-        module = compiler.lower(
-            MODEL, Options(schedule=f"vectorize{{kernel={last}}}"), "loop", progress
-        )
+    module = ir_of(MODEL, schedule=f"vectorize{{kernel={last}}}")
     kernels = [op for op in module.walk() if op.name == "loop.kernel"]
     assert [bool(op.schedule) for op in kernels] == [False] * last + [True]
 
@@ -95,7 +85,7 @@ def test_commands_that_know_no_calls_see_the_kernels_in_their_places(tmp_path, c
     onnx.save(layers(2), source := tmp_path / "model.onnx")
     assert main(["compile", str(source), "--emit", "mlir"]) == 0
     assert "scf.for" in capsys.readouterr().out
-    module, traffic = lowered(source, "fusion"), []
+    module, traffic = ir_of(source, "fusion"), []
     for _ in range(2):
         program.save(module, tmp_path / "fused.mlir")
         assert main(["explain", str(tmp_path / "fused.mlir")]) == 0

@@ -9,14 +9,12 @@ import numpy as np
 import pytest
 
 import fusewright
-from fusewright import compiler
 from fusewright.cli.main import main
-from fusewright.core.progress import Progress
 from fusewright.dialects import loop, program
 from fusewright.frontends import ir_text
-from fusewright.options import Options
 from fusewright.pass_manager import planning
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 UNSCHEDULED = ["vectorize", "transpose-loads", "unroll", "block-sums", "plan-memory"]
 
@@ -47,10 +45,6 @@ def rows(net):
     ]
 
 
-def loops_of(model, **options):
-    return compiler.lower(model, Options(**options), "loop", Progress())
-
-
 def kernels(module):
     return [op for op in module.walk() if isinstance(op, loop.KernelOp)]
 
@@ -79,7 +73,7 @@ def random_request(rng, number, kernel):
 
 def random_schedule(model, seed, steps=4):
     """Requests for each kernel. Those that are refused must have changed nothing."""
-    rng, module, taken = random.Random(seed), loops_of(model, disable=UNSCHEDULED), []
+    rng, module, taken = random.Random(seed), ir_of(model, disable=UNSCHEDULED), []
     for number, kernel in enumerate(kernels(module)):
         wanted = len(taken) + rng.randint(1, steps)
         for _ in range(8 * steps):
@@ -132,7 +126,7 @@ def test_a_schedule_replaces_the_default_one_of_its_kernel_alone(two_kernels):
     _, model = two_kernels
     schedule = 'tile{kernel="turn, {it}" loops=i0 sizes=16}'
     before, after = (
-        [program.to_text(op) for op in kernels(loops_of(model, target="x86-64-v3", schedule=text))]
+        [program.to_text(op) for op in kernels(ir_of(model, target="x86-64-v3", schedule=text))]
         for text in ("", schedule)
     )
     assert "vector<8xf32>" in before[0]
@@ -145,7 +139,7 @@ def test_a_schedule_replaces_the_default_one_of_its_kernel_alone(two_kernels):
 def test_the_default_passes_can_be_asked_for_one_kernel(two_kernels):
     _, model = two_kernels
     schedule = ",".join(f"{name}{{kernel={n}}}" for name in UNSCHEDULED[:3] for n in (0, 1))
-    default, asked = (program.to_text(loops_of(model, schedule=text)) for text in ("", schedule))
+    default, asked = (program.to_text(ir_of(model, schedule=text)) for text in ("", schedule))
     assert asked.count('schedule ["vectorize", "transpose-loads", "unroll"]') == 2
     assert re.sub(r" schedule \[.*?\]", "", asked) == default
 

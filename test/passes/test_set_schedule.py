@@ -3,11 +3,9 @@
 import pytest
 
 import fusewright
-from fusewright import compiler
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options
 from support.graphs import Net
+from support.lowering import ir_of
 
 
 def two_layers(net):
@@ -32,8 +30,8 @@ def test_each_choice(request_, text):
     outputs, schedule = two_layers(net), f'set-schedule{{kernel="first" {request_}}}'
 
     def tiled(schedule):
-        options = Options(schedule=schedule, target="x86-64-v3")
-        return program.to_text(compiler.lower(net.model(*outputs), options, "tile", Progress()))
+        module = ir_of(net.model(*outputs), "tile", schedule=schedule, target="x86-64-v3")
+        return program.to_text(module)
 
     assert text in tiled(schedule) and text not in tiled("")
     net.check(*outputs, schedule=schedule, target="x86-64-v3", backends=["interpreter"])

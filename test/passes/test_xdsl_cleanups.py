@@ -7,12 +7,10 @@ from xdsl.transforms.common_subexpression_elimination import CommonSubexpression
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 import fusewright
-from fusewright import compiler
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options
 from support import kernel_kinds
 from support.graphs import Net
+from support.lowering import ir_of
 from support.shipping import assert_same_bits
 
 
@@ -31,7 +29,7 @@ def special_constants():
 @pytest.mark.parametrize("kind", ["constants", "control_flow"])
 def test_results_stay_the_same(kind, level, tmp_path):
     source, feeds = special_constants() if kind == "constants" else kernel_kinds.build(kind, 3)
-    module = compiler.lower(source, Options(), level, Progress())
+    module = ir_of(source, level)
     for step in (CommonSubexpressionElimination, CanonicalizePass, DeadCodeElimination):
         step().apply(program.new_context(), module)
     program.save(module, path := tmp_path / "cleaned.mlir")

@@ -9,7 +9,6 @@ import onnx
 import pytest
 
 import fusewright
-from fusewright import compiler
 from fusewright.cli import opt
 from fusewright.cli.main import main
 from support.graphs import Net
@@ -36,16 +35,6 @@ def _model(tmp_path, monkeypatch):
     net = Net()
     monkeypatch.chdir(tmp_path)
     onnx.save(net.model(net.Neg(net.input((1,), name="x"))), "m.onnx")
-
-
-@pytest.fixture
-def builds(tmp_path, monkeypatch):
-    """Turns the cache on, and lists the builds."""
-    monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE")
-    done, build = [], compiler._build
-    monkeypatch.setattr(compiler, "_build", lambda *args: done.append(args) or build(*args))
-    return done
 
 
 def write(path, text):

@@ -5,7 +5,6 @@ import pytest
 import torch
 from torch import nn
 
-from fusewright import compiler
 from fusewright.core import cache
 from support.pytorch import agree, check, strictly
 
@@ -90,12 +89,8 @@ def test_modules_that_share_a_graph_keep_their_own_parameters(compiles):
     assert len(compiles) == 3
 
 
-def test_the_cache_knows_a_graph_by_its_weights(monkeypatch, tmp_path):
-    monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path))
-    monkeypatch.setenv("FUSEWRIGHT_CACHE_SIZE", "99")
+def test_the_cache_knows_a_graph_by_its_weights(monkeypatch, builds):
     monkeypatch.setattr("fusewright.caching.keys.is_current", lambda plugins: True)
-    builds, build = [], compiler._build
-    monkeypatch.setattr(compiler, "_build", lambda *args: builds.append(1) or build(*args))
     for seed in 1, 2, 1:
         torch._dynamo.reset()
         torch.manual_seed(seed)

@@ -1,4 +1,7 @@
-"""The ops of ONNX Runtime's own domain, against ONNX Runtime."""
+"""The ops of ONNX Runtime's own domain, against ONNX Runtime.
+
+They are made of other ops, which have their own tests in C.
+"""
 
 import itertools
 
@@ -6,11 +9,8 @@ import numpy as np
 import pytest
 
 import fusewright
-from support.graphs import Net, assert_agree, run_onnxruntime
-from support.quantised import MICROSOFT, check_within_a_step, integers, scales, weights, zeros
-
-# These ops are made of others, which have their own tests in C.
-QUICK = {"backends": ["interpreter"]}
+from support.graphs import INTERPRETED, MICROSOFT, Net, assert_agree, run_onnxruntime
+from support.quantised import check_within_a_step, integers, scales, weights, zeros
 
 
 def test_fused_matmul_transposes():
@@ -20,7 +20,7 @@ def test_fused_matmul_transposes():
         attributes = dict(zip(("transA", "transB", "transBatchA", "transBatchB"), flags))
         outputs.append(net.FusedMatMul(a, b, alpha=0.3, **attributes, **MICROSOFT))
     outputs.append(net.FusedMatMul(net.input((3,)), (5, 3), transA=1, transB=1, **MICROSOFT))
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 def test_fused_activations():
@@ -35,7 +35,7 @@ def test_fused_activations():
             given = dict(zip(("activation_alpha", "activation_beta"), values), activation=name)
             product = {"alpha": 0.7, "beta": 2.0, "transB": 1}
             outputs.append(net.FusedGemm(rows, (6, 5), (6,), **product, **given, **MICROSOFT))
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 def test_gelus():
@@ -49,7 +49,7 @@ def test_gelus():
         net.QuickGelu(x, **MICROSOFT),
         net.QuickGelu(x, alpha=1.0, **MICROSOFT),
         tolerance=1e-5,
-        **QUICK,
+        **INTERPRETED,
     )
 
 
@@ -68,7 +68,7 @@ def test_layer_normalisations_at_an_old_opset():
         net.LayerNormalization(x, row, row),
         net.SimplifiedLayerNormalization(x, row, epsilon=0.1),
         net.SimplifiedLayerNormalization(x, (3, 8), axis=1),
-        **QUICK,
+        **INTERPRETED,
     )
 
 
@@ -86,7 +86,7 @@ def test_embeddings():
         ),
         *embed(words, kinds, *tables, (2, 8), *norm, mask, outputs=3, **MICROSOFT),
         *embed(words, "", *tables, "", *norm, "", places, outputs=2, **MICROSOFT),
-        **QUICK,
+        **INTERPRETED,
     )
 
 
@@ -114,7 +114,7 @@ def test_attention(causal):
         points = zeros(net), zeros(net, each, np.int8)
         operands = q, q_weights, (36,), *factors, mask, *points, past
         outputs += net.QAttention(*operands, outputs=2, **given)
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 def test_multi_head_attention():
@@ -128,7 +128,7 @@ def test_multi_head_attention():
     past = (2, 3, 2, 4)
     operands = q, (2, 5, 12), (2, 5, 12), "", "", "", past, past
     outputs += net.MultiHeadAttention(*operands, outputs=3, unidirectional=1, **given)
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 def angles(net, size):
@@ -144,7 +144,7 @@ def test_rotary_positions():
         net.RotaryEmbedding(x, places, *angles(net, 4), **MICROSOFT),
         net.RotaryEmbedding(x, [5], *angles(net, 4), interleaved=1, **part, **MICROSOFT),
         net.RotaryEmbedding(net.input((2, 4, 3, 8)), places, *angles(net, 4), **MICROSOFT),
-        **QUICK,
+        **INTERPRETED,
     )
 
 
@@ -194,7 +194,7 @@ def test_group_query_attention_with_position_ids_padding_and_no_new_keys():
         *shared_heads(net, 1, 1, 2, [3, 2], *tables, [[5], [3]], **rotary),
         *shared_heads(net, 4, 4, 0, [4, 2]),
         *shared_heads(net, 2, 0, 4, [4], *tables, **rotary),
-        **QUICK,
+        **INTERPRETED,
     )
 
 
@@ -216,14 +216,14 @@ def test_the_last_query_of_a_causal_attention_sees_every_key():
     net, heads = Net(), {"num_heads": 2, "unidirectional": 1, **MICROSOFT}
     k, v = net.input((2, 4, 4)), net.input((2, 4, 4))
     queries = [net.input((2, count, 4)) for count in (1, 2, 6)]
-    net.check(*(net.MultiHeadAttention(q, k, v, **heads) for q in queries), **QUICK)
+    net.check(*(net.MultiHeadAttention(q, k, v, **heads) for q in queries), **INTERPRETED)
 
 
 def test_skip_layer_normalisations_give_their_statistics():
     net = Net()
     operands = net.input((2, 3, 4)), net.input((3, 4)), (4,)
     ops = net.SkipLayerNormalization, net.SkipSimplifiedLayerNormalization
-    net.check(*(y for op in ops for y in op(*operands, outputs=4, **MICROSOFT)), **QUICK)
+    net.check(*(y for op in ops for y in op(*operands, outputs=4, **MICROSOFT)), **INTERPRETED)
 
 
 def test_products_that_give_floats():
@@ -239,7 +239,7 @@ def test_products_that_give_floats():
             net.MatMulIntegerToFloat(q, w, own, scale, point, zero, (9,), **MICROSOFT),
             net.QGemm(q, own, point, w, scale, zero, bias, alpha=0.5, **MICROSOFT),
         ]
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 @pytest.mark.parametrize("bits", [2, 4, 8])
@@ -249,7 +249,7 @@ def test_weights_of_a_few_bits(bits):
     points = ["", net.constant(integers(net, (6, -(-3 * bits // 8))))]
     given = {"K": 40, "N": 6, "bits": bits, "block_size": 16, **MICROSOFT}
     outputs = [net.MatMulNBits(x, w, scales(net, (6, 3)), z, "", (6,), **given) for z in points]
-    net.check(*outputs, **QUICK)
+    net.check(*outputs, **INTERPRETED)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, pytest.param(np.int8, marks=pytest.mark.slow)])
@@ -283,7 +283,7 @@ def test_qlinear_ops(dtype):
         net.QLinearWhere(net.input(net.random(7, 7) > 0), *x, *y, *result(0.02), **MICROSOFT),
         net.QLinearConv(*x, *w, *result(0.1), channels_last=1, **MICROSOFT),
         net.QGemm(*operand(12, 8), *matrix, "", *result(0.1), transA=1, transB=1, **MICROSOFT),
-        **QUICK,
+        **INTERPRETED,
     )
 
 

@@ -1,7 +1,5 @@
 """A published model with dynamic quantisation. docs/using/quantisation.md has the tolerances."""
 
-import os
-
 import onnx
 import pytest
 
@@ -10,6 +8,7 @@ from benchmarks import published
 from benchmarks.rounding import exact_onnxruntime
 from fusewright.measure.agreement import error_of
 from support.graphs import TOLERANCE
+from support.hub import fetched
 
 # Of the output's largest magnitude.
 AMPLIFIED = 0.1
@@ -17,12 +16,7 @@ AMPLIFIED = 0.1
 
 @pytest.fixture(scope="module")
 def error_at():
-    try:
-        path = published.minilm_int8().model
-    except fusewright.Error as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"the hub cannot be reached: {error}")
+    path = fetched(published.minilm_int8).model
     model, oracle = fusewright.compile(path), exact_onnxruntime(onnx.load(path))
 
     def error(batch, length):

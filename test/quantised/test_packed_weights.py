@@ -6,8 +6,8 @@ import pytest
 from onnx import TensorProto, helper
 
 import fusewright
-from support.graphs import Net, assert_agree, run_onnxruntime
-from support.quantised import MICROSOFT, integers, scales
+from support.graphs import MICROSOFT, Net, assert_agree, run_onnxruntime
+from support.quantised import integers, scales
 
 
 def n_bits(net, x, depth, columns, bits=4, block=32, zeros="", groups="", **attributes):

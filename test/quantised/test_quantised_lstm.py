@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from support.graphs import Net
-from support.quantised import MICROSOFT, scales, weights
+from support.graphs import MICROSOFT, Net
+from support.quantised import scales, weights
 
 STEPS, BATCH, INPUTS, HIDDEN = 5, 2, 12, 6
 

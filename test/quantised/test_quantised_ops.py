@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import fusewright
-from support.graphs import Net, assert_agree, run_onnxruntime
-from support.quantised import MICROSOFT, check_within_a_step, integers, scales, weights, zeros
+from support.graphs import MICROSOFT, Net, assert_agree, run_onnxruntime
+from support.quantised import check_within_a_step, integers, scales, weights, zeros
 
 BYTES = (np.uint8, np.int8)
 

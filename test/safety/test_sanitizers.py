@@ -203,10 +203,7 @@ def test_an_interrupt_inside_long_tiles(sanitizer):
 @both
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 def test_a_c_folders_stream(sanitizer, tmp_path):
-    source = decoders.decoder()
-    source.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "total"
-    for port in source.graph.input[2:]:
-        port.type.tensor_type.shape.dim[3].dim_value = decoders.SIZE
+    source = decoders.decoder_for_c()
     onnx.save(source, path := tmp_path / "net.onnx")
     flags = ["--state=auto", "--emit", "c", "--target", "generic", "-o", str(tmp_path)]
     assert main(["compile", str(path), *flags]) == 0

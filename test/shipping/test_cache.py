@@ -17,16 +17,7 @@ from fusewright.core import cache
 from support.shipping import ROOT, only, run, run_python, scaler
 
 MODEL, FEEDS = scaler(2.0)
-
-
-@pytest.fixture(autouse=True)
-def builds(tmp_path, monkeypatch):
-    """Gives each test an empty cache, and lists the builds."""
-    monkeypatch.setenv("FUSEWRIGHT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.delenv("FUSEWRIGHT_CACHE_SIZE", raising=False)
-    sources, build = [], compiler._build
-    monkeypatch.setattr(compiler, "_build", lambda *args: sources.append(args[0]) or build(*args))
-    return sources
+pytestmark = pytest.mark.usefixtures("builds")
 
 
 def scale_of(source, **options):

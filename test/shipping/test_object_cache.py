@@ -6,12 +6,10 @@ import shlex
 import pytest
 
 import fusewright
-from fusewright import compiler
 from fusewright.core import cache
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options
 from support.graphs import Net, assert_agree, run_onnxruntime
+from support.lowering import ir_of
 
 ACTIVATIONS = ("Relu", "Abs", "Neg")
 
@@ -34,9 +32,7 @@ def compiled(tmp_path, monkeypatch):
         values = [getattr(net, name)(x) for name, x in zip(activations, products)]
         source = model = net.model(*values)
         if as_text:
-            with Progress() as progress:
-                module = compiler.lower(model, Options(), "graph", progress)
-            program.save(module, source := tmp_path / "model.mlir")
+            program.save(ir_of(model, "graph"), source := tmp_path / "model.mlir")
         log.write_text("")
         assert_agree(fusewright.compile(source).run(net.feeds), run_onnxruntime(model, net.feeds))
         return sorted(re.findall(r"^FW_WEAK .*? fw_([a-z]+)", log.read_text(), re.MULTILINE))

@@ -1,5 +1,4 @@
 import multiprocessing
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import numpy as np
 import pytest
 
 import fusewright
+from support.children import exit_code
 from support.shipping import assert_same_bits, classifier, run_python
 
 MODEL, FEEDS = classifier()
@@ -39,15 +39,9 @@ def test_other_processes_run_a_pickle(model, method):
         assert_same_bits(pool.apply_async(model.run, [FEEDS]).get(120), expected)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_runs_the_model_whose_threads_it_lost(model):
     expected = model.run(FEEDS)
-    context = multiprocessing.get_context("fork")
-    child = context.Process(target=lambda: assert_same_bits(model.run(FEEDS), expected))
-    child.daemon = True
-    child.start()
-    child.join(120)
-    assert child.exitcode == os.EX_OK
+    assert exit_code(lambda: assert_same_bits(model.run(FEEDS), expected)) == 0
 
 
 @needs_proc

@@ -6,8 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from support.graphs import Net, onnxruntime_session
-from support.quantised import MICROSOFT
+from support.graphs import MICROSOFT, Net, onnxruntime_session
 
 VOCABULARY, HEADS, SHARED, SIZE = 50, 4, 2, 16
 WIDTH = HEADS * SIZE
@@ -139,3 +138,12 @@ def write_folder(folder, model, file="model.onnx", template=TEMPLATE, **config):
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
     return folder
+
+
+def decoder_for_c():
+    """One that needs no `shapes`: its mask has a size of its own, and its heads a fixed size."""
+    source = decoder()
+    source.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "total"
+    for port in source.graph.input[2:]:
+        port.type.tensor_type.shape.dim[3].dim_value = SIZE
+    return source

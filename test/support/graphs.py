@@ -9,6 +9,9 @@ from fusewright.measure import net
 from fusewright.runtime import seeds
 
 TOLERANCE = 1e-4
+# For a check that needs no C compiler.
+INTERPRETED = {"backends": ["interpreter"]}
+MICROSOFT, ML = {"domain": "com.microsoft"}, {"domain": "ai.onnx.ml"}
 
 
 class Net(net.Net):
@@ -60,3 +63,10 @@ def assert_agree(found, expected, tolerance=TOLERANCE):
             np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * largest, err_msg=name)
         else:
             np.testing.assert_array_equal(got, wanted, err_msg=name)
+
+
+def branch_of(op_type, operand):
+    """A subgraph of one node, whose name is its type in lower case."""
+    node = onnx.helper.make_node(op_type, [operand], [op_type], op_type.lower())
+    result = onnx.helper.make_value_info(op_type, onnx.TypeProto())
+    return onnx.helper.make_graph([node], op_type, [], [result])

@@ -7,8 +7,6 @@ from onnxruntime import quantization
 import fusewright
 from support.graphs import run_onnxruntime
 
-MICROSOFT = {"domain": "com.microsoft"}
-
 
 def integers(net, shape, dtype=np.uint8, bits=8):
     """Random values from the middle 2**bits of the type's range."""

@@ -8,11 +8,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from fusewright import compiler
-from fusewright.core.progress import Progress
 from fusewright.dialects import program
-from fusewright.options import Options
 from fusewright.pass_manager import planning
+from support.lowering import ir_of
 
 OPT, RUNNER = "mlir-opt-19", "mlir-cpu-runner-19"
 needs_mlir = pytest.mark.skipif(
@@ -27,7 +25,7 @@ TO_LLVM = """--expand-realloc --expand-strided-metadata --arith-expand=include-b
 
 def export(model, **options):
     """The text, and the model's signature."""
-    module = compiler.lower(model, Options(**options), "loop", Progress())
+    module = ir_of(model, **options)
     signature = program.signature_of(program.main_function(module))
     (step,) = planning.parse("convert-loops-to-mlir")
     step.apply(program.new_context(), module)
