@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -20,10 +20,10 @@ from fusewright.core import symbolic as sym
 from fusewright.core import target as targets
 from fusewright.core import weights as weight_files
 from fusewright.core.errors import ModelError
-from fusewright.core.signature import SEED, Port, Signature
+from fusewright.core.signature import Port, Signature
 from fusewright.core.target import Target
 from fusewright.core.weights import Weights
-from fusewright.dialects import DIALECTS, quick
+from fusewright.dialects import DIALECTS, quick, scopes
 from fusewright.dialects.attributes import (
     Bare,
     FormsAttr,
@@ -36,7 +36,7 @@ from fusewright.dialects.attributes import (
     WordsAttr,
     tensor_type,
 )
-from fusewright.dialects.base import Op, outline
+from fusewright.dialects.base import outline
 
 Item = TypeVar("Item")
 
@@ -270,19 +270,6 @@ def save(module: ModuleOp, path: Path) -> None:
     files.replace_together({path: f"{to_text(module)}\n".encode(), **weights})
 
 
-def symbols_used(op: Operation) -> frozenset[str]:
-    """The symbols in an op's own properties and result types."""
-    names: frozenset[str] = frozenset()
-    for holder in (*op.properties.values(), *[result.type for result in op.results]):
-        if isinstance(holder, Bare):
-            names |= sym.symbols(*holder.indices())
-    return names.difference([name for name in names if name[0] == "$"]) if names else names
-
-
-def uses_seed(function: FuncOp) -> bool:
-    return any(SEED in symbols_used(op) for op in outline(function) if op.name == "graph.sizes")
-
-
 def verify(module: ModuleOp) -> None:
     """xDSL's checks, and two that it lacks: values and symbols are defined before use."""
     module.verify()
@@ -293,30 +280,5 @@ def verify(module: ModuleOp) -> None:
             given.clear()
         if is_kernel(function) or "inputs" in function.attributes:
             given.update(given_symbols(function))
-        for op, problem in _scope_errors(function.body.block, set(), given):
+        for op, problem in scopes.errors(function.body.block, set(), given):
             op.emit_error(problem, VerifyException(problem))
-
-
-def _scope_errors(
-    block: Block, values: set[SSAValue], symbols: set[str]
-) -> Iterator[tuple[Operation, str]]:
-    values.update(block.args)
-    defined: list[str] = []
-    for op in block.ops:
-        if not values.issuperset(op.operands):
-            yield op, f"{op.name} uses a value before its definition"
-        inside = list(op.symbols_inside()) if isinstance(op, Op) else []
-        after = list(op.symbols_after()) if isinstance(op, Op) else []
-        own = inside + after
-        if twice := sorted(name for name in own if name in symbols or own.count(name) > 1):
-            yield op, f"{op.name} defines the symbol {twice[0]!r}, which is already defined"
-        symbols.update(inside, after)
-        defined += after
-        if unknown := sorted(symbols_used(op) - symbols):
-            yield op, f"{op.name} uses the symbol {unknown[0]!r}, which nothing defines here"
-        for region in op.regions:
-            for inner in region.blocks:
-                yield from _scope_errors(inner, values, symbols)
-        symbols.difference_update(inside)
-        values.update(op.results)
-    symbols.difference_update(defined)

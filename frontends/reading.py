@@ -18,8 +18,8 @@ from fusewright.core.cases import FIRST_CASE, Case
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import InputError, ModelError
 from fusewright.core.metadata import ModelMetadata
-from fusewright.core.origin import one_line
 from fusewright.core.text import contents as contents
+from fusewright.core.text import one_line
 from fusewright.dialects import program
 from fusewright.frontends import hub, ir_text
 from fusewright.frontends.ascend.ge import GeModel

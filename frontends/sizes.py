@@ -18,7 +18,7 @@ from fusewright.core.dtypes import DType
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index, Shape
 from fusewright.dialects.attributes import TensorType, tensor_type
-from fusewright.dialects.base import Op, origin_of, outline, set_origin
+from fusewright.dialects.base import Op, label_of, origin_of, outline, set_origin
 from fusewright.dialects.graph.assuming import AssumingBuilder
 from fusewright.dialects.graph.builder import AnyOp, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
@@ -143,7 +143,7 @@ def _values(op: SizesOp) -> Iterator[_Product]:
 def _checks(product: _Product) -> Iterator[CheckOp]:
     """A check for each factor, so that nothing is multiplied before it is known to fit."""
     origin = origin_of(product.op)
-    message = f"{origin[-1] if origin else product.op.name}: {product.fault}"
+    message = f"{label_of(product.op)}: {product.fault}"
     before: Index = 1
     for factor in product.factors:
         room = sym.div(product.room, before)

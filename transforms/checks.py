@@ -8,6 +8,7 @@ from fusewright.core import cases
 from fusewright.dialects import loop, program
 from fusewright.dialects.base import outline
 from fusewright.dialects.graph import values
+from fusewright.dialects.scopes import symbols_used
 
 Check = values.CheckOp | loop.CheckOp
 
@@ -21,7 +22,7 @@ def _of_body(function: FuncOp, passes_given: bool) -> list[Check]:
     found: list[Check] = []
     body, given = function.body.block, set(program.given_symbols(function))
     for op in (op for op in outline(function) if isinstance(op, Check)):
-        is_movable = op.parent is body and program.symbols_used(op) <= given
+        is_movable = op.parent is body and symbols_used(op) <= given
         if cases.is_check(op.message.data) and not (passes_given and is_movable):
             break
         found += [op] * (op.parent is body)
@@ -36,4 +37,4 @@ def of_every_case(function: FuncOp) -> list[Check]:
 def that_can_lead(function: FuncOp) -> list[Check]:
     """The checks that need only the inputs' sizes, and so can move to the start, in order."""
     given = set(program.given_symbols(function))
-    return [op for op in _of_body(function, passes_given=True) if program.symbols_used(op) <= given]
+    return [op for op in _of_body(function, passes_given=True) if symbols_used(op) <= given]

@@ -36,11 +36,12 @@ from fusewright.core.errors import OptionError, nearest
 from fusewright.core.origin import Origin
 from fusewright.dialects import program, quick
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.base import origin_of, outline
+from fusewright.dialects.base import label_of, origin_of, outline
 from fusewright.dialects.graph import Graph, elementwise
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.values import ConstantOp, constant_array, is_constant
+from fusewright.dialects.scopes import symbols_used
 from fusewright.transforms.dead_code import EraseDeadOp, is_dead
 from fusewright.transforms.passes import FunctionPass, Refusal
 
@@ -60,7 +61,7 @@ def is_foldable(value: SSAValue) -> bool:
     seen, waiting = {value}, [value]
     while waiting:
         owner = waiting.pop().owner
-        if not isinstance(owner, IndexedOp | ConstantOp) or program.symbols_used(owner):
+        if not isinstance(owner, IndexedOp | ConstantOp) or symbols_used(owner):
             return False
         waiting += [operand for operand in owner.operands if operand not in seen]
         seen.update(owner.operands)
@@ -151,8 +152,7 @@ def _shared(matched: Sequence[tuple[Match, Operation]]) -> Refusal | None:
     for pattern, op in matched[1:]:
         uses = (use for result in op.results for use in result.uses)
         if pattern.is_used_once and any(use.operation not in inside for use in uses):
-            maker = next(reversed(origin_of(op)), op.name)
-            return Refusal(f"the result of {maker} is also used elsewhere")
+            return Refusal(f"the result of {label_of(op)} is also used elsewhere")
     return None
 
 

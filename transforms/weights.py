@@ -12,11 +12,6 @@ from fusewright.dialects.graph.movement import TransposeOp
 from fusewright.dialects.graph.values import ConstantOp
 
 
-def weight_name(*sources: Operation | Block, default: str = "weight") -> str:
-    """A new weight keeps the name of the first weight that went into it."""
-    return next((x.weight.data for x in sources if isinstance(x, ConstantOp) and x.weight), default)
-
-
 def untransposed(value: SSAValue) -> SSAValue | None:
     """What a value is the transpose of. A matrix whose axes stay in place is no transpose."""
     op = value.owner

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -103,6 +103,11 @@ class ConstantOp(Stored):
         kind = self.result.type
         self.verify_stored(kind.dtype, sym.product(kind.shape))
         require(not sym.symbols(*kind.shape), f"expected a fixed shape, found {kind.spell()}")
+
+
+def weight_name(*sources: Operation | Block, default: str = "weight") -> str:
+    """A new weight keeps the name of the first weight that went into it."""
+    return next((x.weight.data for x in sources if isinstance(x, ConstantOp) and x.weight), default)
 
 
 def constant_array(value: Any) -> Array | None:

@@ -22,7 +22,6 @@ from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import I32
 from fusewright.core.origin import Origin
 from fusewright.core.symbolic import Index
-from fusewright.dialects import program
 from fusewright.dialects.attributes import (
     AxesAttr,
     IndexAttr,
@@ -34,6 +33,7 @@ from fusewright.dialects.attributes import (
 from fusewright.dialects.base import Op, origin_of, outline, parent_of, require, require_kind
 from fusewright.dialects.fusion import AnyKernel
 from fusewright.dialects.scalar import LANE, GuardedOp
+from fusewright.dialects.scopes import symbols_used
 from fusewright.dialects.tile import bodies
 from fusewright.dialects.tile.bodies import Write
 from fusewright.dialects.tile.tensors import (
@@ -162,7 +162,7 @@ class PhaseOp(_Scope):
         names: set[str] = set()
         for op in self.walk():
             if isinstance(op, PhaseOp | SweepOp | StepOp | bodies.ReduceOp):
-                names.update(op.symbols_inside(), program.symbols_used(op))
+                names.update(op.symbols_inside(), symbols_used(op))
             elif isinstance(op, GuardedOp):
                 shape = tensor_type(op.accessed).shape if isinstance(op, AccessOp) else ()
                 names.update(sym.symbols(*op.at, *op.conditions, *shape))

@@ -17,8 +17,9 @@ from fusewright.core import limits
 from fusewright.core import symbolic as sym
 from fusewright.core.dtypes import DType
 from fusewright.core.errors import ModelError
-from fusewright.core.origin import Node, one_line
+from fusewright.core.origin import Node
 from fusewright.core.signature import Signature
+from fusewright.core.text import one_line
 from fusewright.dialects import program
 from fusewright.dialects.base import require
 from fusewright.dialects.graph.values import CheckOp

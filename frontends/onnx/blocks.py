@@ -18,7 +18,7 @@ from fusewright.dialects.graph.builder import Tensor, replaced
 from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.packed import dequantized
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.frontends.onnx.values import Encoded
 from fusewright.terms.packing import TABLES, Format
 
@@ -32,7 +32,7 @@ def _stored(value: SSAValue) -> tuple[Array, str] | None:
     """A constant under whatever shape or type, and its name."""
     op = value.owner
     if isinstance(op, ConstantOp):
-        return op.array(), op.weight.data if op.weight else "weight"
+        return op.array(), weight_name(op)
     if not isinstance(op, ReshapeOp | TransposeOp | CastOp) or not (found := _stored(op.input)):
         return None
     (array, name), (dtype, shape) = found, op.result.type.data

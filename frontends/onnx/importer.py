@@ -20,6 +20,7 @@ from fusewright.core.errors import ModelError, UnsupportedError
 from fusewright.core.signature import Port, Signature
 from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType
+from fusewright.dialects.scopes import uses_seed
 from fusewright.frontends import sizes
 from fusewright.frontends.inputs import InputReader, Shapes
 from fusewright.frontends.onnx import census, halves, loading, openings, schemas
@@ -187,7 +188,7 @@ def _imported(
     halves.compute_in_f32(function)
     sizes.check_in_run(function)
     signature = signature_with(Port(name, x.dtype, x.shape) for name, x in results)
-    program.set_signature(function, replace(signature, draws=program.uses_seed(function)))
+    program.set_signature(function, replace(signature, draws=uses_seed(function)))
     return module
 
 

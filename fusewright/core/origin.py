@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from fusewright.core.text import one_line
+
 
 class Node(NamedTuple):
     """A node of the user's model. `place` counts the nodes in the file's order."""
@@ -33,8 +35,3 @@ def merge(origins: Iterable[Origin]) -> Origin:
     if len(others) == 1 and len(first) < 2:
         return first
     return tuple(sorted(set(first).union(*others)))
-
-
-def one_line(text: str) -> str:
-    """Text with escapes for whatever would end a line, or steer a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).strip()

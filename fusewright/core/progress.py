@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 
 # Seconds. A compile that ends sooner shows nothing.
 _DELAY = 1.0

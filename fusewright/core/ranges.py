@@ -206,6 +206,11 @@ def _calls(index: Index) -> int:
     return len({atom for atom in sym.atoms(index) if isinstance(atom, Call)})
 
 
+def longest(extent: Index, extents: Extents) -> int:
+    """For cost models: about the most steps that a loop takes inside loops of these extents."""
+    return sym.estimate(bound(extent, extents, upper=True) or extent)
+
+
 def simplify_guard(guard: Iterable[Index], extents: Extents) -> Guard:
     """Drop the conditions that are known to hold. If one is known to fail, give `NEVER`."""
     if guard == ():

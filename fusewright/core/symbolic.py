@@ -534,6 +534,19 @@ def map_atoms(index: Index, replace: Callable[[Atom], Index | None]) -> Index:
     return from_terms(parts) if is_changed else index
 
 
+def with_calls_replaced(index: Index, replace: Callable[[Call], Index | None]) -> Index:
+    """Offer each div, mod, min and the like to `replace`, and look inside those that it keeps."""
+
+    def value(atom: Atom) -> Index | None:
+        if not isinstance(atom, Call):
+            return None
+        if (new := replace(atom)) is not None:
+            return new
+        return FUNCTIONS[atom.function](*(map_atoms(arg, value) for arg in atom.args))
+
+    return map_atoms(index, value)
+
+
 def replace_atom(index: Index, old: Atom, new: Index) -> Index:
     return map_atoms(index, lambda atom: new if atom == old else None)
 

@@ -1,4 +1,4 @@
-"""Text files as people save and paste them, and telling their formats apart."""
+"""Text files as people save and paste them, telling their formats apart, and showing names."""
 
 from __future__ import annotations
 
@@ -64,6 +64,11 @@ def decode(data: bytes) -> str:
 def read(path: Path) -> str:
     """Read a text file in any Unicode encoding, as `decode` gives it."""
     return decode(contents(path))
+
+
+def one_line(text: str) -> str:
+    """Text with escapes for whatever would end a line, or steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text).strip()
 
 
 def is_onnx(data: bytes) -> bool:

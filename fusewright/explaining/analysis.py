@@ -11,9 +11,10 @@ from xdsl.dialects.builtin import ModuleOp
 from fusewright import compiler, pipeline
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import Node, one_line
+from fusewright.core.origin import Node
 from fusewright.core.progress import Progress
 from fusewright.core.report import Match, PassRecord, Report
+from fusewright.core.text import one_line
 from fusewright.dialects import program
 from fusewright.dialects.base import origin_of
 from fusewright.explaining import code, units

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from fusewright.core.origin import Node, Origin, one_line
+from fusewright.core.origin import Node, Origin
 from fusewright.core.report import Match
+from fusewright.core.text import one_line
 from fusewright.explaining.explanation import UnfusedEdge
 from fusewright.explaining.sources import Sources
 from fusewright.explaining.traffic import Traffic

@@ -10,7 +10,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from fusewright.core.errors import ModelError
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 from fusewright.formats.fusion_result import Total
 from fusewright.formats.group_listing import Member
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusewright import compiler
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 from fusewright.dialects import program
 from fusewright.explaining.analysis import Analysis
 from fusewright.explaining.explanation import KernelEntry, Profile

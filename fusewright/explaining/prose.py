@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from fusewright.core.errors import OptionError, nearest
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 from fusewright.explaining.explanation import (
     FATES,
     Explanation,

@@ -9,7 +9,7 @@ from typing import Any
 
 from fusewright.core import text as texts
 from fusewright.core.errors import ModelError, OptionError
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 from fusewright.explaining import explanation
 from fusewright.explaining.explanation import Explanation
 from fusewright.explaining.prose import counted, table

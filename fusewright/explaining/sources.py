@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
-from fusewright.core.origin import Node, one_line
+from fusewright.core.origin import Node
+from fusewright.core.text import one_line
 from fusewright.dialects import fusion
 from fusewright.dialects.attributes import TensorType
 from fusewright.dialects.base import origin_of

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 from fusewright.explaining import prose
 from fusewright.explaining.analysis import Analysis
 from fusewright.explaining.explanation import Explanation, NodeEntry, Variant, WhatIf

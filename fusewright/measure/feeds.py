@@ -13,8 +13,8 @@ import numpy as np
 from fusewright.core import dtypes
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
-from fusewright.core.origin import one_line
 from fusewright.core.signature import FORM_ELEMENTS, Form
+from fusewright.core.text import one_line
 from fusewright.runtime.inputs import TensorInfo
 from fusewright.runtime.model import Model
 

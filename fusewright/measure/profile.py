@@ -11,7 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import Origin, one_line
+from fusewright.core.origin import Origin
+from fusewright.core.text import one_line
 from fusewright.measure import tables, timing
 from fusewright.measure.peaks import Peaks
 from fusewright.measure.work import Work, work_of

@@ -20,8 +20,9 @@ from xdsl.dialects.builtin import ModuleOp
 from fusewright.core import extensions
 from fusewright.core.dtypes import Array
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import Origin, one_line
+from fusewright.core.origin import Origin
 from fusewright.core.progress import Progress
+from fusewright.core.text import one_line
 from fusewright.dialects.base import outline
 from fusewright.dialects.fusion import KernelOp
 from fusewright.measure import feeds, specimens

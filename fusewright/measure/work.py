@@ -19,6 +19,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.base import Op
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of
+from fusewright.dialects.scopes import defined_in, symbols_used
 from fusewright.terms.term import Axis
 
 _ARITHMETIC = ("arith", "math")
@@ -136,8 +137,8 @@ def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> i
     A symbol that `sizes` lacks counts as `open_size`.
     """
     inside = [op for op in kernel.walk() if isinstance(op, Op)]
-    own = {name for op in inside for name in (*op.symbols_inside(), *op.symbols_after())}
-    given = frozenset().union(*map(program.symbols_used, inside)) - own - {LANE}
+    own = defined_in(inside)
+    given = frozenset().union(*map(symbols_used, inside)) - own - {LANE}
     return _Count(kernel, {name: sizes.get(name, open_size) for name in given}).work().traffic
 
 

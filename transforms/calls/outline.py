@@ -17,6 +17,7 @@ from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import Op, outline, set_origin
 from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.graph.values import is_constant
+from fusewright.dialects.scopes import symbols_used
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -60,10 +61,10 @@ def is_joined(tensor: SSAValue) -> bool:
 
 def outer_symbols(kernel: Operation, operands: list[SSAValue]) -> list[str]:
     used = set(sym.symbols(*(size for x in operands for size in tensor_type(x).shape)))
-    used |= program.symbols_used(kernel)
+    used |= symbols_used(kernel)
     for stage in kernel.regions[0].ops:
         own = stage.symbols_inside() if isinstance(stage, Op) else ()
-        used |= frozenset().union(*map(program.symbols_used, stage.walk())).difference(own)
+        used |= frozenset().union(*map(symbols_used, stage.walk())).difference(own)
     return sorted(used)
 
 

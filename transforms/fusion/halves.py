@@ -20,7 +20,7 @@ from fusewright.dialects.attributes import source, tensor_type
 from fusewright.dialects.base import outline
 from fusewright.dialects.fusion import KernelOp, ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.dialects.products import is_weight
 from fusewright.options import Options
 from fusewright.terms import term as T
@@ -32,7 +32,6 @@ from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.fusion.flow import kernel_of
 from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
-from fusewright.transforms.weights import weight_name
 
 _HALVES = {"fp16": "f16", "bf16": "bf16"}
 # Elements. Smaller constants, such as biases, stay in the cache and so keep their precision.

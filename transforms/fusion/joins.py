@@ -7,9 +7,9 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index, Shape
-from fusewright.dialects import program
 from fusewright.dialects.base import Op, set_origin
 from fusewright.dialects.fusion import JoinOp, KernelOp, ReadOp, Stage
+from fusewright.dialects.scopes import symbols_used
 from fusewright.terms import term as T
 from fusewright.transforms.fusion.edges import concatenated
 from fusewright.transforms.passes import Pattern, PatternPass, Refusal
@@ -85,7 +85,7 @@ def _refusal(read: T.Read, strides: Shape, concatenation: KernelOp) -> Refusal |
 
 def _is_sized_between(producer: Operation, concatenation: KernelOp) -> bool:
     """Whether an op between the two defines one of the concatenation's symbols."""
-    symbols = program.symbols_used(concatenation)
+    symbols = symbols_used(concatenation)
     op = producer.next_op if symbols else None
     while op is not None and op is not concatenation:
         if isinstance(op, Op) and symbols.intersection(op.symbols_after()):

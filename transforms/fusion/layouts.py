@@ -19,14 +19,13 @@ from fusewright.core import symbolic as sym
 from fusewright.dialects.attributes import AxesAttr, IndicesAttr, TensorType
 from fusewright.dialects.fusion import ReadOp, Stage, StageOp
 from fusewright.dialects.graph.builder import Builder
-from fusewright.dialects.graph.values import ConstantOp, is_constant
+from fusewright.dialects.graph.values import ConstantOp, is_constant, weight_name
 from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
 from fusewright.terms.contraction import windows
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import access, readers
 from fusewright.transforms.passes import FunctionPass, Pattern, Refusal, walk_and_apply
-from fusewright.transforms.weights import weight_name
 
 Item = TypeVar("Item")
 

@@ -19,11 +19,10 @@ from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import ConvOp, MatMulOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.transforms.graph.filters import NARROW_GROUP
 from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, match, rule
-from fusewright.transforms.weights import weight_name
 
 # The narrowest come first.
 _STORAGE = ("i8", "u8", "f16", "bf16")

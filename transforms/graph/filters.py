@@ -10,11 +10,10 @@ from fusewright.dialects import program
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.movement import ReshapeOp, TransposeOp
 from fusewright.dialects.graph.reductions import ConvOp, ConvTransposeOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.transforms.graph.conv_transpose import as_convolutions
 from fusewright.transforms.passes import Refusal
 from fusewright.transforms.rules import RulePass, is_foldable, match, rule
-from fusewright.transforms.weights import weight_name
 
 # Output channels. Groups with fewer are summed side by side, not as a matrix product each.
 NARROW_GROUP = 4

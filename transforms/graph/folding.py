@@ -14,10 +14,10 @@ from fusewright.dialects.base import origin_of, outline, set_origin
 from fusewright.dialects.graph import folding
 from fusewright.dialects.graph.indexed import IndexedOp
 from fusewright.dialects.graph.packed import DequantizeOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Pattern, PatternPass
-from fusewright.transforms.weights import erase_unused_constants, weight_name
+from fusewright.transforms.weights import erase_unused_constants
 
 # Elements. A folded result may be this large, or twice as large as its operands together.
 _SMALL_RESULT = 4096

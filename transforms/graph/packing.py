@@ -19,12 +19,12 @@ from fusewright.dialects.graph.elementwise import CastOp
 from fusewright.dialects.graph.movement import TransposeOp
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.transforms import blocking
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.graph.compression import narrowed
 from fusewright.transforms.passes import Choice, Pattern, PatternPass
-from fusewright.transforms.weights import erase_unused_constants, weight_name
+from fusewright.transforms.weights import erase_unused_constants
 
 
 def _in_panels(array: Array, rows: int, panel: int) -> Array:

@@ -20,12 +20,12 @@ from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.movement import GatherOp
 from fusewright.dialects.graph.packed import dequantized
 from fusewright.dialects.graph.reductions import MatMulOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.options import Options
 from fusewright.terms.packing import Format
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Pattern, Refusal, walk_and_apply
-from fusewright.transforms.weights import untransposed, weight_name
+from fusewright.transforms.weights import untransposed
 
 _BITS = {"int8": 8, "int4": 4}
 # Weights. So many neighbours along the depth share one scale and one zero.

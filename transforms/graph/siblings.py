@@ -19,10 +19,10 @@ from fusewright.dialects.base import origin_of, outline
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.dialects.graph.packed import DequantizeOp
 from fusewright.dialects.graph.reductions import MatMulOp
-from fusewright.dialects.graph.values import ConstantOp
+from fusewright.dialects.graph.values import ConstantOp, weight_name
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.passes import Choice, FunctionPass, Refusal
-from fusewright.transforms.weights import untransposed, weight_name
+from fusewright.transforms.weights import untransposed
 
 # Columns. A narrower product is no reason to copy its results out of a wider one.
 _NARROWEST = 32

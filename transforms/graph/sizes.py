@@ -15,7 +15,6 @@ from fusewright.dialects import program
 from fusewright.dialects.attributes import TensorType, with_indices
 from fusewright.dialects.graph.values import CheckOp
 from fusewright.transforms import checks
-from fusewright.transforms.indices import with_calls_replaced
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -68,7 +67,9 @@ class SettleSizes(FunctionPass):
         known = dict(pair for op in checks.of_every_case(function) for pair in _settled(op))
 
         def change(index: Index) -> Index:
-            return with_calls_replaced(index, lambda x: change(known[x]) if x in known else None)
+            return sym.with_calls_replaced(
+                index, lambda x: change(known[x]) if x in known else None
+            )
 
         if known:
             _change_sizes(function, change)

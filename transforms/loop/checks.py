@@ -7,8 +7,9 @@ from xdsl.ir import Operation
 from xdsl.traits import Pure
 
 from fusewright.core import ranges
-from fusewright.dialects import loop, program
+from fusewright.dialects import loop
 from fusewright.dialects.scalar import CheckedOp, HoldsOp, PositionOp
+from fusewright.dialects.scopes import symbols_used
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -21,7 +22,7 @@ def _steady_ops(nest: loop.ForOp) -> set[Operation]:
         if not (is_load or isinstance(op, CheckedOp | HoldsOp | PositionOp) or op.has_trait(Pure)):
             if not isinstance(op, loop.LoadOp | loop.StoreOp):
                 return set()
-        elif program.symbols_used(op).isdisjoint(nest.axes.names):
+        elif symbols_used(op).isdisjoint(nest.axes.names):
             makers = (x.owner for x in op.operands if x.owner.parent is nest.body.block)
             steady.update([op] if steady.issuperset(makers) else [])
     return steady

@@ -12,8 +12,9 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.ranges import Extents
 from fusewright.core.symbolic import Index
-from fusewright.dialects import loop, program, scalar
+from fusewright.dialects import loop, scalar
 from fusewright.dialects.scalar import LANE, lanes_in
+from fusewright.dialects.scopes import symbols_used
 from fusewright.terms.term import Axis
 from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.passes import Refusal
@@ -35,7 +36,7 @@ def jam_refusal(op: loop.AnyLoop) -> Refusal | None:
     for inner in op.body.walk():
         if isinstance(inner, _NOT_REPEATED):
             return Refusal(f"{name} holds a {inner.name}")
-        if inner.regions and name in program.symbols_used(inner):
+        if inner.regions and name in symbols_used(inner):
             return Refusal(f"a {inner.name} inside {name} depends on it")
     return None
 

@@ -6,7 +6,7 @@ said once, here. It rests on the loops' kinds: the iterations of all but `serial
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -16,8 +16,9 @@ from xdsl.rewriter import InsertPoint
 
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
-from fusewright.dialects import loop, program, scalar
+from fusewright.dialects import loop, scalar
 from fusewright.dialects.base import Op
+from fusewright.dialects.scopes import defined_in, symbols_used
 from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Refusal
 
@@ -80,12 +81,6 @@ class PerfectNest:
         rewriter.replace(old, op)
 
 
-def defined_in(ops: Iterable[Operation]) -> set[str]:
-    """The symbols that some ops define."""
-    ours = (op for op in ops if isinstance(op, Op))
-    return {name for op in ours for name in (*op.symbols_inside(), *op.symbols_after())}
-
-
 def _named(op: loop.AnyLoop) -> str:
     return ", ".join(op.axes.names) or f"{loop.kind_of(op)} []"
 
@@ -113,7 +108,7 @@ def _nesting_refusal(outer: loop.AnyLoop, inner: loop.AnyLoop) -> Refusal | None
         return Refusal(f"{_named(outer)} is serial, and holds more than {_named(inner)}")
     later = [op for top in (inner, *after) for op in top.walk()]
     values = {value for op in later for value in op.operands}
-    symbols = frozenset().union(*map(program.symbols_used, later))
+    symbols = frozenset().union(*map(symbols_used, later))
     for op in before:
         lets = op.symbols_after() if isinstance(op, Op) else ()
         if values.intersection(op.results) or symbols.intersection(lets):

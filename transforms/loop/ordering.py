@@ -8,11 +8,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.dialects import loop, program
 from fusewright.dialects.scalar import dtype_of
+from fusewright.dialects.scopes import symbols_used
 from fusewright.terms.term import Axis
-from fusewright.transforms.indices import longest
 from fusewright.transforms.loop.selection import KernelPass
 from fusewright.transforms.loop.transposes import LARGEST_STEP
 from fusewright.transforms.passes import apply_in_order
@@ -34,13 +35,13 @@ class SwapForVectors(RewritePattern):
         outer = op.parent_op()
         if not (isinstance(outer, loop.ForOp) and _is_plain(outer) and _is_plain(op)):
             return
-        if len(outer.block.ops) > 1 or outer.axes.names[0] in program.symbols_used(op):
+        if len(outer.block.ops) > 1 or outer.axes.names[0] in symbols_used(op):
             return
         if any(x.regions or isinstance(x, loop.LetOp | loop.RegisterTileOp) for x in op.block.ops):
             return
         extents = loop.extents_at(op)
         first, second = (
-            Axis(name, longest(extent, extents))
+            Axis(name, ranges.longest(extent, extents))
             for name, extent in (*outer.axes.data, *op.axes.data)
         )
         if self._cost(op, first, second) < _WORTHWHILE * self._cost(op, second, first):

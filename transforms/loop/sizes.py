@@ -18,8 +18,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
-from fusewright.transforms.indices import with_calls_replaced
-from fusewright.transforms.loop.nests import defined_in
+from fusewright.dialects.scopes import defined_in, symbols_used
 from fusewright.transforms.passes import FunctionPass, Pattern, apply_in_order
 
 
@@ -61,7 +60,7 @@ def _outermost_kernel(op: Operation | None) -> Operation | None:
 def _shorten(
     op: Operation, named: Callable[[sym.Call], Index | None], rewriter: PatternRewriter
 ) -> None:
-    properties = with_indices(op, lambda index: with_calls_replaced(index, named))
+    properties = with_indices(op, lambda index: sym.with_calls_replaced(index, named))
     if properties != op.properties:
         op.properties = properties
         rewriter.notify_op_modified(op)
@@ -72,7 +71,7 @@ class NameOuterSizes(_NamingPattern):
 
     def rewrite(self, threads: loop.ForOp, rewriter: PatternRewriter) -> None:
         inside = list(threads.walk())
-        outer = frozenset().union(*map(program.symbols_used, inside)) - defined_in(inside)
+        outer = frozenset().union(*map(symbols_used, inside)) - defined_in(inside)
         names: dict[sym.Atom, Index] = {}
 
         def named(atom: sym.Call) -> Index | None:

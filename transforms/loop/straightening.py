@@ -15,10 +15,9 @@ from fusewright.core.symbolic import Call, Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
+from fusewright.dialects.scopes import defined_in
 from fusewright.terms.term import Axis
-from fusewright.transforms.indices import longest, with_calls_replaced
 from fusewright.transforms.loop.copying import moved_properties, put_loop
-from fusewright.transforms.loop.nests import defined_in
 from fusewright.transforms.loop.selection import KernelPass
 from fusewright.transforms.loop.vectorize import body_refusal
 from fusewright.transforms.passes import apply_in_order
@@ -41,7 +40,7 @@ class _Piece:
 
     def straight(self, index: Index) -> Index:
         for values in self.cuts:
-            index = with_calls_replaced(index, values.get)
+            index = sym.with_calls_replaced(index, values.get)
         return index
 
     def within(self, start: Index, stop: Index, values: dict[sym.Atom, Index]) -> _Piece:
@@ -132,7 +131,7 @@ class CutAtBends(RewritePattern):
         whole = _Piece(0, cutter.extent)
         if not any(map(cutter.bends_in_vectors, cutter.bends(whole))) or body_refusal(op):
             return
-        is_short = longest(cutter.extent, cutter.extents) < self.lanes
+        is_short = ranges.longest(cutter.extent, cutter.extents) < self.lanes
         if is_short or not (pieces := cutter.pieces(whole)):
             return
         if len(pieces) > 1 and len(pieces) * len(list(op.body.walk())) > _MOST_OPS:

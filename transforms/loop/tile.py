@@ -12,8 +12,9 @@ from fusewright.core import ranges
 from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
+from fusewright.dialects.scopes import defined_in, symbols_used
 from fusewright.transforms.loop.copying import moved_properties
-from fusewright.transforms.loop.nests import Loop, PerfectNest, defined_in
+from fusewright.transforms.loop.nests import Loop, PerfectNest
 from fusewright.transforms.loop.selection import LoopPass, NestPattern
 from fusewright.transforms.passes import Refusal
 
@@ -40,7 +41,7 @@ class TileLoops(NestPattern):
         cut, at = self._cut(nest)
         nest.replace(self._tiles_first(nest, cut), rewriter)
         for inner in nest.body.walk():
-            if not program.symbols_used(inner).isdisjoint(at):
+            if not symbols_used(inner).isdisjoint(at):
                 inner.properties = moved_properties(inner, at, loop.extents_at(inner))
                 rewriter.notify_op_modified(inner)
 

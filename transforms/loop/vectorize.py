@@ -19,9 +19,9 @@ from fusewright.dialects import bodies, loop, program, quick, scalar
 from fusewright.dialects.attributes import Bare
 from fusewright.dialects.lanes import lane_reduction, works_on_bytes
 from fusewright.dialects.scalar import LANE, GuardedOp, dtype_of, lanes_of, value_type
+from fusewright.dialects.scopes import symbols_used
 from fusewright.terms import primitives
 from fusewright.terms.term import Axis
-from fusewright.transforms.indices import longest
 from fusewright.transforms.loop.copying import left_over, moved_properties, put_loop
 from fusewright.transforms.loop.selection import LoopPass, NestPattern
 from fusewright.transforms.passes import Refusal, apply_in_order
@@ -150,7 +150,7 @@ def body_refusal(op: loop.AnyLoop) -> Refusal | None:
         guarded = isinstance(inner, GuardedOp) and not isinstance(inner, loop.LetOp)
         if not (guarded or isinstance(inner, _WIDENED) or bodies.is_computed(inner)):
             return Refusal(f"{name} holds a {inner.name}")
-        if isinstance(inner, loop.ReduceOp) and name in program.symbols_used(inner):
+        if isinstance(inner, loop.ReduceOp) and name in symbols_used(inner):
             return Refusal(f"the extent of a reduction inside {name} depends on it")
     return None
 
@@ -165,7 +165,7 @@ def _is_index_arithmetic(op: loop.ForOp) -> bool:
         return False
     goes_by_lane = False
     for inner in op.block.ops:
-        if name in program.symbols_used(inner) or not varying.isdisjoint(inner.operands):
+        if name in symbols_used(inner) or not varying.isdisjoint(inner.operands):
             varying.update(inner.results)
             goes_by_lane |= inner.name in _BY_LANE
         elif inner.regions:
@@ -183,7 +183,7 @@ def _cost(op: loop.AnyLoop, lanes: int) -> float:
     loads = [inner for inner in op.walk() if isinstance(inner, loop.LoadOp)]
     inside = [load for load in loads if isinstance(load.parent_op(), loop.ReduceOp)]
     dense = (sym.coefficient(load.at[0], name) in (0, 1) for load in inside)
-    count = max(longest(extent, loop.extents_at(op)), 1)
+    count = max(ranges.longest(extent, loop.extents_at(op)), 1)
     vectors = -(-count // lanes) + (_FOLD_COST if isinstance(op, loop.ReduceOp) else 0)
     return sum(1 if is_dense else lanes for is_dense in dense) * vectors / count
 

@@ -14,7 +14,7 @@ from fusewright.core.dtypes import Array
 from fusewright.core.errors import RunError
 from fusewright.dialects import calls, tile
 from fusewright.dialects.attributes import tensor_type
-from fusewright.dialects.graph.values import ConstantOp, is_constant
+from fusewright.dialects.graph.values import ConstantOp, is_constant, weight_name
 from fusewright.dialects.products import is_known
 from fusewright.dialects.tile.tensors import accesses, writers
 from fusewright.terms import term as T
@@ -22,7 +22,7 @@ from fusewright.terms.evaluate import evaluate
 from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
-from fusewright.transforms.weights import erase_unused_constants, weight_name
+from fusewright.transforms.weights import erase_unused_constants
 
 _SUFFIX = ".packed"
 

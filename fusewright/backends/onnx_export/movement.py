@@ -19,7 +19,7 @@ from fusewright.terms import term as T
 
 @convert.register
 def _constant(op: values.ConstantOp, g: GraphWriter) -> str:
-    return g.constant(op.array(), op.result.type.dtype, op.weight.data if op.weight else "constant")
+    return g.constant(op.array(), op.result.type.dtype, values.weight_name(op, default="constant"))
 
 
 @convert.register

@@ -16,7 +16,7 @@ from pathlib import Path
 from fusewright.cli import flags, running
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 
 
 def _command(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from fusewright.cli import flags, running
 from fusewright.core import files
 from fusewright.core.errors import Error
-from fusewright.core.origin import one_line
+from fusewright.core.text import one_line
 
 if TYPE_CHECKING:
     import onnx
