@@ -22,6 +22,7 @@ from fusewright.lowering.tile_to_loop.convert import ConvertTileToLoops
 from fusewright.transforms.calls.inline import InlineKernels
 from fusewright.transforms.calls.outline import OutlineKernels
 from fusewright.transforms.dead_code import RemoveDeadCode
+from fusewright.transforms.fusion.blocks import ChooseBlocks
 from fusewright.transforms.fusion.division import DivideLate
 from fusewright.transforms.fusion.fuse import Fuse
 from fusewright.transforms.fusion.halves import StoreHalves
@@ -31,8 +32,8 @@ from fusewright.transforms.fusion.listed import CheckGroups, FuseAsListed
 from fusewright.transforms.fusion.parts import PARTS
 from fusewright.transforms.fusion.requests import SetSchedule
 from fusewright.transforms.fusion.scatters import ScatterInPlace
-from fusewright.transforms.fusion.schedule import ChooseBlocks, ChooseWinograd
 from fusewright.transforms.fusion.views import MakeViews
+from fusewright.transforms.fusion.winograd import ChooseWinograd
 from fusewright.transforms.graph.algebra import MultiplyByReciprocals, Simplify
 from fusewright.transforms.graph.attributes import ConstantsToAttributes
 from fusewright.transforms.graph.batch_norm import ExpandNorm, FoldConvAddNorm, FoldConvNorm

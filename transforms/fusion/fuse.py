@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
@@ -11,11 +11,16 @@ from xdsl.dialects.func import FuncOp
 from fusewright.core import extensions
 from fusewright.core import origin as origins
 from fusewright.core.errors import OptionError
-from fusewright.transforms.fusion import verdicts
+from fusewright.dialects import program
+from fusewright.transforms.dead_code import remove_dead_ops
+from fusewright.transforms.fusion import profit, verdicts
+from fusewright.transforms.fusion.analysis import Fusion
 from fusewright.transforms.fusion.edges import Edge, Edges
+from fusewright.transforms.fusion.flow import Flow, Kernel, blocks
+from fusewright.transforms.fusion.partition import Partition
 from fusewright.transforms.fusion.parts import POLICIES
-from fusewright.transforms.fusion.policy import Fusion, FusionPolicy, Matches, fuse
-from fusewright.transforms.passes import FunctionPass, Refusal
+from fusewright.transforms.fusion.policy import FusionPolicy, Matches
+from fusewright.transforms.passes import FunctionPass, Refusal, remark
 
 
 def all_policies() -> list[type[FusionPolicy]]:
@@ -63,7 +68,7 @@ class Fuse(FunctionPass):
         return [_EveryEdge(), *(policy() for policy in all_policies()), _Split(_edges(self.split))]
 
     def run(self, function: FuncOp) -> None:
-        fuse(function, self.policies(), self.without, _edges(self.merge))
+        _fuse(function, self.policies(), self.without, _edges(self.merge))
 
 
 def _edges(text: str) -> list[set[int]]:
@@ -99,3 +104,52 @@ class _EveryEdge(FusionPolicy):
                 yield origins.merge([producer.origin, reader.origin[-1:]]), verdicts.RECOMPUTED
             else:
                 yield origins.merge([producer.origin[-1:], reader.origin[-1:]]), None
+
+
+def _fuse(
+    function: FuncOp,
+    policies: Sequence[FusionPolicy],
+    without: Collection[str] = (),
+    merges: Sequence[set[int]] = (),
+) -> None:
+    """`without` names the policies that are disabled, and `merges` the ends of edges to force."""
+    target = program.target_of(function)
+    enabled = [policy for policy in policies if policy.name not in without]
+
+    algorithms = [policy for policy in enabled if type(policy).group is not FusionPolicy.group]
+    if len(algorithms) > 1:
+        names = " and ".join(policy.name for policy in algorithms)
+        raise OptionError(f"{names} each group the stages; disable all but one")
+
+    def judge(kernel: Kernel) -> Refusal | None:
+        if refusal := profit.illegal(kernel):
+            return refusal
+        refusal = None if algorithms else profit.refusal(kernel, target)
+        for policy in enabled:
+            refusal = policy.judge(kernel, target, refusal)
+        return refusal
+
+    for block in blocks(function):
+        flow = Flow.read(block)
+        edges = Edges(flow)
+        vetoes: dict[Edge, Refusal] = {}
+        for policy in policies:
+            if policy.name in without:
+                off = Refusal(f"{policy.report_name} is disabled")
+                vetoes |= dict.fromkeys(policy._own_edges(edges), off)
+            else:
+                vetoes |= policy._vetoes(edges)
+        groups = None
+        for policy in algorithms:
+            policy.group(groups := Partition(flow, edges, target))
+            apart = Refusal(f"{policy.name} keeps them apart")
+            vetoes |= {e: apart for e in edges.all if e.reader not in groups.group_of(e.producer)}
+        fusion = Fusion(flow, vetoes, judge, groups=groups)
+        for places in merges:
+            forced = fusion.forcing(places)
+            fusion = Fusion(flow, vetoes, judge, groups=groups, forced=forced)
+        for policy in enabled:
+            for origin, refusal in policy._matches(edges, fusion, without):
+                remark(function, policy.report_name or policy.name, origin, refusal)
+        fusion.apply()
+    remove_dead_ops(function)

@@ -10,10 +10,11 @@ from xdsl.dialects.func import FuncOp
 from fusewright.core import origin as origins
 from fusewright.dialects import program
 from fusewright.transforms.fusion import profit
+from fusewright.transforms.fusion.analysis import Fusion
 from fusewright.transforms.fusion.edges import Edge, Edges
 from fusewright.transforms.fusion.flow import Flow, blocks
 from fusewright.transforms.fusion.joins import JoinInPlace
-from fusewright.transforms.fusion.policy import Fusion, FusionPolicy, Matches
+from fusewright.transforms.fusion.policy import FusionPolicy, Matches
 from fusewright.transforms.graph.concats import GroupSplitConvs
 from fusewright.transforms.passes import FunctionPass, Refusal
 
