@@ -100,6 +100,15 @@ def atan2(y: Tensor, x: Tensor, has_sign: Callable[[Tensor], Tensor]) -> Tensor:
     return (-upper).where(has_sign(y), upper)
 
 
+def hypot(a: Tensor, b: Tensor) -> Tensor:
+    """The length of (a, b). Only a ratio of at most 1 is squared, so no step overflows."""
+    a, b = a.apply("abs"), b.apply("abs")
+    large, small = a.maximum(b), a.minimum(b)
+    ratio = (small / large).where(large > 0, 0)
+    length = large * (ratio * ratio + 1).apply("sqrt")
+    return a.builder.select(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
+
+
 # The functions of one operand that the dialect has no op for, by their usual names.
 UNARY: dict[str, Callable[[Tensor], Tensor]] = {
     "erfc": lambda x: 1 - x.apply("erf"),

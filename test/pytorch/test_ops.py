@@ -106,6 +106,14 @@ def test_elu_with_a_negative_input_scale():
     check(celu, torch.linspace(-2, 2, 9), backend="interpreter")
 
 
+def test_the_magnitude_of_a_complex_number_neither_overflows_nor_vanishes():
+    def magnitude(pairs):
+        return torch.view_as_complex(pairs).abs()
+
+    pairs = torch.tensor([[3e30, -4e30], [3e-30, 4e-30], [0, 0], [torch.inf, 1], [-3, 4]])
+    torch.testing.assert_close(strictly(magnitude)(pairs), magnitude(pairs), rtol=1e-6, atol=0)
+
+
 def test_hypot_neither_overflows_nor_vanishes():
     a = torch.tensor([3e200, 3e-200, 0, torch.inf, torch.inf, torch.nan, -3], dtype=torch.float64)
     b = torch.tensor([4e200, 4e-200, 0, torch.inf, torch.nan, 1, 4], dtype=torch.float64)

@@ -125,12 +125,7 @@ def copysign(call: TorchCall, x: Tensor, sign: Scalar) -> Tensor:
 
 @converts("hypot")
 def hypot(call: TorchCall, a: Tensor, b: Tensor) -> Tensor:
-    """Only the ratio of the smaller to the larger is squared, so nothing overflows on the way."""
-    a, b = (call.operand(x).apply("abs") for x in (a, b))
-    large, small = a.maximum(b), a.minimum(b)
-    ratio = (small / large).where(large > 0, 0)
-    length = large * (ratio * ratio + 1).apply("sqrt")
-    return call.b.select(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
+    return arithmetic.hypot(call.operand(a), call.operand(b))
 
 
 @converts("signbit")

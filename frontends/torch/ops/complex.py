@@ -8,7 +8,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.errors import UnsupportedError
 from fusewright.core.symbolic import Index
 from fusewright.dialects.graph.builder import Tensor
-from fusewright.frontends.compositions.arithmetic import atan2
+from fusewright.frontends.compositions.arithmetic import atan2, hypot
 from fusewright.frontends.compositions.signals import fourier
 from fusewright.frontends.torch.call import COMPLEX, CONVERTERS, Complex, TorchCall, converts
 from fusewright.frontends.torch.ops.arithmetic import both, has_sign
@@ -79,7 +79,7 @@ def made(call: TorchCall, a: Tensor, b: Tensor) -> Complex:
 
 @converts("abs", table=COMPLEX)
 def magnitude(call: TorchCall, z: Complex) -> Tensor:
-    return (z.real * z.real + z.imag * z.imag).apply("sqrt")
+    return hypot(z.real, z.imag)
 
 
 @converts("angle", table=COMPLEX)
