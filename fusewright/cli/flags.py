@@ -126,17 +126,15 @@ def level_to_emit(args: argparse.Namespace) -> str:
 def _print_pipeline(args: argparse.Namespace) -> int:
     from fusewright import compiler
 
-    print(compiler.pipeline_of(args.model, options_of(args), level_to_emit(args)))
+    options = tuned(options_of(args), args.model, args.save_schedule)
+    print(compiler.pipeline_of(args.model, options, level_to_emit(args)))
     return 0
 
 
 def options_of(
     args: argparse.Namespace, model: str | Path | None = None, is_decoder: bool = False
 ) -> Options:
-    """Turn the flags into the options for `model`, which by default is the command's.
-
-    With --tune, this tunes, writes the schedule, and puts that in the place of the flag in `args`.
-    """
+    """Turn the flags into the options for `model`, which by default is the command's."""
     if ("auto", "") in args.state and len(args.state) > 1:
         raise OptionError("--state auto finds all states; give it alone, or name each")
     options = Options(
@@ -165,19 +163,19 @@ def options_of(
         options = replace(options, disable=[*options.disable, *off])
         if args.groups:
             options = plans.with_groups(options, args.groups, model or args.model)
-    if options.tune:
-        options = _tuned(options, str(model or args.model), args.save_schedule)
-        # A command that compiles again need not tune again.
-        vars(args).update(tune=False, tune_seconds=None, save_schedule=None)
-        args.schedule = [options.schedule]
     return options
 
 
-def _tuned(options: Options, model: str, path: Path | None) -> Options:
-    """Tune, and write the schedule. Without `path`, it replaces no file, which may have edits."""
+def tuned(options: Options, model: str | Path, path: Path | None) -> Options:
+    """With --tune, give options that have the fastest schedule in its place, and write that.
+
+    Without `path`, the schedule replaces no file, since an older one may have edits.
+    """
+    if not options.tune:
+        return options
     from fusewright import compiler
 
-    options, stem = compiler.tuned(model, options), Path(model).stem
+    options, stem = compiler.tuned(str(model), options), Path(model).stem
     names = (Path(f"{stem}{f'.{n}' * (n > 1)}.schedule") for n in count(1))
     path = path or next(x for x in names if not x.exists())
     files.write(path, options.schedule.encode())

@@ -21,6 +21,7 @@ from fusewright.core.errors import Error
 if TYPE_CHECKING:
     from fusewright.core.dtypes import Array
     from fusewright.measure.race import Result
+    from fusewright.options import Options
     from fusewright.runtime.model import Model
 
 
@@ -53,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
     path = running.file_for_peers(args.model) if args.against else None
     engines = peers.engines_for(path, args.against) if path else {}
     start = time.perf_counter()
-    model = compiler.compile_with(args.model, flags.options_of(args))
+    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    model = compiler.compile_with(args.model, options)
     record: dict[str, Any] = {
         "model": args.model,
         "threads": thread_count(args.threads),
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         job = running.job_of(args, path, model, feeds)
         oracle, expected = peers.reference(job)
         contenders |= {name: engine(job) for name, engine in engines.items()}
-    profile, profile_table = _profile(args, model, feeds) if args.profile else ({}, "")
+    profile, profile_table = _profile(args, options, model, feeds) if args.profile else ({}, "")
     results = race.race(contenders, expected, tolerance, args.seconds)
 
     if args.json:
@@ -103,7 +105,7 @@ def _table(results: Mapping[str, Result]) -> str:
 
 
 def _profile(
-    args: argparse.Namespace, model: Model, feeds: Mapping[str, Array]
+    args: argparse.Namespace, options: Options, model: Model, feeds: Mapping[str, Array]
 ) -> tuple[dict[str, Any], str]:
     """The profile as JSON, and as a table."""
     from fusewright import compiler
@@ -114,7 +116,7 @@ def _profile(
 
     case, model = model._case_of(feeds)
     with Progress() as progress:
-        options = replace(flags.options_of(args), debug=Debug())  # The compile was watched.
+        options = replace(options, debug=Debug())  # The compile was watched.
         module = compiler.lower(args.model, options, "loop", progress, case)
     kernels = profile.profile(model, feeds, module, args.seconds)
     most = peaks.measure(target.resolve(args.target), thread_count(args.threads))

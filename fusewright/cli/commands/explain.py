@@ -109,11 +109,12 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
             raise OptionError(f"--fuse and --split need a model, and {name} is a report")
         return reports.read(kind, texts.decode(data), name), None
     del data
-    analysis = _analyse(path, args)
+    saved_as = args.save_schedule if name == args.model else None
+    analysis = _analyse(path, flags.tuned(flags.options_of(args, path), path, saved_as), args)
     return Facts.of(name, analysis.explanation), analysis
 
 
-def _analyse(path: Path, args: argparse.Namespace) -> Analysis:
+def _analyse(path: Path, given: Options, args: argparse.Namespace) -> Analysis:
     from fusewright.core.progress import Progress
     from fusewright.explaining import measuring, trials
     from fusewright.explaining.analysis import analyse
@@ -132,7 +133,7 @@ def _analyse(path: Path, args: argparse.Namespace) -> Analysis:
         return analysis
 
     requests = [*(f"--fuse {x}" for x in args.fuse), *(f"--split {x}" for x in args.split)]
-    before = analysed(flags.options_of(args, path), not requests)
+    before = analysed(given, not requests)
     if not requests:
         return before
     after = analysed(trials.forced(before, args.fuse, args.split), True)

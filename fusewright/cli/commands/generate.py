@@ -51,6 +51,7 @@ def run(args: argparse.Namespace) -> int:
     if args.system and not text.template:
         raise OptionError("--system needs a chat template, and none is in use")
     options = flags.options_of(args, folder.model, is_decoder=True)
+    options = flags.tuned(options, folder.model, args.save_schedule)
     chat = Chat(LanguageModel._of(args.model, options), text, args.system)
     for turn in _turns() if args.prompt is None else [args.prompt]:
         try:

@@ -52,7 +52,8 @@ def run(args: argparse.Namespace) -> int:
     def say(text: str) -> None:
         print(f"fusewright: {text}", file=sys.stderr)
 
-    options, path = flags.options_of(args), hub.locate(args.model)
+    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    path = hub.locate(args.model)
     if not args.output.parent.is_dir() or args.output.resolve() == path.resolve():
         raise OptionError(f"cannot write {args.output}: name a new file, in a folder that exists")
     case = shrinking.reproducer_of(path, options.shapes, partial(running.given_inputs, args.input))

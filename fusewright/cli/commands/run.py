@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fusewright.core.dtypes import Array
     from fusewright.measure.agreement import Tolerance
     from fusewright.measure.peers import Job
+    from fusewright.options import Options
 
 _VALUES_SHOWN = 6
 
@@ -42,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.measure import agreement, feeds, peers
 
     path = running.file_for_peers(args.model) if args.check else None
-    model = compiler.compile_with(args.model, flags.options_of(args))
+    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    model = compiler.compile_with(args.model, options)
     inputs = running.feeds_of(args, model)
     outputs = model.run(inputs)
     if args.output:
@@ -55,19 +57,19 @@ def run(args: argparse.Namespace) -> int:
         verdict = agreement.compare(outputs, expected, tolerance)
         outcome = agreement.describe(verdict, oracle, tolerance)
         if not verdict.agrees:
-            raise Error("\n  ".join([outcome, *_parting(args, job, tolerance)]))
+            raise Error("\n  ".join([outcome, *_parting(options, job, tolerance)]))
         print(outcome)
     return 0
 
 
-def _parting(args: argparse.Namespace, job: Job, tolerance: Tolerance) -> list[str]:
+def _parting(options: Options, job: Job, tolerance: Tolerance) -> list[str]:
     """Give lines that say at which node the engines first differ, if the model is ONNX."""
     from fusewright import compiler
     from fusewright.core.debug import Debug
     from fusewright.frontends.torch.sources import is_archive
     from fusewright.measure import parting
 
-    options = replace(flags.options_of(args), debug=Debug(), tune=False)
+    options = replace(options, debug=Debug())
 
     def run_whole(model: onnx.ModelProto) -> dict[str, Any]:
         return compiler.compile_with(model, options).run(job.feeds)
