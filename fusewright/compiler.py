@@ -345,8 +345,22 @@ def pipeline_of(source: ModelSource, options: Options, level: str) -> str:
         return planning.text_for(module, tuned(found, options, FIRST_CASE), level)
 
 
+class _UntunableError(OptionError):
+    """The seeded inputs do not run in the variant that is being tuned."""
+
+
+def _refuse_variant(case: Case) -> Model:
+    raise _UntunableError(
+        "cannot tune the model: its sizes or its data decide a rank, and the seeded inputs need "
+        "another variant than the first. Fix the sizes with `shapes`, or leave out `tune`."
+    )
+
+
 def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Options:
-    """With `tune`, measure schedules, and give options that have the fastest in its place."""
+    """With `tune`, measure schedules, and give options that have the fastest in its place.
+
+    A later variant that the seeded inputs do not run in keeps its default schedule.
+    """
     if not options.tune:
         return options
     from fusewright.core.progress import Progress
@@ -360,7 +374,7 @@ def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Opt
         settings = plain if part is None else alone
         settings = replace(settings, schedule=f"{settings.schedule}\n{schedule}")
         image = _build(_own(source if part is None else part), settings, case)
-        return model_of(image, options.threads)
+        return model_of(image, options.threads, _refuse_variant)
 
     def tiled(part: ModuleOp) -> ModuleOp:
         return lower(_own(part), alone, "tile", Progress())
@@ -368,8 +382,14 @@ def tuned(source: ModelSource, options: Options, case: Case = FIRST_CASE) -> Opt
     with loading.activated(options.plugins), Progress() as progress:
         source = located(source)
         module = lower(_own(source), plain, "fusion", progress, case)
-        with Progress.hidden():
-            found = tuning.best_schedule(module, tuning.Compiler(build, tiled), seconds, progress)
+        compiler = tuning.Compiler(build, tiled)
+        try:
+            with Progress.hidden():
+                found = tuning.best_schedule(module, compiler, seconds, progress)
+        except _UntunableError:
+            if case == FIRST_CASE:
+                raise
+            return replace(options, tune=False)
     return replace(options, tune=False, schedule=f"{options.schedule}\n{found}".lstrip())
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 
 from fusewright import compiler, pipeline
+from fusewright.core.cases import FIRST_CASE, Case
 from fusewright.core.debug import Debug
 from fusewright.core.errors import OptionError
 from fusewright.core.origin import Node
@@ -55,8 +56,8 @@ class Analysis:
     texts: Mapping[str, Sequence[str]]
 
 
-def _read(source: reading.ModelSource, options: Options) -> ModuleOp:
-    module = reading.read(source, options.shapes, usage=options.usage)
+def _read(source: reading.ModelSource, options: Options, case: Case) -> ModuleOp:
+    module = reading.read(source, options.shapes, case, options.usage)
     inline_kernels(module)
     if levels.between("fusion", level := levels.level_of(module)):
         raise OptionError(
@@ -79,14 +80,15 @@ def analyse(
     progress: Progress,
     with_text: bool = False,
     fed: Mapping[str, Sequence[int]] | None = None,
+    case: Case = FIRST_CASE,
 ) -> Analysis:
     """Compile a model as far as its C text, and explain what became of each node.
 
     `with_text` keeps each kernel's IR at each level. `fed` has the shapes of the inputs for which
-    bytes are counted.
+    bytes are counted, and `case` says which variant of the model is meant.
     """
     progress.show("reading", 0)
-    module = _read(source, options)
+    module = _read(source, options, case)
     sources, traffic = Sources(reading.outline_of(source), module), Traffic.of(module, fed or {})
     before = traffic.node_by_node(module) if levels.level_of(module) == "graph" else None
     signature = program.signature_of(program.main_function(module))
@@ -94,7 +96,7 @@ def analyse(
 
     options = replace(options, tune=False)  # Schedules do not change what is fused.
     if options.debug:  # The passes below run in parts, which would give a report each.
-        compiler.lower(source, options, "loop", progress)
+        compiler.lower(source, options, "loop", progress, case)
         options = replace(options, debug=Debug())
     rest = _advance(module, options, "fusion", progress)
     found = units.units_of(module, traffic, with_text)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fusewright import compiler
+from fusewright.core.cases import Case
+from fusewright.core.errors import OptionError
 from fusewright.core.text import one_line
 from fusewright.dialects import program
 from fusewright.explaining.analysis import Analysis
@@ -22,15 +24,20 @@ SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Run:
-    """A compiled model, with seeded inputs."""
+    """Seeded inputs, with the variant of a compiled model that takes them."""
 
+    case: Case
     model: Model
     inputs: Mapping[str, Any]
 
     @staticmethod
     def of(source: ModelSource, options: Options) -> Run:
         model = compiler.compile_with(source, options)
-        return Run(model, feeds.complete(model, {}))
+        inputs = feeds.complete(model, {})
+        case, variant = model._case_of(inputs)
+        if case.shapes:  # Seeded inputs of an unknown rank are scalars, whose times tell nothing.
+            raise OptionError(f"--profile needs the shape of {case.shapes[0][0]!r}; give --shape")
+        return Run(case, variant, inputs)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

@@ -1,5 +1,6 @@
 """Ranks that sizes or data decide, and declarations that say too little or too much."""
 
+import json
 import pickle
 
 import numpy as np
@@ -251,3 +252,25 @@ def test_the_commands_run_variants_and_ask_for_a_shape_where_they_need_one(tmp_p
     assert main(emit) == 1
     assert "'x' has no shape" in capsys.readouterr().err
     assert main([*emit, "--shape", "x=2x3"]) == 0
+
+
+def test_explain_profiles_the_variant_that_the_seeded_inputs_run_in(tmp_path, capsys):
+    onnx.save(parse(SQUEEZE), squeeze := tmp_path / "squeeze.onnx")
+    assert main(["explain", str(squeeze), "--profile", "--format", "json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["profile"]["inputs"] == ["x float32[1, 4, 128]"]
+    assert all(kernel["seconds"] > 0 for kernel in found["kernels"])
+    onnx.save(parse("g (float[] x) => (float[] y) { y = Relu(x) }"), path := tmp_path / "m.onnx")
+    assert main(["explain", str(path), "--profile"]) == 1
+    assert "needs the shape of 'x'" in capsys.readouterr().err
+
+
+def test_tuning_asks_for_sizes_if_the_seeded_inputs_need_another_variant():
+    with pytest.raises(fusewright.Error, match=r"cannot tune.*Fix the sizes with `shapes`"):
+        fusewright.compile(parse(SQUEEZE), tune=0.1)
+
+
+def test_a_tuned_model_runs_in_a_variant_that_the_seeded_inputs_miss():
+    model = fusewright.compile(parse(SQUEEZE), shapes={"x": (2, 4, "m")}, tune=0.1)
+    x = floats(2, 4, 1)
+    assert_agree(model.run({"x": x}), {"y": np.tanh(x[..., 0])})

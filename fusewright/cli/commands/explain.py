@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from fusewright.cli import flags
 from fusewright.core import files
 from fusewright.core import text as texts
+from fusewright.core.cases import FIRST_CASE
 from fusewright.core.errors import OptionError
 from fusewright.explaining import prose, reports
 from fusewright.explaining.reports import Facts
@@ -123,13 +124,14 @@ def _analyse(path: Path, given: Options, args: argparse.Namespace) -> Analysis:
     runs: list[measuring.Run] = []
 
     def analysed(options: Options, is_shown: bool) -> Analysis:
+        with_text, fed, case = is_shown and args.format == "html", None, FIRST_CASE
         if args.profile:
-            runs.append(measuring.Run.of(path, options))
-        with_text, fed = is_shown and args.format == "html", runs[-1].shapes if runs else None
+            runs.append(run := measuring.Run.of(path, options))
+            fed, case = run.shapes, run.case
         with Progress() as progress:
-            analysis = analyse(path, options, progress, with_text, fed)
+            analysis = analyse(path, options, progress, with_text, fed, case)
         if args.profile:
-            measuring.add_profile(analysis, runs[-1])
+            measuring.add_profile(analysis, run)
         return analysis
 
     requests = [*(f"--fuse {x}" for x in args.fuse), *(f"--split {x}" for x in args.split)]
