@@ -66,10 +66,11 @@ class SettleSizes(FunctionPass):
         body = function.body.block
         known = dict(pair for op in checks.of_every_case(function) for pair in _settled(op))
 
+        def settled(call: sym.Call) -> Index | None:
+            return change(known[call]) if call in known else None
+
         def change(index: Index) -> Index:
-            return sym.with_calls_replaced(
-                index, lambda x: change(known[x]) if x in known else None
-            )
+            return sym.with_calls_replaced(index, settled)
 
         if known:
             _change_sizes(function, change)
