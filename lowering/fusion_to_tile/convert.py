@@ -110,7 +110,8 @@ class ConvertFusionToTile(PatternPass):
                                                       tile.yield %out
                                                     }
 
-    It chooses nothing, so the result is right and slow: a tile is one point.
+    The phase's axes keep their order in the largest stage. It chooses no sizes, so the result is
+    right and slow: a tile is one point.
     """
 
     name = "convert-fusion-to-tile"

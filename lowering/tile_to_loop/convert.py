@@ -61,7 +61,8 @@ class ConvertTileToLoops(FunctionPass):
           }                                                  }
         }                                                  }
 
-    It chooses nothing: every size and every cut is a property of the ops that it converts.
+    Every size and every cut of a kernel is a property of the ops that it converts. The ops that do
+    not fuse, such as sorts, scans, scatters and FFTs, each get a fixed algorithm and block size.
     """
 
     name = "convert-tile-to-loops"
