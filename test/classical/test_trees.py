@@ -6,6 +6,7 @@ from onnx import numpy_helper
 
 import fusewright
 from fusewright.backends.onnx_export import export
+from fusewright.frontends.onnx import walks
 from support.graphs import INTERPRETED, ML, Net, assert_agree, run_onnxruntime
 from support.lowering import ir_of
 from support.values import check
@@ -64,17 +65,24 @@ def test_both_ways_export_as_plain_ops():
         assert_agree(run_onnxruntime(plain, feeds), run_onnxruntime(model, feeds))
 
 
-def test_a_tree_too_large_to_sweep_is_walked():
+def test_a_chain_is_swept_or_else_walked_in_a_loop(monkeypatch):
+    model = model_of("TreeEnsembleRegressor", n_targets=1, **forest("target", 3, 60, chain=True))
+    runs = [{"x": np.full((1, 4), value, np.float32)} for value in (-5, 7, 20.5, 99)]
+    for is_walked in (False, True):
+        if is_walked:
+            monkeypatch.setattr(walks, "_PIECES_PER_LONE_STEP", 0)
+            monkeypatch.setattr(walks, "_PIECES_PER_STEP", 0)
+        ops = {op.name for op in ir_of(model, "graph", shapes={"x": (1, 4)}).walk()}
+        assert ("graph.loop" in ops) == is_walked
+        check(model, *runs, shapes={"x": (1, 4)}, **INTERPRETED)
+
+
+def test_a_tree_too_large_to_sweep_is_walked(monkeypatch):
+    monkeypatch.delattr(walks, "_sweep")
     model = model_of(
         "TreeEnsembleRegressor", n_targets=1, **forest("target", 2, 3000, modes=MODES[:4])
     )
     check(model, {"x": rows(50)}, **INTERPRETED)
-
-
-def test_a_deep_tree_is_walked_in_a_loop():
-    model = model_of("TreeEnsembleRegressor", n_targets=1, **forest("target", 3, 60, chain=True))
-    runs = ({"x": np.full((1, 4), value, np.float32)} for value in (-5, 7, 20.5, 99))
-    check(model, *runs, shapes={"x": (1, 4)}, **INTERPRETED)
 
 
 @pytest.mark.parametrize("aggregate", ["AVERAGE", "MIN", "MAX"])

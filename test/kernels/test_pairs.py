@@ -31,11 +31,12 @@ def powers(low, high, *shape):
     return (10 ** np.random.default_rng(1).uniform(low, high, shape)).astype(np.float32)
 
 
-def multiplier(weights, applied=1, **options):
+def multiplier(weights, refusal=None, **options):
     net = Net()
     x = net.input((1, len(weights)), ["rows", len(weights)], name="x")
     model = fusewright.compile(net.model(net.MatMul(x, weights)), **options)
-    assert model.report.passes["pair-products"].applied == applied
+    (outcome,) = model.report.passes["pair-products"].matches
+    assert refusal in outcome.reason if refusal else outcome.reason is None
     return lambda rows: next(iter(model.run({"x": rows}).values()))
 
 
@@ -89,18 +90,18 @@ def test_infinities_and_nan_reach_their_own_rows_alone(depth, backend):
 def test_weights_that_are_not_finite_or_mostly_zero_are_left_alone():
     # No narrower type holds a third, so the weights are still f32 when the pass sees them.
     a, b = normal(30, DEPTH), np.eye(DEPTH, COLUMNS, dtype=np.float32) / 3
-    found = multiplier(b, 0, backend="interpreter")(a)
+    found = multiplier(b, "most weights are 0", backend="interpreter")(a)
     np.testing.assert_array_equal(found[:, :DEPTH], a * b[0, 0])
     b = normal(DEPTH, COLUMNS)
     b[4, 5] = np.inf
-    assert np.isinf(multiplier(b, 0, backend="interpreter")(a)[:, 5]).all()
+    assert np.isinf(multiplier(b, "not finite", backend="interpreter")(a)[:, 5]).all()
 
 
 @pytest.mark.parametrize("where", [np.s_[::2, 3], np.s_[5, 3]], ids=["column", "weight"])
 def test_a_few_large_weights_cost_other_columns_no_digits(where):
     a, b = normal(30, DEPTH, seed=1), normal(DEPTH, COLUMNS)
     b[where] *= 1e6
-    assert_each_close(multiplier(b, 0, backend="interpreter")(a), a, b)
+    assert_each_close(multiplier(b, "dwarf the rest", backend="interpreter")(a), a, b)
 
 
 def layers(net):

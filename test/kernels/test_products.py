@@ -13,7 +13,7 @@ from fusewright.cli.main import main
 from fusewright.core import target as targets
 from fusewright.core.target import TARGETS
 from fusewright.dialects import loop, program
-from support.graphs import Net, assert_agree, run_onnxruntime
+from support.graphs import INTERPRETED, Net, assert_agree, run_onnxruntime
 from support.lowering import lowered, saved_as_portable
 from support.shipping import run
 
@@ -97,18 +97,20 @@ def test_a_convolution_builds_no_im2col_matrix():
     assert arena.size.number < 1.3 * net.feeds[x].nbytes
 
 
-@pytest.mark.parametrize("dims", [None, ["rows", 200]])
+@pytest.mark.parametrize("dims", [None, ["batch", "rows"]])
 def test_bands_of_rows_agree(dims):
+    """One open size alone counts as too few rows for bands."""
     net = Net()
-    x, residual = net.input((701, 200), dims), net.input((701, 300), dims and [dims[0], 300])
+    x, residual = (net.input((1, 701, n), dims and [*dims, n]) for n in (200, 300))
     y = net.Relu(net.Add(net.MatMul(x, (200, 300)), residual))
-    net.check(y)
+    net.check(y, backends=["c"])
+    assert net.check(y, target="x86-64-v3", **INTERPRETED).report.passes["band-rows"].applied == 1
     module = lowered(net.model(y), TARGETS["x86-64-v3"])
     assert dims or sum(isinstance(op, loop.PrefetchOp) for op in module.walk()) == 3
 
 
 @pytest.mark.parametrize(("keys", "dims"), [(1030, None), (37, ["keys"]), (0, ["keys"])])
-def test_attention_that_divides_late_agrees(keys, dims):
+def test_attention_agrees_on_many_keys_few_and_none(keys, dims):
     net = Net()
     q, k = net.input((2, 19, 8)), net.input((2, 8, keys), dims and [2, 8, *dims])
     v = net.input((2, keys, 8), dims and [2, *dims, 8])

@@ -79,6 +79,7 @@ def test_bytecode_is_refused_as_that():
 def test_a_large_splat_takes_no_memory():
     module = reading.read(constant("dense<1.0>", "tensor<100000x100000xf32>").encode(), {})
     assert "fusewright.weights" not in module.attributes
+    assert "graph.broadcast" in {op.name for op in module.walk()}
 
 
 @pytest.mark.parametrize("count", [4, pytest.param(100, marks=pytest.mark.slow)])

@@ -5,6 +5,7 @@ from onnx import TensorProto
 
 import fusewright
 from support.graphs import Net, run_onnxruntime
+from support.lowering import ir_of
 
 F32 = TensorProto.FLOAT
 
@@ -49,7 +50,9 @@ def test_a_zero_pad_joins_a_convolution_but_not_a_max_pool():
     net = Net()
     padded = net.Pad(net.input(-1 - np.abs(net.random(1, 2, 4, 4))), [0, 0, 1, 2, 0, 0, 0, 1])
     conv = net.Conv(padded, (3, 2, 3, 3), pads=[1, 0, 0, 1], strides=[2, 1])
-    check(net, conv, net.MaxPool(padded, kernel_shape=[2, 2]))
+    check(net, conv, pool := net.MaxPool(padded, kernel_shape=[2, 2]))
+    for y, stays in ((conv, False), (pool, True)):
+        assert ("graph.pad" in {op.name for op in ir_of(net.model(y), "graph").walk()}) == stays
 
 
 def test_casts_that_lose_something_stay():

@@ -68,8 +68,10 @@ def test_a_size_may_have_any_name(name):
 
 
 def test_one_pass_to_disable_needs_no_list():
-    module = ir.build(by_graph, x=("float32", [6, 16]))
-    ir.apply(module, "graph-pipeline,fusion-pipeline", disable="fuse")
+    for disable, kernels in (([], 1), ("fuse", 2)):
+        module = ir.build(lambda x: x.apply("exp").apply("sin"), x=("float32", [6, 16]))
+        ir.apply(module, "graph-pipeline,fusion-pipeline", disable=disable)
+        assert ir.text(module).count("fusion.kernel") == kernels
 
 
 def test_writing_loops_into_a_lowered_module():

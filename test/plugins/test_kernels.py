@@ -114,8 +114,8 @@ def test_own_c_goes_wherever_the_model_does(tmp_path, capsys):
     run("make", "-C", tmp_path / "c")
     ir.apply(module, "graph-pipeline,fusion-pipeline", plugins=plugin)
     ir.save(module, text := tmp_path / "model.mlir")
-    assert main(["run", str(text), "--verify-each"]) != 0
-    assert "C" in capsys.readouterr().err
+    assert main(["run", str(text), "--verify-each"]) == 1
+    assert "the C code does not do what the IR" in capsys.readouterr().err
 
 
 def test_linalg_gets_the_meaning_of_own_c():

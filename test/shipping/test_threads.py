@@ -54,6 +54,7 @@ def test_runs_and_loads_leave_nothing_behind(model, tmp_path):
         def held():
             resident = int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
             libraries = open("/proc/self/maps").read().count("fusewright-")
+            assert libraries, "a model's library has another name"
             lists = (os.listdir(f"/proc/self/{name}") for name in ("fd", "task"))
             return numpy.array([resident, libraries, *map(len, lists)])
         def growth(step, count):
