@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
 
 import fusewright
 from fusewright.cli.main import main
@@ -88,10 +87,3 @@ def test_nan_is_a_key():
     y = net.LabelEncoder(x, domain=ML, keys_floats=[np.nan, 1.0], values_int64s=[8, 9])
     found = fusewright.compile(net.model(y), backend="interpreter").run(net.feeds)
     assert found[y].tolist() == [8, 9, -1]
-
-
-def test_four_bit_weights_dequantise():
-    net = Net(21)
-    net.initializers.append(helper.make_tensor("w", TensorProto.INT4, [3], [-8, 7, 1]))
-    x = net.input((3,))
-    net.check(net.Add(net.DequantizeLinear("w", 0.5), x), backends=["interpreter"])

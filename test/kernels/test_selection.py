@@ -1,4 +1,4 @@
-"""TopK by each of its ways: all items or a selection of them, picked or merged."""
+"""Picking and placing by data: TopK in each of its ways, NonZero, and scatters in place."""
 
 import numpy as np
 import pytest

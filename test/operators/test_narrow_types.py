@@ -66,3 +66,10 @@ def test_floats_become_narrow_integers_as_in_onnx_runtime():
     x = net.input(np.array([-9, -2.5, -1.5, -0.6, 0.4, 0.5, 1.5, 2.5, 2.7, 8, 17], "f"))
     outputs = (net.Cast(net.Cast(x, to=kind_of(name)[0]), to=6) for name in ("INT4", "UINT4"))
     net.check(*outputs, backends=["interpreter"])
+
+
+def test_four_bit_weights_dequantise():
+    net = Net(21)
+    net.initializers.append(helper.make_tensor("w", TensorProto.INT4, [3], [-8, 7, 1]))
+    x = net.input((3,))
+    net.check(net.Add(net.DequantizeLinear("w", 0.5), x), backends=["interpreter"])

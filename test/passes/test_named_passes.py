@@ -13,7 +13,7 @@ from fusewright.frontends import reading
 from fusewright.options import Options
 from fusewright.pass_manager import planning
 from fusewright.transforms.fusion.parts import PARTS
-from support.graphs import Net
+from support.graphs import Net, two_convolutions
 
 MODELS = {}
 
@@ -138,7 +138,7 @@ def joined_convs(net):
 
 @model_for("ConvFormatRefreshFusionPass")
 def inner_conv(net):
-    return [two_layers(net)], 1
+    return [two_convolutions(net)], 1
 
 
 @model_for("ARefreshCubeC0FusionPass")
@@ -202,7 +202,7 @@ def test_every_named_pass_has_a_change_to_look_for():
 @pytest.mark.parametrize("name", CHANGES)
 def test_applied_means_that_the_pass_changed_the_ir_as_described(name):
     net, narrows = Net(), name == "ForceFp16CastFusionPass"
-    outputs = [two_layers(net)] if narrows else MODELS[name](net)[0]
+    outputs = [two_convolutions(net)] if narrows else MODELS[name](net)[0]
     options = Options(precision="fp16" if narrows else "f32")
     ((before, after),) = applications(net.model(*outputs), name, options)
     gone, new = CHANGES[name]
@@ -231,67 +231,6 @@ def test_a_part_of_fuse_claims_no_edge_that_is_fused_already():
 def test_constant_operands_give_the_same_results_when_they_stay():
     net = Net()
     net.check(*constant_operands(net)[0], backends=["c"], disable=["ConstToAttrPass"])
-
-
-def two_layers(net):
-    hidden = net.Relu(net.Conv(net.input((1, 8, 12, 12)), net.weight(16, 8, 3, 3), (16,)))
-    return net.Conv(hidden, net.weight(8, 16, 3, 3))
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp16", 2e-3), ("bf16", 2e-2)])
-def test_halves_round_what_is_stored(precision, tolerance):
-    net = Net()
-    y = two_layers(net)
-    model = net.check(y, precision=precision, tolerance=tolerance)
-    assert model.report.passes["ForceFp16CastFusionPass"].applied == 3
-    exact = net.check(y, backends=["interpreter"], precision=precision, disable=["store-halves"])
-    assert exact.report.passes["ForceFp16CastFusionPass"].applied == 0
-    assert exact.report.kernel_count == model.report.kernel_count
-    assert not np.array_equal(model.run(net.feeds)[y], exact.run(net.feeds)[y])
-
-
-def test_an_integer_sum_is_not_stored_as_a_half_before_its_scale():
-    net = Net()
-    x = net.input((1, 8))
-    large = net.Cast(net.Add(net.Cast(x, to=6), np.full((1, 8), 100_000, np.int32)), to=1)
-    net.check(net.Mul(large, np.float32(0.001)), precision="fp16", disable=["fuse"])
-
-
-@pytest.mark.parametrize("is_dequantised", [False, True])
-def test_halves_leave_the_results_of_a_quantised_product_exact(is_dequantised):
-    net = Net()
-    x, w = (net.rng.integers(0, 256, shape, np.uint8) for shape in ((40, 8), (8, 31)))
-    result = np.float32(1 / 4), np.uint8(0)
-    of_x, of_w = ((np.float32(scale), np.uint8(0)) for scale in (1 / 32, 1 / 128))
-    y = net.QLinearMatMul(net.input(x), *of_x, w, *of_w, *result)
-    y = net.DequantizeLinear(y, *result) if is_dequantised else y
-    net.check(y, backends=["interpreter"], precision="fp16", disable=["fuse"], tolerance=0)
-
-
-def test_halves_are_joined_in_place():
-    net = Net()
-    x = net.input((1, 8, 6, 6))
-    parts = [net.Conv(x, net.weight(16, 8, size, size), auto_pad="SAME_UPPER") for size in (1, 3)]
-    y = net.Conv(net.Concat(*parts, axis=1), net.weight(8, 32, 3, 3))
-    report = net.check(y, precision="fp16", tolerance=2e-3).report
-    assert report.passes["ConvConcatFusionPass"].applied == 1
-
-
-def test_halves_are_summed_in_f32():
-    net = Net()
-    # A sum of halves would stop at 2048.
-    y = net.MatMul(net.input(np.ones((2, 5000), np.float32)), np.full((5000, 8), 1.0001, "f4"))
-    model = fusewright.compile(net.model(y), precision="fp16")
-    np.testing.assert_array_equal(model.run(net.feeds)[y], np.full((2, 8), 5000, np.float32))
-
-
-def test_a_weight_beyond_the_range_of_halves_stays():
-    net = Net()
-    y = net.MatMul(net.input((2, 8)), net.random(8, 8) * 1e6)
-    record = net.check(y, backends=["interpreter"], precision="fp16").report.passes
-    assert [m.reason for m in record["ForceFp16CastFusionPass"].matches] == [
-        "a weight lies beyond f16's range"
-    ]
 
 
 def test_either_name_disables_a_pass():

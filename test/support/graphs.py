@@ -70,3 +70,8 @@ def branch_of(op_type, operand):
     node = onnx.helper.make_node(op_type, [operand], [op_type], op_type.lower())
     result = onnx.helper.make_value_info(op_type, onnx.TypeProto())
     return onnx.helper.make_graph([node], op_type, [], [result])
+
+
+def two_convolutions(net):
+    hidden = net.Relu(net.Conv(net.input((1, 8, 12, 12)), net.weight(16, 8, 3, 3), (16,)))
+    return net.Conv(hidden, net.weight(8, 16, 3, 3))
