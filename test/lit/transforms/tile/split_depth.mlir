@@ -26,7 +26,7 @@ func.func @deep(%x: !graph.tensor<f32[6, 20000]>, %w: !graph.tensor<f32[20000, 8
 // -----
 
 // CHECK-LABEL: @shallow(
-// CHECK-NOT:   split 1
+// CHECK-NOT:   split {{[0-9]}}
 // CHECK:       outcome declined reason "a panel of 32000 bytes stays in L2
 func.func @shallow(%x: !graph.tensor<f32[6, 1000]>, %w: !graph.tensor<f32[1000, 8]>) -> !graph.tensor<f32[6, 8]> {
   %y = tile.kernel {
