@@ -63,7 +63,7 @@ def attention(g):
     q = g.input([spoiled(g, quarters(g, (batch, heads, n, widths[0])), [np.nan]) for n in queries])
     turned = g.add_as(lambda x: x.swapaxes(2, 3), "Transpose", k, perm=[0, 1, 3, 2])
     scores = g.add_as(np.multiply, "Mul", g.add_as(np.matmul, "MatMul", q, turned), factor)
-    shares = g.add_as(_softmax, "Softmax", _masked(g, scores), axis=-1)
+    shares = g.rounded(g.add_as(_softmax, "Softmax", _masked(g, scores), axis=-1))
     y = g.rounded(g.add_as(np.matmul, "MatMul", shares, v))
     return [y, *(x for x in (k, v) if x.refills)]
 
