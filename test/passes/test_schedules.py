@@ -233,3 +233,18 @@ def test_a_wrong_choice_of_kernel_or_loops_is_refused_with_the_reason(schedule, 
     module = ir_text.parse(text.encode(), Path("kernel.mlir"), {})
     with pytest.raises(fusewright.Error, match=reason):
         apply(schedule, module)
+
+
+def test_a_reduction_in_ragged_tiles_is_not_split_across_them():
+    text = b"""func.func @main(%x: memref<?xf32>, %y: memref<?xf32>) attributes {
+        inputs = #graph.ports<["x" f32[58, 4]]>, outputs = #graph.ports<["y" f32[4]]>} {
+      %sum = loop.reduce arith.addf [k < 58] {
+        %v = loop.load %x[k * 4 + lane] : vector<4xf32>
+        scalar.yield %v
+      } : vector<4xf32>
+      loop.store %sum, %y[lane]
+      func.return
+    }"""
+    model = fusewright.compile(text, backend="interpreter", schedule="tile{loops=k sizes=3},unroll")
+    x = np.arange(58 * 4, dtype=np.float32).reshape(58, 4)
+    np.testing.assert_array_equal(model.run({"x": x})["y"], x.sum(0))

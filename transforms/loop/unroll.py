@@ -70,7 +70,7 @@ class SplitReduction(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: loop.ReduceOp, rewriter: PatternRewriter) -> None:
         is_long = op.axes.data and sym.estimate(op.axes.data[-1].extent) >= 2 * self.factor
-        if is_long and _is_slow(op):
+        if is_long and _is_slow(op) and not jam_refusal(op):
             _split_reduction(op, self.factor, rewriter)
 
 

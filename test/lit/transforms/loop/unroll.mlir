@@ -150,3 +150,19 @@ func.func @two_windows(%x: memref<?xf32>) {
   }
   func.return
 }
+
+// The last step of k0 has a shorter loop inside it, so two steps cannot share one.
+// CHECK-LABEL: @ragged_inside
+// CHECK-NEXT: %sum = loop.reduce arith.addf [k0 < 20] {
+// CHECK-NEXT: %part = loop.reduce arith.addf [k1 < min(
+func.func @ragged_inside(%x: memref<?xf32>) {
+  %sum = loop.reduce arith.addf [k0 < 20] {
+    %part = loop.reduce arith.addf [k1 < min(58 - k0 * 3, 3)] {
+      %v = loop.load %x[k0 * 24 + k1 * 8 + lane] : vector<8xf32>
+      scalar.yield %v
+    } : vector<8xf32>
+    scalar.yield %part
+  } : vector<8xf32>
+  loop.store %sum, %x[lane]
+  func.return
+}
