@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 from fusewright.cli import flags
 from fusewright.core import files
 from fusewright.core import text as texts
-from fusewright.core.cases import FIRST_CASE
 from fusewright.core.errors import OptionError
 from fusewright.explaining import prose, reports
 from fusewright.explaining.reports import Facts
@@ -116,6 +115,7 @@ def _read(name: str, args: argparse.Namespace) -> tuple[Facts, Analysis | None]:
 
 
 def _analyse(path: Path, given: Options, args: argparse.Namespace) -> Analysis:
+    from fusewright.core.cases import FIRST_CASE
     from fusewright.core.progress import Progress
     from fusewright.explaining import measuring, trials
     from fusewright.explaining.analysis import analyse
