@@ -19,6 +19,11 @@ def defined_in(ops: Iterable[Operation]) -> set[str]:
     return {name for op in ours for name in (*op.symbols_inside(), *op.symbols_after())}
 
 
+def used_in(ops: Iterable[Operation]) -> frozenset[str]:
+    """The symbols that some ops use."""
+    return frozenset().union(*map(symbols_used, ops))
+
+
 def symbols_used(op: Operation) -> frozenset[str]:
     """The symbols in an op's own properties and result types."""
     names: frozenset[str] = frozenset()

@@ -13,9 +13,7 @@ from fusewright.core.signature import Form
 from fusewright.dialects.graph.builder import Builder, Tensor
 from fusewright.frontends.inputs import Shapes, Size
 from fusewright.frontends.onnx import joining, narrow, ragged, values
-from fusewright.frontends.onnx.ports import (
-    declared_shape,
-)
+from fusewright.frontends.onnx.ports import declared_shape
 from fusewright.frontends.onnx.values import (
     Absent,
     AnySequence,

@@ -8,10 +8,7 @@ import onnx
 
 from fusewright.core.errors import ModelError
 from fusewright.frontends.inputs import Size
-from fusewright.frontends.onnx.ports import (
-    declared_shape,
-    required_inputs,
-)
+from fusewright.frontends.onnx.ports import declared_shape, required_inputs
 from fusewright.frontends.usage import paired
 
 # Exporters give the same name to sizes that differ, so these take the place of their names.

@@ -126,8 +126,7 @@ def level_to_emit(args: argparse.Namespace) -> str:
 def _print_pipeline(args: argparse.Namespace) -> int:
     from fusewright import compiler
 
-    options = tuned(options_of(args), args.model, args.save_schedule)
-    print(compiler.pipeline_of(args.model, options, level_to_emit(args)))
+    print(compiler.pipeline_of(args.model, tuned_options(args), level_to_emit(args)))
     return 0
 
 
@@ -164,6 +163,11 @@ def options_of(
         if args.groups:
             options = plans.with_groups(options, args.groups, model or args.model)
     return options
+
+
+def tuned_options(args: argparse.Namespace) -> Options:
+    """The options for the command's own model, after the search that --tune asks for."""
+    return tuned(options_of(args), args.model, args.save_schedule)
 
 
 def tuned(options: Options, model: str | Path, path: Path | None) -> Options:

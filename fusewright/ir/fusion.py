@@ -8,6 +8,7 @@ from fusewright.core.symbolic import Shape
 from fusewright.dialects.fusion import KernelOp, ReadOp, Stage, StageOp
 from fusewright.dialects.graph.indexed import axes_of
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.term import Source, Term
 
 __all__ = ["KernelOp", "ReadOp", "StageOp", "kernel"]
@@ -21,4 +22,4 @@ def kernel(shape: Shape, element: Callable[..., Term]) -> KernelOp:
     axes = axes_of(tuple(shape))
     body = element(*T.point(axes))
     stage = Stage(Source(object(), body.dtype, tuple(shape)), axes, body)
-    return KernelOp.of([stage], [stage.result], [axis.name for axis in axes if axis.extent != 1])
+    return KernelOp.of([stage], [stage.result], [axis.name for axis in live(axes)])

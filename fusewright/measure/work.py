@@ -19,7 +19,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.base import Op
 from fusewright.dialects.scalar import LANE, dtype_of, lanes_of
-from fusewright.dialects.scopes import defined_in, symbols_used
+from fusewright.dialects.scopes import defined_in, used_in
 from fusewright.terms.term import Axis
 
 _ARITHMETIC = ("arith", "math")
@@ -138,7 +138,7 @@ def traffic_of(kernel: Operation, sizes: Mapping[str, int], open_size: int) -> i
     """
     inside = [op for op in kernel.walk() if isinstance(op, Op)]
     own = defined_in(inside)
-    given = frozenset().union(*map(symbols_used, inside)) - own - {LANE}
+    given = used_in(inside) - own - {LANE}
     return _Count(kernel, {name: sizes.get(name, open_size) for name in given}).work().traffic
 
 

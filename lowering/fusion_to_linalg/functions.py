@@ -44,7 +44,7 @@ def converted(function: FuncOp) -> FuncOp:
             "linalg cannot hold this model: it has strings, sequences or maps among its inputs "
             "and outputs, or draws random numbers with no seed"
         )
-    if any(state.layout for state in signature.states):
+    if signature.placed:
         raise UnsupportedError("linalg cannot hold a state that grows in place; leave out --state")
     block = Block(arg_types=[type_of(*tensor_type(arg).data) for arg in function.args])
     writer = _Writer(block)

@@ -65,7 +65,7 @@ def _exportable_signature(function: FuncOp) -> Signature:
         raise UnsupportedError(
             f"{signature.strings[0]!r} holds strings, which cannot be exported to MLIR"
         )
-    if any(state.layout for state in signature.states):
+    if signature.placed:
         raise UnsupportedError(
             "a state that grows in place cannot be exported to MLIR; leave out --state"
         )

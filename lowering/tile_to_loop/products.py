@@ -17,7 +17,7 @@ from fusewright.dialects.tile.bodies import Reader
 from fusewright.lowering.tile_to_loop.tiles import Span, Tile
 from fusewright.lowering.tile_to_loop.writer import LoopWriter
 from fusewright.terms import term as T
-from fusewright.terms.axes import count
+from fusewright.terms.axes import count, live
 from fusewright.terms.packing import Rescale, Unpack
 from fusewright.terms.term import Axis, Term
 
@@ -140,7 +140,7 @@ def _write_prefetch(
     line = Axis(here.fresh("l"), -(-hint.length.number // per_line))
     start = sym.substitute(first.indices[0], at | {op.row.name: at[op.row.name] + row.at})
     place = ranges.simplify(start + line.at * per_line, writer.extents | dict([row, line]))
-    over = [axis for axis in (row, line) if axis.extent != 1]
+    over = live((row, line))
     writer.add(loop.PrefetchOp.make([writer.buffer_of(first.source)], over=over, at=place))
 
 

@@ -16,6 +16,7 @@ from fusewright.dialects import loop, scalar
 from fusewright.dialects.bodies import BodyWriter
 from fusewright.terms import packing
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.term import Axis, Source, Term
 
 AnyOp = TypeVar("AnyOp", bound=Operation)
@@ -67,7 +68,7 @@ class LoopWriter(BodyWriter):
 
     def threads(self, axes: Sequence[Axis]) -> tuple[LoopWriter, Shape]:
         """A loop that threads share out, and its variables. An axis of one step needs none."""
-        return self.loop("threads", *(axis for axis in axes if axis.extent != 1)), T.point(axes)
+        return self.loop("threads", *live(axes)), T.point(axes)
 
     def when(self, guard: Iterable[Index]) -> LoopWriter | None:
         """A writer for code that runs if the guard holds; None if it never does."""

@@ -17,7 +17,7 @@ from fusewright.dialects.attributes import tensor_type
 from fusewright.dialects.base import Op, outline, set_origin
 from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.graph.values import is_constant
-from fusewright.dialects.scopes import symbols_used
+from fusewright.dialects.scopes import symbols_used, used_in
 from fusewright.transforms.passes import FunctionPass
 
 
@@ -64,7 +64,7 @@ def outer_symbols(kernel: Operation, operands: list[SSAValue]) -> list[str]:
     used |= symbols_used(kernel)
     for stage in kernel.regions[0].ops:
         own = stage.symbols_inside() if isinstance(stage, Op) else ()
-        used |= frozenset().union(*map(symbols_used, stage.walk())).difference(own)
+        used |= used_in(stage.walk()).difference(own)
     return sorted(used)
 
 

@@ -7,6 +7,7 @@ from enum import Enum
 from fusewright.core import symbolic as sym
 from fusewright.dialects.fusion import Stage
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.contraction import windows
 from fusewright.terms.term import Source, Term
 
@@ -47,7 +48,7 @@ def is_one_to_one(read: T.Read, stage: Stage) -> bool:
         not read.guard
         and not read.inputs
         and sym.product(read.source.shape) == sym.product(axis.extent for axis in space)
-        and all(axis.name in read.symbols for axis in space if axis.extent != 1)
+        and all(axis.name in read.symbols for axis in live(space))
     )
 
 

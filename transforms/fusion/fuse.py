@@ -109,8 +109,8 @@ class _EveryEdge(FusionPolicy):
 def _fuse(
     function: FuncOp,
     policies: Sequence[FusionPolicy],
-    without: Collection[str] = (),
-    merges: Sequence[set[int]] = (),
+    without: Collection[str],
+    merges: Sequence[set[int]],
 ) -> None:
     """`without` names the policies that are disabled, and `merges` the ends of edges to force."""
     target = program.target_of(function)

@@ -15,6 +15,7 @@ from xdsl.traits import Pure
 
 from fusewright.core import symbolic as sym
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.term import Axis
 from fusewright.transforms.fusion import access, verdicts
 from fusewright.transforms.fusion.flow import Kernel, renamed, uses
@@ -214,4 +215,4 @@ def _alike(first: Kernel, second: Kernel) -> bool:
 
 
 def whole_tile(axes: Iterable[Axis]) -> list[str]:
-    return [axis.name for axis in axes if axis.extent != 1]
+    return [axis.name for axis in live(axes)]

@@ -239,7 +239,7 @@ def _weights(stage: Stage) -> list[ConstantOp]:
 def _makes_integers(term: Term) -> bool:
     if isinstance(term, T.Cast):
         return dtypes.is_float(term.args[0].dtype) and dtypes.is_integer(term.dtype)
-    return any(T.applies(term, f"math.{name}") for name in ("roundeven", "floor", "ceil", "trunc"))
+    return T.applies(term, "math.roundeven", "math.floor", "math.ceil", "math.trunc")
 
 
 def _overflows(array: Array, half: DType) -> bool:

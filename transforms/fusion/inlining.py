@@ -18,7 +18,7 @@ from fusewright.core.dtypes import I8, U8
 from fusewright.dialects.fusion import Stage
 from fusewright.dialects.graph.values import is_constant
 from fusewright.terms import term as T
-from fusewright.terms.axes import count
+from fusewright.terms.axes import count, live
 from fusewright.terms.term import Source, Term
 from fusewright.transforms.fusion import access
 from fusewright.transforms.fusion.access import Pattern
@@ -267,7 +267,7 @@ def _is_pointwise(read: T.Read, stage: Stage) -> bool:
 
 def _picks(read: T.Read, stage: Stage) -> bool:
     """Whether a stage takes one place along some axes of a tensor, and all along the others."""
-    whole = [(axis.at, axis.extent) for axis in stage.axes if axis.extent != 1]
+    whole = [(axis.at, axis.extent) for axis in live(stage.axes)]
     places = zip(read.indices, read.source.shape)
     moving = [(i, size) for i, size in places if not sym.symbols(i).isdisjoint(stage.extents)]
     return not (read.guard or read.inputs) and moving == whole

@@ -22,6 +22,7 @@ from fusewright.dialects.graph.builder import Builder
 from fusewright.dialects.graph.values import ConstantOp, is_constant, weight_name
 from fusewright.dialects.products import is_weight
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.contraction import windows
 from fusewright.transforms.dead_code import remove_dead_ops
 from fusewright.transforms.fusion import access, readers
@@ -130,8 +131,8 @@ def _best_order(stage: Stage) -> list[int]:
         is_swapped = windows(product.b, product.columns, product.depth) and is_weight(product.a)
         channels = product.rows if is_swapped else product.columns
         return sorted(places, key=lambda place: stage.axes[place] in channels)
-    live = {axis.name for axis in stage.axes if axis.extent != 1}
-    reads = [read for read in stage.reads if live <= sym.symbols(*read.indices)]
+    names = {axis.name for axis in live(stage.axes)}
+    reads = [read for read in stage.reads if names <= sym.symbols(*read.indices)]
     if not reads:
         return list(places)
     lead = max(reads, key=lambda r: (not is_constant(r.source.key), access.elements(r.source)))
@@ -140,7 +141,7 @@ def _best_order(stage: Stage) -> list[int]:
     def stride(place: int) -> float:
         """How far the address moves over the axis, for each step along it."""
         name, extent = stage.axes[place]
-        if name not in live:
+        if name not in names:
             return float("inf")
         far = max(sym.estimate(extent) - 1, 1)
         others = dict.fromkeys(stage.extents, 0)
@@ -153,9 +154,9 @@ def _best_order(stage: Stage) -> list[int]:
 
 def _densest_axis(stage: Stage, constant: ReadOp) -> str | None:
     """The axis that the stage's vectors will run along, where it reads a constant."""
-    live = [axis.name for axis in stage.axes if axis.extent != 1]
-    if not live or live[-1] in sym.symbols(*constant.at, *constant.conditions):
-        return live[-1] if live else None
+    names = [axis.name for axis in live(stage.axes)]
+    if not names or names[-1] in sym.symbols(*constant.at, *constant.conditions):
+        return names[-1] if names else None
     # A window that sums over channels, for a single filter, has those in its vectors.
     inputs = (read for read in stage.reads if not is_constant(read.source.key))
     addresses = [T.address(read, stage.extents) for read in inputs]

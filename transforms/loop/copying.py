@@ -15,6 +15,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop
 from fusewright.dialects.attributes import GuardAttr, with_indices
 from fusewright.dialects.scalar import GuardedOp
+from fusewright.terms.axes import live
 from fusewright.terms.term import Axis
 
 
@@ -57,7 +58,7 @@ def put_loop(
     before: Operation, axes: Iterable[Axis], body: Block, rewriter: PatternRewriter
 ) -> None:
     """Insert a parallel loop; just its body if it runs once, and nothing if it never does."""
-    axes = tuple(axis for axis in axes if axis.extent != 1)
+    axes = tuple(live(axes))
     if any(axis.extent == 0 for axis in axes):
         body.erase(safe_erase=False)
     elif axes:

@@ -18,7 +18,7 @@ from fusewright.core import symbolic as sym
 from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, scalar
 from fusewright.dialects.base import Op
-from fusewright.dialects.scopes import defined_in, symbols_used
+from fusewright.dialects.scopes import defined_in, used_in
 from fusewright.terms.term import Axis
 from fusewright.transforms.passes import Refusal
 
@@ -108,7 +108,7 @@ def _nesting_refusal(outer: loop.AnyLoop, inner: loop.AnyLoop) -> Refusal | None
         return Refusal(f"{_named(outer)} is serial, and holds more than {_named(inner)}")
     later = [op for top in (inner, *after) for op in top.walk()]
     values = {value for op in later for value in op.operands}
-    symbols = frozenset().union(*map(symbols_used, later))
+    symbols = used_in(later)
     for op in before:
         lets = op.symbols_after() if isinstance(op, Op) else ()
         if values.intersection(op.results) or symbols.intersection(lets):

@@ -18,7 +18,7 @@ from fusewright.core.symbolic import Index
 from fusewright.dialects import loop, program
 from fusewright.dialects.attributes import with_indices
 from fusewright.dialects.scalar import LANE, GuardedOp
-from fusewright.dialects.scopes import defined_in, symbols_used
+from fusewright.dialects.scopes import defined_in, used_in
 from fusewright.transforms.passes import FunctionPass, Pattern, apply_in_order
 
 
@@ -71,7 +71,7 @@ class NameOuterSizes(_NamingPattern):
 
     def rewrite(self, threads: loop.ForOp, rewriter: PatternRewriter) -> None:
         inside = list(threads.walk())
-        outer = frozenset().union(*map(symbols_used, inside)) - defined_in(inside)
+        outer = used_in(inside) - defined_in(inside)
         names: dict[sym.Atom, Index] = {}
 
         def named(atom: sym.Call) -> Index | None:

@@ -16,6 +16,7 @@ from fusewright.dialects.tile.kernels import step_of, sweep_around
 from fusewright.dialects.tile.products import products_in
 from fusewright.dialects.tile.tensors import accesses, is_local, writers
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.transforms.passes import Choice, Pattern, PatternPass, Refusal
 from fusewright.transforms.tile import editing
 
@@ -23,7 +24,7 @@ from fusewright.transforms.tile import editing
 def _overwritable(stage: tile.StageOp, place: sym.Index) -> Iterator[SSAValue]:
     """The locals that a stage reads only at one place, for the element that it then writes."""
     (store,), extents = stage.stores, stage.extents
-    if not sym.symbols(*store.at).issuperset(a.name for a in stage.axes.data if a.extent != 1):
+    if not sym.symbols(*store.at).issuperset(a.name for a in live(stage.axes.data)):
         return  # A second write to one place would start from the first one's result.
     reads = [op for op in accesses(stage) if op is not store and is_local(op.accessed)]
     dtype = tensor_type(store.accessed).dtype

@@ -14,6 +14,7 @@ from fusewright.dialects.products import reads_any
 from fusewright.dialects.tile import Write
 from fusewright.dialects.tile.tensors import AllocationOp
 from fusewright.terms import term as T
+from fusewright.terms.axes import live
 from fusewright.terms.term import Axis, Term
 from fusewright.transforms.passes import Refusal
 
@@ -38,7 +39,7 @@ class Prologue:
         if op.phase.inner:
             shared = [axis for axis in op.phase.outer_axes if axis.name in a.symbols]
             self._outer, self._own = (*shared, *self._own), ()
-            self._phase = tile.PhaseOp.of([axis for axis in self._outer if axis.extent != 1], [])
+            self._phase = tile.PhaseOp.of(live(self._outer), [])
             rewriter.insert(self._phase, InsertPoint.before(op.phase))
             self._point = InsertPoint.at_end(self._phase.body.block)
 

@@ -34,7 +34,7 @@ from fusewright.dialects import buffers, loop, program, scalar
 from fusewright.dialects.base import origin_of
 from fusewright.dialects.lanes import works_on_bytes
 from fusewright.dialects.scalar import dtype_of, lanes_of
-from fusewright.dialects.scopes import defined_in, symbols_used
+from fusewright.dialects.scopes import defined_in, used_in
 from fusewright.terms import primitives
 
 _TILES = ["const fw_task *task", "int64_t begin", "int64_t end", "char *scratch"]
@@ -345,7 +345,7 @@ class _MainPrinter(_BlockPrinter):
         inside = list(op.walk())
         outer = [*dict.fromkeys(v for x in inside for v in x.operands if v in self.names)]
         own = defined_in(inside)
-        symbols = sorted(frozenset().union(*map(symbols_used, inside)) - own)
+        symbols = sorted(used_in(inside) - own)
         private = [x for x in inside if isinstance(x, loop.AllocOp)]
         if any(sym.symbols(alloc.size.data) & own for alloc in private):
             raise UnsupportedError("the size of a buffer in a threads loop must not depend on it")

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     path = running.file_for_peers(args.model) if args.against else None
     engines = peers.engines_for(path, args.against) if path else {}
     start = time.perf_counter()
-    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    options = flags.tuned_options(args)
     model = compiler.compile_with(args.model, options)
     record: dict[str, Any] = {
         "model": args.model,

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from fusewright import compiler
 
-    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    options = flags.tuned_options(args)
     if args.emit is None:
         if args.output is None:
             raise Error("name the saved model with -o FILE.fwm, or print a level with --emit")

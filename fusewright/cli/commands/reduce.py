@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     def say(text: str) -> None:
         print(f"fusewright: {text}", file=sys.stderr)
 
-    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    options = flags.tuned_options(args)
     path = hub.locate(args.model)
     if not args.output.parent.is_dir() or args.output.resolve() == path.resolve():
         raise OptionError(f"cannot write {args.output}: name a new file, in a folder that exists")

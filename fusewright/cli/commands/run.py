@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from fusewright.measure import agreement, feeds, peers
 
     path = running.file_for_peers(args.model) if args.check else None
-    options = flags.tuned(flags.options_of(args), args.model, args.save_schedule)
+    options = flags.tuned_options(args)
     model = compiler.compile_with(args.model, options)
     inputs = running.feeds_of(args, model)
     outputs = model.run(inputs)
