@@ -187,8 +187,9 @@ def unslid(a: Term, window: Window) -> tuple[Term, Axis, Index] | None:
     stride, dilation = window.stride // common, window.dilation // common
     position, tap = window.position, window.tap
     # With x * stride + y * dilation = 1, every choice of `free` below reaches the same point.
-    x = pow(stride, -1, dilation) if dilation > 1 else 0
-    y = (1 - x * stride) // dilation
+    # Proofs take a symbol to be zero or more. `free` is position * y - tap * x, so x <= 0 < y.
+    y = pow(dilation, -1, stride) if stride > 1 else 1
+    x = (1 - y * dilation) // stride
     free = sym.symbol("free")
     at = {
         position.name: position.at * x + free * dilation,

@@ -5,9 +5,13 @@ import operator
 import random
 
 import numpy as np
+import pytest
 
 from fusewright.core import ranges
 from fusewright.core import symbolic as sym
+from fusewright.terms import term as T
+from fusewright.terms.contraction import Window, unslid
+from fusewright.terms.evaluate import evaluate
 
 N, M = sym.symbol("n"), sym.symbol("m")
 EXTENTS = {"i": N, "j": 4, "k": M + 1}
@@ -50,3 +54,21 @@ def test_no_step_changes_a_value_or_proves_what_is_false():
                 assert np.all(sign * (sym.evaluate(bound, VALUES) - values) >= 0), (seed, index)
             nearest = int(np.min(sign * values))
             assert not ranges.is_nonnegative(sign * index - nearest - 1, EXTENTS), (seed, index)
+
+
+@pytest.mark.parametrize(("stride", "dilation"), [*itertools.product(range(1, 6), repeat=2)])
+def test_a_window_is_swept_only_where_that_keeps_its_values(stride, dilation):
+    position, tap = T.Axis("p", 6), T.Axis("t", 5)
+    window, data = Window(position, tap, stride, dilation), np.arange(1, 50, dtype=np.float32)
+    source, reached = T.Source("x", data.dtype, data.shape), window.reaches(position.at, tap.at)
+    padded = T.read(source, [reached - 2], [reached - 2])
+    assert unslid(padded, window)
+    others = [T.read(source, [reached], [x.at - 1]) for x in (position, tap)]
+    others += [T.read(source, [reached + sym.minimum(x.at, 1)]) for x in (position, tap)]
+    others += [T.read(source, [reached + sym.maximum(x.at - 1, 0)]) for x in (position, tap)]
+    for term in (padded, *others):
+        if found := unslid(term, window):
+            swept, axis, at = found
+            again = T.substitute(swept, {axis.name: at})
+            values = (evaluate(x, [position, tap], lambda _: data) for x in (again, term))
+            np.testing.assert_array_equal(*values)

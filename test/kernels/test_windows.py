@@ -29,6 +29,13 @@ def test_shortened_windows_agree(dims, window):
     net.check(*block(net, dims, window))
 
 
+def test_padding_along_the_rows_of_a_reshaped_input():
+    """The index looks like a dilated window's, but only the tap says what is padding."""
+    net = Net()
+    x = net.Reshape(net.input((33, 4, 18)), [1, 33, 2, 4, 9])
+    net.check(net.Conv(x, (16, 33, 3, 1, 1), pads=[1, 0, 0] * 2, strides=[2] * 3))
+
+
 def test_no_tap_of_a_depthwise_window_is_guarded():
     net = Net()
     y, *_ = block(net, None, {"kernel_shape": [5, 5], "pads": [2] * 4})

@@ -6,6 +6,7 @@ symbolic dimension where those differ.
 
 import math
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 import onnx
@@ -115,7 +116,14 @@ def model_of(nodes, inputs, constants, output_names):
     return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
 
+def _broadcast_size(arrays):
+    """A row and a column that are each small would make a result that fills the memory."""
+    shapes = (array.shape[::-1] for array in arrays)
+    return math.prod(map(max, zip_longest(*shapes, fillvalue=1)))
+
+
 def _onnxruntime_runs(node, operands, count):
+    need(all(_broadcast_size(run) < 1 << 26 for run in zip(*(x.arrays for x in operands))))
     try:
         session = onnxruntime_session(model_of([node], operands, [], node.output))
         return [session.run(None, {x.name: x.arrays[n] for x in operands}) for n in range(count)]

@@ -241,3 +241,31 @@ func.func @from_each_column(%x: !graph.tensor<f32[6, 4]>, %w: !graph.tensor<f32[
   } : f32[6, 8]
   func.return %y : !graph.tensor<f32[6, 8]>
 }
+
+// -----
+
+// Whether a point is padding depends on its tap alone, so windows cannot share their copies.
+// CHECK-LABEL: @guard_on_the_tap(
+// CHECK:       %rows = tile.tensor : f32[2, 3]
+// CHECK:       tile.read %x[k0 * 2 + m0 - 2] if [1 <= k0]
+// CHECK:       tile.product
+// CHECK-NEXT:  tile.read %rows[m0, k0] : f32
+func.func @guard_on_the_tap(%x: !graph.tensor<f32[4]>, %w: !graph.tensor<f32[3, 8]>) -> !graph.tensor<f32[2, 8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[2, 8]
+    tile.phase [m0 < 2] {
+      %sums = tile.local : f32[8]
+      tile.product [n0 < 8] over [k0 < 3] columns 8 {
+        %a = tile.read %x[k0 * 2 + m0 - 2] if [1 <= k0] : f32
+        %b = tile.read %w[k0, n0] : f32
+        tile.accumulate %a, %b, %sums[n0]
+      }
+      tile.stage [i1 < 8] {
+        %v = tile.read %sums[i1] : f32
+        tile.write %v, %out[m0, i1]
+      }
+    }
+    tile.yield %out
+  } : f32[2, 8]
+  func.return %y : !graph.tensor<f32[2, 8]>
+}
