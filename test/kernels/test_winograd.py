@@ -29,6 +29,14 @@ def test_a_chosen_patch_agrees(shape, dims, outputs, pads):
     assert compiled.report.passes["choose-winograd"].applied == 1
 
 
+@pytest.mark.parametrize("axis", [1, 2, 3])
+def test_a_result_that_is_cropped_and_padded_again_has_zeros_at_its_border(axis):
+    net = Net()
+    conv = net.Conv(net.input((1, 32, 15, 16)), (32, 32, 3, 3), pads=[1] * 4)
+    y = net.Pad(net.Slice(conv, [1], [-1], [axis]), [int(n == axis) for n in range(4)] * 2)
+    assert net.check(net.Add(y, conv)).report.passes["expand-winograd"].applied == 1
+
+
 def test_a_shallow_convolution_whose_epilogue_has_the_image_innermost_agrees():
     net = Net()
     conv = net.Conv(net.input((1, 7, 11)), (64, 7, 2), pads=[1, 1])

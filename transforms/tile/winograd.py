@@ -144,9 +144,13 @@ class _Patches:
         guard = tuple(w.position.extent - 1 - at[w.position.name] for w in self.product.sliding)
         values: dict[Hashable, Term] = {}
 
+        def earlier(read: T.Read) -> Term | None:
+            value = values.get(read.source.key)
+            return None if value is None else T.select(T.holds(read.guard), value, 0)
+
         def moved(term: Term) -> Term:
-            inside = T.substitute(T.guarded(T.substitute(term, at), guard), {}, extents)
-            return T.replace_reads(inside, lambda read: values.get(read.source.key))
+            placed = T.replace_reads(T.substitute(term, at), earlier)
+            return T.substitute(T.guarded(placed, guard, values.values()), {}, extents)
 
         kept = []
         for number, step in enumerate(phase.steps):
