@@ -76,7 +76,7 @@ class StageOp(AnyStage):
     """Scalar ops, and then one or more `tile.write`. With several, it reads none of their tensors.
 
     `block` and `winograd` are those of a `fusion.stage`. They wait for `expand-winograd` and for
-    `form-products`, without which there is no register tile to have a block.
+    `form-products`. A block has no effect unless that pass makes the stage a product.
     The rest say how guards are taken out of its loops. The loops in `cut` are cut where a
     guard changes, and those in `peel` where windows begin and cease to overlap the padding. The
     reductions' axes in `clamp` skip the taps that lie in the padding. With `lines`, the phase's
@@ -140,15 +140,10 @@ class StageOp(AnyStage):
             require(self.phase.outer_axes, "expected an outer axis to run through the lines")
 
     def _verify_schedule(self) -> None:
-        if not (self.block or self.winograd):
-            return
-        phase, value = self.phase, self.sum_of_products()
+        phase = self.phase
         if self.block:
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
-            why: str | None = "it is no matrix product"
-            if value is not None:
-                why = products.block_obstacle(self.loops, phase.explicit(value), phase.written)
-            require(not why, f"a stage cannot have `block {self.block.data}`: {why}")
+            require(self.reductions, f"a stage with no sum cannot have `block {self.block.data}`")
         if self.winograd:
             require(not phase.sizes, "expected no sizes with `winograd`: patches get their own")
             first, *others = steps = phase.steps

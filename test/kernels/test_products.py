@@ -208,3 +208,16 @@ def test_a_padded_window_of_unsplit_groups_is_valid_ir(tmp_path, others):
     onnx.save(net.model(y), path := tmp_path / "groups.onnx")
     flags = ["--disable", "split-axes", *others, "--verify-each", "--check"]
     assert main(["run", str(path), *flags]) == 0
+
+
+def test_a_row_times_a_state_is_valid_ir_without_products(tmp_path):
+    """Its stage keeps a `block`, though it is no product once its axes are merged."""
+    net = Net()
+    past = net.input((1, 1, 4, 33), [1, 1, "past", 33])
+    present = net.Concat(past, net.input((1, 1, 1, 33)), axis=2)
+    y = net.MatMul(net.input((1, 1, 1, 5), [1, 1, 1, "all"]), present)
+    onnx.save(net.model(present, y), path := tmp_path / "state.onnx")
+    flags = ["--state", f"{past}={present}", "--disable", "form-products", "--emit", "tile"]
+    assert main(["compile", str(path), *flags, "-o", str(text := tmp_path / "tile.mlir")]) == 0
+    assert " block " in text.read_text()
+    fusewright.ir.read(text)

@@ -45,7 +45,6 @@ class _PadWindows(Pattern):
             why = "a copy would cost more than the masked loads at its borders"
             return self.remark(phase.origin, Refusal(why))
         copy = packed_whole(operand, op.loops, fold.axes, None, phase, rewriter)
-        op.set(block=None)  # It has one if `form-products` is disabled, and may be no product now.
         rewriter.replace(op, op.mapped(lambda x: T.rewrite(x, standing_for={operand: copy})))
         self.remark(phase.origin, Choice("the vectors at its borders would load under masks"))
 

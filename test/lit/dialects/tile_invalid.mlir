@@ -354,7 +354,7 @@ func.func @swap(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
 
 // -----
 
-// CHECK: a stage cannot have `block 8`: it is no matrix product
+// CHECK: a stage with no sum cannot have `block 8`
 func.func @block(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
   %y = tile.kernel {
     %out = tile.tensor : f32[8]
