@@ -68,7 +68,7 @@ class Traffic:
 
     def _touched(self, axes: Iterable[Axis], body: Term) -> Counter[Hashable]:
         """The bytes that a body reads of each tensor, counting no element twice in one read."""
-        extents = dict([*axes, *T.reduced_axes(body)])
+        extents = dict(axes) | T.reduced_extents(body)
         found: Counter[Hashable] = Counter()
         for read in T.reads(body):
             count = self._count(extents[name] for name in read.symbols if name in extents)

@@ -58,7 +58,7 @@ def _looks_up(index: Index) -> bool:
 
 def cuts(name: str, terms: Sequence[Term], loops: Collection[str]) -> Iterator[Cut]:
     """The places along one of the `loops` where a guard changes, whatever the others are."""
-    taps = {tap.name: tap.extent for fold in _folds(*terms) for tap in fold.axes}
+    taps = T.reduced_extents(*terms)
     for condition in _conditions(*terms):
         step = sym.coefficient(condition, name)
         if not isinstance(step, int) or step == 0:

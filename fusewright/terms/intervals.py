@@ -52,7 +52,7 @@ def interval_of(
 
     `of_source` bounds the elements of a tensor that it reads, and `extents` its variables.
     """
-    extents = {**(extents or {}), **dict(T.reduced_axes(root))}
+    extents = {**(extents or {}), **T.reduced_extents(root)}
     found: dict[Term, Interval] = {}
     for term in T.walk(root):
         if isinstance(term, T.Read) and not dtypes.is_float(term.dtype):

@@ -511,6 +511,15 @@ def reduced_axes(root: Term) -> list[Axis]:
     return [axis for term in walk(root) if isinstance(term, Reduce) for axis in term.axes]
 
 
+def reduced_extents(*roots: Term) -> dict[str, Index]:
+    """For proofs, the extent of each reduced variable. One of two reductions has the longer's."""
+    extents: dict[str, Index] = {}
+    for name, extent in (axis for root in roots for axis in reduced_axes(root)):
+        is_same = extents.setdefault(name, extent) == extent
+        extents[name] = extent if is_same else sym.maximum(extents[name], extent)
+    return extents
+
+
 def rewrite(
     root: Term,
     index: Callable[[Index], Index] = lambda index: index,
@@ -550,7 +559,7 @@ def substitute(root: Term, values: Mapping[str, Index], extents: Extents | None 
 
     The values must not mention the axes of a reduction inside `root`.
     """
-    known = {**(extents or {}), **dict(reduced_axes(root))}
+    known = {**(extents or {}), **reduced_extents(root)}
     moved = {name: i for name, i in values.items() if not isinstance(i, sym.Expr) or i.text != name}
     done: dict[Index, Index] = {}
 

@@ -73,7 +73,7 @@ class Tile:
 
     def addressed(self, root: Term, extents: Extents) -> Term:
         """A term in which each read has one index: the element's offset in its buffer."""
-        known = {**extents, **dict(T.reduced_axes(root))}
+        known = {**extents, **T.reduced_extents(root)}
 
         def flatten(read: T.Read) -> Term:
             if not isinstance(read.source.key, SSAValue):

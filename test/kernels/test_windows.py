@@ -36,6 +36,19 @@ def test_padding_along_the_rows_of_a_reshaped_input():
     net.check(net.Conv(x, (16, 33, 3, 1, 1), pads=[1, 0, 0] * 2, strides=[2] * 3))
 
 
+@pytest.mark.parametrize("sides", [(5, 3), (3, 5), (7, 2, 3)])
+@pytest.mark.parametrize("is_pool", [False, True])
+def test_windows_of_different_sizes_in_one_stage(sides, is_pool):
+    """Their taps have the same names, and each keeps its own guards."""
+    net = Net()
+    x, total = net.input((1, 16, 12, 12)), None
+    for side in sides:
+        how = {"kernel_shape": [side] * 2, "pads": [side // 2] * 2 + [(side - 1) // 2] * 2}
+        y = net.MaxPool(x, **how) if is_pool else net.Conv(x, (16, 1, side, side), group=16, **how)
+        total = net.Add(total, y) if total else y
+    assert net.check(total).report.passes["inline-windows"].applied
+
+
 def test_no_tap_of_a_depthwise_window_is_guarded():
     net = Net()
     y, *_ = block(net, None, {"kernel_shape": [5, 5], "pads": [2] * 4})

@@ -150,13 +150,10 @@ def _write(
         axes.append(Axis(name, extents[name]))
     body = op.body.clone()
     at = {axes[-1].name: piece.start + axes[-1].at}
-    extents.update(
-        axis for x in body.walk() if isinstance(x, loop.ReduceOp) for axis in x.axes.data
-    )
     for inner in body.walk():
         if isinstance(inner, GuardedOp):
             inner.properties = with_indices(inner, piece.straight)
-            inner.properties = moved_properties(inner, at, extents)
+            inner.properties = moved_properties(inner, at, extents | loop.extents_at(inner))
     block = body.detach_block(body.block)
     for axis in reversed(axes[1:]):
         block = Block([_loop(axis, block)]) if axis.extent != 1 else block

@@ -5,7 +5,10 @@ import math
 import numpy as np
 
 from support.fuzz.graph import need
+from support.fuzz.paths import near, path
 from support.fuzz.steps import activation, integers, multiplies_alike, step, weights
+
+_SIDES = (2, 3, 3, 3, 5, 7)
 
 
 def image(g, is_finite=True):
@@ -118,6 +121,50 @@ def inverted_block(g):
         y = g.add("Mul", y, g.add("HardSigmoid", gate))
     z = _layer(g, y, x.shape[1][0])
     return [y, g.add("Add", z, x) if stride == 1 else z]
+
+
+def _same_size_window(g, x):
+    """A convolution or a pool that keeps the image's size, and may be padded on one side only."""
+    count, channels = x.rank - 2, x.shape[1][0]
+    op, side = (
+        g.one_of("depthwise", "depthwise", "Conv", "MaxPool", "AveragePool"),
+        g.one_of(*_SIDES),
+    )
+    kernel = [g.one_of(side, side, side, 1) for _ in range(count)]
+    dilation = 1 if op.endswith("Pool") else g.one_of(1, 1, 1, 2, 3)
+    reaches = [(k - 1) * dilation for k in kernel]
+    before = [g.one_of(n // 2, n // 2, n // 2, n, 0) for n in reaches]
+    window = {"kernel_shape": kernel, "pads": before + [n - b for n, b in zip(reaches, before)]}
+    if op.endswith("Pool"):
+        return g.add(op, x, rounds=op == "AveragePool", **window)
+    depth = channels if op == "Conv" else 1
+    taps = weights(g, (channels, depth, *kernel), depth * math.prod(kernel))
+    return g.add("Conv", x, taps, group=channels // depth, dilations=[dilation] * count, **window)
+
+
+def _reframed(g, x):
+    """Cropped and padded back to its size, most often with what is left in its old place."""
+    axes = g.random.sample(range(1, x.rank), g.random.randint(1, 2))
+    before, after = ([g.one_of(0, 1, 1, 2) for _ in axes] for _ in range(2))
+    ends = [-n or 2**62 for n in after]
+    need((inside := g.add("Slice", x, *map(integers, (before, ends, axes)))).is_filled)
+    pads = integers(before + after if g.chance(0.75) else after + before)
+    return g.add("Pad", inside, pads, np.float32(g.one_of(0, 0, 0, 1)), integers(axes))
+
+
+@path(f32=5, fp16=1, bf16=1)
+def joined_windows(g):
+    """Windows of different sizes on one image, whose results meet in one epilogue."""
+    sides = [near(g, 8, 14, may_vary=True) for _ in range(2)]
+    sides = [near(g, 20, 70, may_vary=True)] if g.chance(0.25) else sides
+    x = g.leaf([g.size(2), near(g, 8, 16, 32), *sides], np.float32, 0)
+    need(x.is_filled and x.is_finite)
+    x = _layer(g, x, x.shape[1][0]) if g.chance(0.4) else x
+    parts = [_same_size_window(g, x) for _ in range(g.one_of(1, 2, 2, 3))]
+    y, *others = [_reframed(g, part) if g.chance(0.25) else part for part in parts]
+    for other in others + [g.one_of(x, *parts)] * g.chance(0.3):
+        y = g.add(g.one_of("Add", "Add", "Sub", "Max"), y, other)
+    return _layer(g, y, x.shape[1][0]) if g.chance(0.3) else y
 
 
 @step(2)

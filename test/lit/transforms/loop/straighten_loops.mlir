@@ -57,3 +57,25 @@ func.func @whole(%x: memref<?xf32>, %at: memref<?xi64>) {
   }
   func.return
 }
+
+// Each reduction's guard is judged by its own extent, though their variables have one name.
+// CHECK-LABEL: @two_reductions(
+// CHECK:       [k < 5]
+// CHECK-NEXT:  loop.load %x[{{.*}}] if [k <= 3]
+// CHECK:       [k < 3]
+// CHECK-NEXT:  loop.load %x[r0 * 64 + i + k] : f32
+func.func @two_reductions(%x: memref<?xf32>, %y: memref<?xf32>) {
+  loop.for parallel [i < 100] {
+    %a = loop.reduce arith.addf [k < 5] {
+      %v = loop.load %x[div(i, 36) * 64 + mod(i, 36) + k] if [k <= 3] : f32
+      scalar.yield %v
+    } : f32
+    %b = loop.reduce arith.addf [k < 3] {
+      %v = loop.load %x[div(i, 36) * 64 + mod(i, 36) + k] if [k <= 3] : f32
+      scalar.yield %v
+    } : f32
+    %c = arith.addf %a, %b : f32
+    loop.store %c, %y[i]
+  }
+  func.return
+}
