@@ -338,6 +338,8 @@ class StepOp(_Scope, ABC):
 def _verify_bounds(block: Block, extents: dict[str, Index]) -> None:
     for op in block.ops:
         if isinstance(op, bodies.ReduceOp):
+            shadowed = sorted(extents.keys() & op.axes.names)
+            require(not shadowed, f"expected other axes than those around it, found {shadowed}")
             _verify_bounds(op.body.block, extents | dict(op.axes.data))
         elif isinstance(op, ReadOp | StoringOp):
             op.verify_bounds(extents)

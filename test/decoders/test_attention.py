@@ -69,6 +69,18 @@ def test_keys_go_by_in_blocks(spelling):
     assert ("skipped" in outcome.choice) == (spelling != "unmasked")
 
 
+def test_a_reduction_among_the_scores_is_not_taken_for_a_mask():
+    """Its axis has the name of the keys', and is longer."""
+    net = Net()
+    least = net.ReduceMin(net.input((2, 900, 400)), axes=[1], keepdims=0)
+    scores = net.MatMul(net.input((2, 16)), net.input((16, 400)))
+    chosen = net.Where(
+        net.input(np.tile(np.arange(400) < 300, (2, 1))), least, net.Mul(scores, 0.1)
+    )
+    y = net.MatMul(net.Softmax(chosen), net.input((400, 16)))
+    assert net.check(y, backends=["interpreter"]).report.passes["online-softmax"].applied == 1
+
+
 def test_no_keys_give_zeros():
     net = Net()
     model = fusewright.compile(net.model(attention(net, lambda x: x)))

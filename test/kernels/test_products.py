@@ -218,6 +218,7 @@ def test_a_row_times_a_state_is_valid_ir_without_products(tmp_path):
     y = net.MatMul(net.input((1, 1, 1, 5), [1, 1, 1, "all"]), present)
     onnx.save(net.model(present, y), path := tmp_path / "state.onnx")
     flags = ["--state", f"{past}={present}", "--disable", "form-products", "--emit", "tile"]
-    assert main(["compile", str(path), *flags, "-o", str(text := tmp_path / "tile.mlir")]) == 0
+    text = tmp_path / "tile.mlir"
+    assert main(["compile", str(path), *flags, "-o", str(text)]) == 0
     assert " block " in text.read_text()
     fusewright.ir.read(text)

@@ -87,6 +87,8 @@ class Softmax:
             if not reads_any(x, written):
                 return x <= _HIDDEN
             if isinstance(x, T.Read) and (stage := stages.get(x.source.key)):
+                if stage.reductions:  # It is no mask, and would be computed twice.
+                    return never
                 return hides(T.substitute(value_of(stage), {self.scores[stage].name: key.at}))
             parts = x.args if T.applies(x, "arith.addf") else ()
             masks = [y for y in map(hides, parts) if key.name in y.symbols]

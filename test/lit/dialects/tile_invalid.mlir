@@ -354,6 +354,26 @@ func.func @swap(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
 
 // -----
 
+// CHECK: expected other axes than those around it, found ['i0']
+func.func @shadowed(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
+  %y = tile.kernel {
+    %out = tile.tensor : f32[8]
+    tile.phase [i0 < 8] {
+      tile.stage [] {
+        %sum = tile.reduce arith.addf [i0 < 4] {
+          %v = tile.read %x[i0] : f32
+          scalar.yield %v
+        } : f32
+        tile.write %sum, %out[i0]
+      }
+    }
+    tile.yield %out
+  } : f32[8]
+  func.return %y : !graph.tensor<f32[8]>
+}
+
+// -----
+
 // CHECK: a stage with no sum cannot have `block 8`
 func.func @block(%x: !graph.tensor<f32[8]>) -> !graph.tensor<f32[8]> {
   %y = tile.kernel {
