@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 import fusewright
-from support.graphs import Net, run_onnxruntime
+from support.graphs import INTERPRETED, Net, run_onnxruntime
 from support.lowering import ir_of
 
 F32 = TensorProto.FLOAT
@@ -113,3 +113,42 @@ def test_narrowed_integers_at_the_ends_of_their_ranges():
         values.append(getattr(net, str(kind))(*operands))
     record = check(net, *values)["RefreshInt64ToInt32FusionPass"]
     assert 0 < record.applied < record.matched
+
+
+def test_powers_under_a_global_maximum_are_divided_as_they_stand():
+    """One row's total is so small that its reciprocal is infinite."""
+    net = Net()
+    x = net.input(net.random(8, 32) / 4 - np.float32([[0]] * 7 + [[92]]))
+    powers = net.Exp(net.Sub(x, net.ReduceMax(x)))
+    check(net, net.Div(powers, net.ReduceSum(powers, [1])))
+
+
+def test_powers_under_another_maximum_are_divided_before_their_product():
+    """Their products with the values would overflow."""
+    net = Net()
+    x, other = net.input(net.random(8, 32) / 4 + 83), net.input(net.random(8, 32) / 100)
+    powers = net.Exp(net.Sub(x, net.ReduceMax(other, axes=[1])))
+    weights = net.Div(powers, net.ReduceSum(powers, [1]))
+    check(net, net.MatMul(weights, net.input(net.random(32, 16) * 1000)))
+
+
+def test_a_padded_zero_point_is_no_offset_for_bytes():
+    net = Net()
+    x, zero = net.input(net.rng.integers(0, 256, (16, 32), np.uint8)), net.input(np.uint8([[200]]))
+    zeros = net.Pad(net.Expand(zero, [8, 1]), [0, 0, 8, 0])
+    centred = net.Sub(*(net.Cast(y, to=TensorProto.INT32) for y in (x, zeros)))
+    y = net.MatMul(centred, net.rng.integers(-20, 20, (32, 32), np.int32))
+    net.check(y, target="x86-64-v3", **INTERPRETED)
+
+
+def test_a_pool_of_a_cropped_image_of_any_size_is_separated():
+    net = Net()
+    x = net.Pad(net.input((1, 4, 12, 12), [1, 4, "h", "w"]), [0, 0, -1, -1] * 2)
+    check(net, y := net.MaxPool(x, kernel_shape=[5, 5]))
+    assert [op.name for op in ir_of(net.model(y), "graph").walk()].count("graph.pool") == 2
+
+
+def test_empty_batches_need_not_be_as_many_after_a_reshape():
+    net = Net()
+    x = net.Reshape(net.input((2, 3, 0, 4)), [5, 0, 4], allowzero=1)
+    check(net, net.MatMul(x, net.input((5, 4, 2))))

@@ -137,10 +137,25 @@ def _is_softmax(weight: Term, makers: Mapping[Hashable, Stage]) -> bool:
         powers and total and total.combiner == "arith.addf" and T.applies(powers.body, "math.exp")
     ):
         return False
-    shifted = powers.body.args[0]
-    largest = _maker(shifted.args[1], makers) if T.applies(shifted, "arith.subf") else None
-    is_own_sum = _maker(total.body.args[0], makers) is powers
-    return is_own_sum and largest is not None and largest.combiner == "arith.maximumf"
+    summed = total.body.args[0]
+    if not (isinstance(summed, T.Read) and _maker(summed, makers) is powers):
+        return False
+    shifted = T.inline(summed, powers.axes, powers.body.args[0], total.extents)
+    return T.applies(shifted, "arith.subf") and _takes_off_largest(shifted, total, makers)
+
+
+def _takes_off_largest(shifted: Term, total: Stage, makers: Mapping[Hashable, Stage]) -> bool:
+    """Whether it is x - max(x), with the maximum of just the row that `total` sums."""
+    x, shift = shifted.args
+    largest = _maker(shift, makers)
+    if not largest or largest.combiner != "arith.maximumf":
+        return False
+    if [k.extent for k in largest.reduced] != [k.extent for k in total.reduced]:
+        return False
+    at = {axis.name: i for axis, i in zip(largest.axes, shift.indices)}
+    at |= {own.name: k.at for own, k in zip(largest.reduced, total.reduced)}
+    is_steady = shift.symbols.isdisjoint(dict(total.reduced))
+    return is_steady and T.substitute(largest.body.args[0], at, total.extents) is x
 
 
 def _divided(stage: Stage, summand: Term, total: Term, is_kept: Term) -> list[Stage]:

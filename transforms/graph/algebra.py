@@ -50,6 +50,8 @@ def merged_batch(x: Tensor, y: Tensor, op: MatMulOp) -> Tensor | None:
     merged = tensor_type(op.lhs).shape
     if x.rank <= len(merged) or x.shape[-2:] != merged[-2:] or y.shape[:-2] != merged[:-2]:
         return None
+    if x.size == 0:  # It may then have another number of matrices.
+        return None
     return (x @ y.reshape(x.shape[:-2] + y.shape[-2:])).reshape(op.result.type.shape)
 
 

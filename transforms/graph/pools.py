@@ -32,7 +32,8 @@ def separate(b: Builder, x: Tensor, op: PoolOp) -> Tensor | Refusal | None:
             for name in ("window", "strides", "dilations")
         }
         x = b.emit(PoolOp, x, kind=op.kind, pads=sum(sides, ()), **own)
-    return x
+    # Each pool clamps every size at 0, so the same sizes may now be spelled differently.
+    return x.slice((0,) * x.rank, op.result.type.shape)
 
 
 class SeparatePools(RulePass):

@@ -14,6 +14,7 @@ from fusewright.dialects import scalar, tile
 from fusewright.dialects.graph.intervals import Intervals
 from fusewright.dialects.loop import SMALL_WEIGHT
 from fusewright.dialects.products import is_weight
+from fusewright.terms import guards
 from fusewright.terms import term as T
 from fusewright.terms.contraction import windows
 from fusewright.terms.term import Axis, Term
@@ -56,11 +57,12 @@ def _offset_to_unsigned(a: Term, intervals: Intervals) -> Term | None:
             return T.constant(shift, I32)
     if (inside := unpadded(a)) and isinstance(a.args[0], T.Holds):
         # Padding becomes the offset itself, which is in range when the zero point is.
-        return _offset_to_unsigned(inside, intervals)
+        unguarded = guards.assume(dict.fromkeys(a.args[0].guard, True), inside)
+        return _offset_to_unsigned(unguarded, intervals)
     if not T.applies(a, "arith.subi"):
         return None
-    value, zero = a.args[0], T.rewrite(a.args[1], guard=lambda *_: ())
-    if zero.symbols or any(isinstance(term, T.Checked | T.Holds) for term in T.walk(a.args[1])):
+    value, zero = a.args
+    if zero.symbols or any(isinstance(term, T.Checked | T.Holds) for term in T.walk(zero)):
         return None
     for dtype, shift in shifts:
         if all(intervals.of_term(term).fits(dtype) for term in (value, zero)):
