@@ -66,7 +66,8 @@ class PlanMemory(FunctionPass):
         %b = loop.view %arena offset 0 : memref<?xf32>
 
     The order of buffers in the arena is chosen for typical sizes. Their offsets are expressions,
-    so the plan is right for all sizes.
+    so the plan is right for all sizes. The arena has room for every branch, taken or not. If one
+    that is not taken would need more than can be reserved, disable this pass.
     """
 
     name = "plan-memory"
