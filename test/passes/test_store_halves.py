@@ -37,6 +37,14 @@ def test_halves_leave_the_results_of_a_quantised_product_exact(is_dequantised):
     net.check(y, backends=["interpreter"], precision="fp16", disable=["fuse"], tolerance=0)
 
 
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+def test_a_peak_still_equals_the_maximum_around_it(precision):
+    net = Net()
+    x = net.input((1, 2, 20, 36))
+    y = net.Equal(x, net.MaxPool(x, kernel_shape=[5, 5], pads=[2] * 4))
+    net.check(y, backends=["interpreter"], precision=precision)
+
+
 def test_halves_are_joined_in_place():
     net = Net()
     x = net.input((1, 8, 6, 6))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -99,12 +99,22 @@ class HalveResults(_Halving):
     @cached_property
     def _quantised(self) -> set[Hashable]:
         """The tensors whose elements end as integers, with no sum or other fold on the way."""
+        return self._reaching(_makes_integers, lambda stage: not stage.reduced)
+
+    @cached_property
+    def _compared(self) -> set[Hashable]:
+        """The tensors that are compared with others, perhaps by way of their extremes."""
+        return self._reaching(_compares, lambda stage: stage.combiner != "arith.addf")
+
+    def _reaching(
+        self, is_end: Callable[[Term], bool], passes_on: Callable[[Stage], bool]
+    ) -> set[Hashable]:
+        """The float tensors that reach one of some terms, through stages that pass them on."""
         found: set[Hashable] = set()
         kernels = [kernel_of(op) for op in outline(self.function) if isinstance(op, KernelOp)]
         for stage in reversed([stage for kernel in kernels for stage in kernel.stages]):
-            goes_on = stage.result.key in found and not stage.reduced
-            roundings = filter(_makes_integers, T.walk(stage.body))
-            reads = stage.reads if goes_on else T.reads(*roundings)
+            goes_on = stage.result.key in found and passes_on(stage)
+            reads = stage.reads if goes_on else T.reads(*filter(is_end, T.walk(stage.body)))
             found.update(read.source.key for read in reads if dtypes.is_float(read.dtype))
         return found
 
@@ -150,6 +160,8 @@ class HalveResults(_Halving):
             return Refusal("it holds wide integers, which may overflow a half")
         if stage.result.key in self._quantised:
             return Refusal("it is rounded to integers later, which a half's error would change")
+        if stage.result.key in self._compared:
+            return Refusal("it is compared with another tensor, which a half would no longer equal")
         numbers = (t for t in T.walk(stage.body) if isinstance(t, T.Constant) and t.dtype == F32)
         if any(_overflows(number.value, self.half) for number in numbers):
             return Refusal(f"it is computed with a number beyond {dtypes.NAME[self.half]}'s range")
@@ -240,6 +252,13 @@ def _makes_integers(term: Term) -> bool:
     if isinstance(term, T.Cast):
         return dtypes.is_float(term.args[0].dtype) and dtypes.is_integer(term.dtype)
     return T.applies(term, "math.roundeven", "math.floor", "math.ceil", "math.trunc")
+
+
+def _compares(term: Term) -> bool:
+    """Whether it compares two tensors, and not one with a number or with itself."""
+    if not isinstance(term, T.Compare) or term.args[0] is term.args[1]:
+        return False
+    return not any(map(is_weight, term.args))
 
 
 def _overflows(array: Array, half: DType) -> bool:
