@@ -282,3 +282,14 @@ def test_flags_that_do_not_go_with_a_state(flags, message, tmp_path, capsys):
     onnx.save(decoder(), path := tmp_path / "net.onnx")
     assert main(["compile", str(path), "--state=auto", *flags, "-o", str(tmp_path / "out")]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_state_that_a_great_many_paths_lead_from_compiles():
+    """There are 2 ** 40 of them."""
+    net = Net()
+    past = net.input((3, 4), ["past", 4])
+    y = present = net.Concat(past, net.input((1, 4)), axis=0)
+    for _ in range(40):
+        y = net.Mul(y, net.Sigmoid(y))
+    model = fusewright.compile(net.model(present, y), state={past: present}, backend="interpreter")
+    assert model.report.passes["keep-state-in-place"].applied == 1

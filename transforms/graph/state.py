@@ -45,11 +45,17 @@ def _is_checked_equal(op: SliceOp, a: sym.Index, b: sym.Index) -> bool:
     return any({*check.guard.data} == {a - b, b - a} for check in checks)
 
 
-def _products(value: SSAValue, axis: int) -> Iterator[tuple[MatMulOp, bool]]:
+def _products(
+    value: SSAValue, axis: int, seen: set[tuple[SSAValue, int]]
+) -> Iterator[tuple[MatMulOp, bool]]:
     """The products that take a tensor as their second operand, however it is moved or scaled.
 
-    With each comes whether `axis` has become its columns, and not its depth.
+    With each comes whether `axis` has become its columns, and not its depth. `seen` keeps a tensor
+    that many paths reach from being followed more than once.
     """
+    if (value, axis) in seen:
+        return
+    seen.add((value, axis))
     for op in dict.fromkeys(use.operation for use in value.uses):
         if isinstance(op, MatMulOp):
             if op.rhs is value and axis >= (rank := len(tensor_type(value).shape)) - 2:
@@ -59,7 +65,7 @@ def _products(value: SSAValue, axis: int) -> Iterator[tuple[MatMulOp, bool]]:
             own = [read for read in T.reads(body) if read.source.key is value]
             if len(own) == 1 and not T.reduced_axes(body):
                 for place in (n for n, x in enumerate(axes) if own[0].indices[axis] == x.at):
-                    yield from _products(op.result, place)
+                    yield from _products(op.result, place, seen)
 
 
 def _shrinks(factor: Tensor, operation: str) -> bool:
@@ -153,7 +159,7 @@ class KeepStateInPlace(FunctionPass):
         function, (dtype, shape), axis = op.parent_op(), op.result.type.data, op.axis.number
         assert isinstance(function, FuncOp)
         layout, why = Layout(dtype, axis), "entries are added at its end"
-        products = list(_products(op.result, axis)) if axis >= len(shape) - 2 >= 0 else []
+        products = list(_products(op.result, axis, set())) if axis >= len(shape) - 2 >= 0 else []
         if products and dtypes.arithmetic(dtype) == F32:
             columns = axis if products[0][1] else 2 * len(shape) - 3 - axis
             width = blocking.packed_columns(program.target_of(function))
