@@ -75,6 +75,7 @@ with ONNX Runtime 1.32.
 | Slice with a negative step, up to the largest integer | Nothing is taken | It runs to the start of the axis |
 | ReduceMax, ReduceMin, ArgMax, ArgMin, Clip's bounds, scatters with `max` or `min` | A NaN wins | A NaN may be passed over |
 | Integer ReduceSum, ReduceProd, ReduceL1, ReduceSumSquare and Pow | They wrap | They saturate, or round as f64 does |
+| Conv with `auto_pad` SAME and a stride beyond its window | The padding is never negative | Its windows may start inside the input |
 | NonZero of a scalar | The result has no rows | It has one |
 | Resize with `keep_aspect_ratio_policy` and a negative axis | It counts from the end | That axis keeps its size |
 | AffineGrid with `align_corners`, along a size of 1 | The coordinate is -1, as in `onnx.reference` | Its coordinate differs |

@@ -109,6 +109,15 @@ def grouped(net, count, held, lengths, extras=None, **attributes):
     return net.GroupQueryAttention(*given, outputs=3, **heads, **MICROSOFT)
 
 
+def test_queries_and_keys_may_name_their_batch_differently():
+    net = Net()
+    q = net.input((2, 3, 32), ["batch", "s", 32])
+    k, v = (net.input((2, 3, 16), ["other", "s", 16]) for _ in "kv")
+    lengths = net.input(np.int32([2, 2]), ["batch"]), np.int32(3)
+    how = {"num_heads": 2, "kv_num_heads": 1, "outputs": 3, **MICROSOFT}
+    net.check(*net.GroupQueryAttention(q, k, v, "", "", *lengths, **how), backends=["interpreter"])
+
+
 def test_biases_sinks_windows_on_padding_and_no_causal_mask():
     net = Net()
     net.check(

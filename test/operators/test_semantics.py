@@ -284,3 +284,17 @@ def test_a_window_must_fit_in_its_input():
     compiled = check_sizes(net, [net.Conv(x, (1, 2, 3, 3), name="culprit")], [(1, 2, 3, 3)])
     with pytest.raises(fusewright.Error, match=r"culprit.*larger than axis 3"):
         compiled.run({"x0": net.random(1, 2, 3, 2)})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "mode", "transform"),
+    [
+        (14, 19, "round_prefer_floor", "half_pixel"),
+        (20, 6, "round_prefer_ceil", "half_pixel"),
+        (7, 4, "round_prefer_ceil", "asymmetric"),
+    ],
+)
+def test_a_nearest_coordinate_that_rounding_moved_off_a_half_is_a_tie(old, new, mode, transform):
+    net = Net()
+    how = {"nearest_mode": mode, "coordinate_transformation_mode": transform}
+    net.check(net.Resize(net.input((1, 1, old)), "", "", [1, 1, new], **how), tolerance=0)

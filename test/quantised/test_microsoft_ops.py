@@ -237,6 +237,8 @@ def test_products_that_give_floats():
             net.DynamicQuantizeMatMul(x, w, scale, zero, (9,), **MICROSOFT),
             net.DynamicQuantizeMatMul(x, w, scale, **MICROSOFT),
             net.MatMulIntegerToFloat(q, w, own, scale, point, zero, (9,), **MICROSOFT),
+            # ONNX Runtime's optimiser may give the scales the other way round.
+            net.MatMulIntegerToFloat(q, w, scale, own, point, zero, **MICROSOFT),
             net.QGemm(q, own, point, w, scale, zero, bias, alpha=0.5, **MICROSOFT),
         ]
     net.check(*outputs, **INTERPRETED)

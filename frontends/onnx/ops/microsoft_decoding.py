@@ -49,11 +49,9 @@ def _operands(node: OnnxNode) -> tuple[Tensor, Tensor, Tensor]:
         fits, f"expected num_heads to be a multiple of kv_num_heads, found {heads} and {shared}"
     )
     if node.optional(1):
-        return (
-            split_heads(node[0], heads),
-            split_heads(node[1], shared),
-            split_heads(node[2], shared),
-        )
+        q, k = split_heads(node[0], heads), split_heads(node[1], shared)
+        k = k.conform((q.shape[0], *k.shape[1:]))
+        return q, k, split_heads(node[2], shared).conform(k.shape)
     packed = split_heads(node[0], heads + 2 * shared)
     k, v = (packed.narrow(1, start, shared) for start in (heads, heads + shared))
     return packed.narrow(1, 0, heads), k, v

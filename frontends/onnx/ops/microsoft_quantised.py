@@ -37,7 +37,11 @@ def dynamic_quantize_matmul(node: OnnxNode) -> Tensor:
 
 @converts_microsoft("MatMulIntegerToFloat")
 def matmul_integer_to_float(node: OnnxNode) -> Tensor:
-    a, b = (Quantised(node[n], node[2 + n], node.optional(4 + n)) for n in range(2))
+    scales = [node[2], node[3]]
+    # ONNX Runtime's optimiser gives them in the order of the Mul that it fused.
+    if node[2].rank == 1 and node[2].size != 1:
+        scales.reverse()
+    a, b = (Quantised(node[n], scales[n], node.optional(4 + n)) for n in range(2))
     return plus(real_product(a, b), node.optional(6)).to(node[2].dtype)
 
 

@@ -32,6 +32,8 @@ _TRANSFORMS = (
     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
     "tf_half_pixel_for_nn tf_crop_and_resize"
 )
+# A coordinate this close to a half is a tie, as in ONNX Runtime.
+_TIE = 1e-6
 
 
 def _by_scales(x: Tensor, axes: list[int], scales: Tensor) -> Iterator[Stretch]:
@@ -73,9 +75,11 @@ def _stretches(node: OnnxNode, axes: list[int]) -> Iterator[Stretch]:
 def _rounded(coordinates: Tensor, rounding: str) -> Tensor:
     if rounding in ("floor", "ceil"):
         return coordinates.apply(rounding)
+    low = coordinates.apply("floor")
+    rest = coordinates - low - 0.5
     if rounding == "round_prefer_floor":
-        return (coordinates - 0.5).apply("ceil")
-    return (coordinates + 0.5).apply("floor")
+        return low.where(rest <= _TIE, low + 1)
+    return low.where(rest < -_TIE, low + 1)
 
 
 def _rounding(node: OnnxNode, stretch: Stretch) -> tuple[str, Tensor | None]:
