@@ -99,10 +99,11 @@ class Sources:
             if isinstance(op, IfOp | LoopOp)
             for node in origin_of(op)
         }
-        # A branch that the import has decided leaves no op, so its readers' ops must tell that.
+        # A branch or a loop that the import has spelled out leaves no op, so its readers' ops tell.
+        spelled_out = outline.containers - self.yielders.keys()
         for reader, feeders in wired_feeders.items():
             inner = [node for node in traced_feeders.get(reader, ()) if node not in self.outer]
-            for node in (x for x in feeders if inner and x.op_type == "If" and x not in with_ops):
+            for node in (x for x in feeders if inner and x in spelled_out):
                 self.yielders.setdefault(node, []).extend(inner)
 
     def before(self, node: Node) -> list[Node]:

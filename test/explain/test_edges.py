@@ -215,6 +215,18 @@ def test_an_edge_out_of_a_branch_that_the_import_decides_goes_by_way_of_the_bran
     ] * 2
 
 
+def test_an_edge_out_of_a_loop_that_the_import_unrolls_goes_by_way_of_the_loop():
+    net = Net()
+    x, info = net.input((6, 12)), helper.make_empty_tensor_value_info
+    nodes = [helper.make_node("Tanh", ["old"], ["new"])]
+    ports = [*map(info, ["i", "go", "old"])], [*map(info, ["go", "new"])]
+    y = net.Loop(np.array(1), "", x, body=helper.make_graph(nodes, "body", *ports))
+    mixed = net.MatMul(net.input((6, 6)), net.MatMul(y, (12, 48)))
+    _, analysis = checked(net, net.Add(net.MatMul(mixed, (48, 12)), y))
+    found = analysis.explanation
+    assert ["Loop"] in [[found.nodes[n].op_type for n in x.via] for x in found.unfused]
+
+
 def test_a_forced_edge_takes_along_all_that_was_inlined_into_its_producer():
     net = Net()
     x = net.Exp(net.Tanh(net.Sigmoid(net.input((1, 4, 65)))))
