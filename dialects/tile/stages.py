@@ -140,11 +140,11 @@ class StageOp(AnyStage):
             require(self.phase.outer_axes, "expected an outer axis to run through the lines")
 
     def _verify_schedule(self) -> None:
-        phase = self.phase
         if self.block:
             require(self.block.number > 0, f"expected a positive block, found {self.block.data}")
             require(self.reductions, f"a stage with no sum cannot have `block {self.block.data}`")
         if self.winograd:
+            phase = self.phase
             require(not phase.sizes, "expected no sizes with `winograd`: patches get their own")
             first, *others = steps = phase.steps
             is_alone = self is first and not any(step.axes.data for step in steps)

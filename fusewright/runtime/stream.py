@@ -34,7 +34,10 @@ class Stream:
         self.outputs = checks.describe_all(self._visible.outputs, signature)
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """Take and give all but the state. A run that fails leaves the state as it was."""
+        """Take and give all but the state. A run that fails leaves the state as it was.
+
+        The exception is entries that the run was told to write over, as by a shorter `seqlens_k`.
+        """
         checks.require_mapping(inputs)
         if inputs.keys() != self._names:
             if kept := [state.input for state in self._signature.states if state.input in inputs]:

@@ -120,7 +120,7 @@ class _FormProducts(Pattern):
 
 
 class _DropBlock(Pattern):
-    """A stage that is left gets no register tile, and later passes need not keep it a product."""
+    """A stage that is left gets no register tile, so its text should not name one."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tile.StageOp, rewriter: PatternRewriter) -> None:

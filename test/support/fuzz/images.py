@@ -8,8 +8,6 @@ from support.fuzz.graph import need
 from support.fuzz.paths import near, path
 from support.fuzz.steps import activation, integers, multiplies_alike, step, weights
 
-_SIDES = (2, 3, 3, 3, 5, 7)
-
 
 def image(g, is_finite=True):
     def fits(x):
@@ -126,10 +124,8 @@ def inverted_block(g):
 def _same_size_window(g, x):
     """A convolution or a pool that keeps the image's size, and may be padded on one side only."""
     count, channels = x.rank - 2, x.shape[1][0]
-    op, side = (
-        g.one_of("depthwise", "depthwise", "Conv", "MaxPool", "AveragePool"),
-        g.one_of(*_SIDES),
-    )
+    op = g.one_of("depthwise", "depthwise", "Conv", "MaxPool", "AveragePool")
+    side = g.one_of(2, 3, 3, 3, 5, 7)
     kernel = [g.one_of(side, side, side, 1) for _ in range(count)]
     dilation = 1 if op.endswith("Pool") else g.one_of(1, 1, 1, 2, 3)
     reaches = [(k - 1) * dilation for k in kernel]
